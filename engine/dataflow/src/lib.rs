@@ -1,0 +1,1 @@
+//! Arrangements, operators and the timely workers that run them.

@@ -1,0 +1,1 @@
+//! Relational plans, the optimizer and physical plans.

@@ -1,0 +1,1 @@
+//! The SQL function library, casts and value formats.

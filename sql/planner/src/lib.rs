@@ -1,0 +1,1 @@
+//! Syntax trees to relational plans: names, types and the catalog.
