@@ -1,0 +1,268 @@
+//! Statements that create, alter and drop objects.
+
+use super::{Expr, Ident, Name, NamedOption, NullsOrder, Query, Span, TypeName, TypedColumn};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Persistence {
+    Permanent,
+    Temporary,
+    Unlogged,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnCommit {
+    PreserveRows,
+    DeleteRows,
+    Drop,
+}
+
+/// What `CREATE TABLE` and `CREATE TABLE AS` both say about the new table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NewTable {
+    pub name: Name,
+    pub persistence: Persistence,
+    pub if_not_exists: bool,
+    pub options: Vec<NamedOption>,
+    pub on_commit: Option<OnCommit>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateTable {
+    pub table: NewTable,
+    pub elements: Vec<TableElement>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TableElement {
+    Column(ColumnDefinition),
+    Constraint(Constraint),
+    /// `LIKE source`, with the net effect of its `INCLUDING` and `EXCLUDING` clauses.
+    Like {
+        source: Name,
+        including: Vec<LikeProperty>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LikeProperty {
+    Comments,
+    Compression,
+    Constraints,
+    Defaults,
+    Generated,
+    Identity,
+    Indexes,
+    Statistics,
+    Storage,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ColumnDefinition {
+    pub name: Ident,
+    pub type_name: TypeName,
+    pub collation: Option<Name>,
+    /// A key constraint here lists this column, as if it were a table constraint.
+    pub constraints: Vec<Constraint>,
+}
+
+/// An expression that the catalog keeps. The text of `span` parses to it again.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredExpr {
+    pub expr: Expr,
+    pub span: Span,
+}
+
+/// `DEFERRABLE`, `INITIALLY DEFERRED` and `NOT VALID` are refused by the parser.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Constraint {
+    pub name: Option<Ident>,
+    pub kind: ConstraintKind,
+    pub position: usize,
+}
+
+/// The kinds before `Check` occur only on columns.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ConstraintKind {
+    Null,
+    NotNull,
+    Default(StoredExpr),
+    /// `GENERATED {ALWAYS | BY DEFAULT} AS IDENTITY`.
+    Identity {
+        always: bool,
+        options: Vec<SequenceOption>,
+    },
+    /// `GENERATED ALWAYS AS (…) STORED`.
+    Generated(StoredExpr),
+    Check(StoredExpr),
+    Unique(Key),
+    PrimaryKey(Key),
+    ForeignKey(Box<ForeignKey>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Key {
+    pub columns: Vec<Ident>,
+    pub nulls_not_distinct: bool,
+    pub include: Vec<Ident>,
+    pub options: Vec<NamedOption>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ForeignKey {
+    pub columns: Vec<Ident>,
+    pub table: Name,
+    /// Empty for the primary key.
+    pub referenced: Vec<Ident>,
+    pub match_full: bool,
+    pub on_delete: ReferentialAction,
+    pub on_update: ReferentialAction,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReferentialAction {
+    NoAction,
+    Restrict,
+    Cascade,
+    SetNull,
+    SetDefault,
+}
+
+/// Also `SELECT … INTO`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateTableAs {
+    pub table: NewTable,
+    pub columns: Vec<Ident>,
+    pub query: Box<Query>,
+    pub with_data: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateView {
+    pub name: Name,
+    pub kind: ViewKind,
+    pub columns: Vec<Ident>,
+    /// `WITH [LOCAL | CASCADED] CHECK OPTION` appears here as `check_option`.
+    pub options: Vec<NamedOption>,
+    /// For a `RECURSIVE` view, already wrapped in the `WITH RECURSIVE` that it stands for.
+    pub query: Box<Query>,
+    /// The query as written, so without that wrapping.
+    pub query_span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ViewKind {
+    Plain { or_replace: bool, temporary: bool, recursive: bool },
+    Materialized { if_not_exists: bool, with_data: bool },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateIndex {
+    pub name: Option<Ident>,
+    pub table: Name,
+    pub unique: bool,
+    pub concurrently: bool,
+    pub if_not_exists: bool,
+    pub method: Option<Ident>,
+    pub keys: Vec<IndexKey>,
+    pub include: Vec<Ident>,
+    pub nulls_not_distinct: bool,
+    pub options: Vec<NamedOption>,
+    pub filter: Option<StoredExpr>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct IndexKey {
+    /// A plain column is a `Column` expression.
+    pub expr: Expr,
+    pub span: Span,
+    pub collation: Option<Name>,
+    pub operator_class: Option<Name>,
+    pub descending: bool,
+    pub nulls: Option<NullsOrder>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateType {
+    pub name: Name,
+    pub definition: TypeDefinition,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TypeDefinition {
+    Enum(Vec<String>),
+    Composite(Vec<TypedColumn>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateSequence {
+    pub name: Name,
+    pub persistence: Persistence,
+    pub if_not_exists: bool,
+    pub options: Vec<SequenceOption>,
+}
+
+/// `None` stands for `NO MINVALUE`, `NO MAXVALUE` and `OWNED BY NONE`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum SequenceOption {
+    As(TypeName),
+    Increment(i64),
+    MinValue(Option<i64>),
+    MaxValue(Option<i64>),
+    Start(i64),
+    Cache(i64),
+    Cycle(bool),
+    /// The dotted name of a column.
+    OwnedBy(Option<Vec<Ident>>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectKind {
+    Table,
+    View,
+    MaterializedView,
+    Index,
+    Sequence,
+    Schema,
+    Type,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DropObjects {
+    pub kind: ObjectKind,
+    pub names: Vec<Name>,
+    pub if_exists: bool,
+    pub cascade: bool,
+}
+
+/// `ALTER TABLE`, `VIEW`, `MATERIALIZED VIEW` or `INDEX`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alter {
+    pub kind: ObjectKind,
+    pub name: Name,
+    pub if_exists: bool,
+    /// A rename is always alone.
+    pub actions: Vec<AlterAction>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AlterAction {
+    Rename(Ident),
+    RenameColumn { from: Ident, to: Ident },
+    RenameConstraint { from: Ident, to: Ident },
+    AddColumn { column: ColumnDefinition, if_not_exists: bool },
+    DropColumn { name: Ident, if_exists: bool, cascade: bool },
+    AlterColumn { name: Ident, change: ColumnChange },
+    AddConstraint(Constraint),
+    DropConstraint { name: Ident, if_exists: bool, cascade: bool },
+    SetOptions(Vec<NamedOption>),
+    ResetOptions(Vec<NamedOption>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ColumnChange {
+    SetDefault(StoredExpr),
+    DropDefault,
+    SetNotNull,
+    DropNotNull,
+    SetType { type_name: TypeName, collation: Option<Name>, using: Option<Expr> },
+}
