@@ -1,5 +1,29 @@
-//! Types, column batches, packed keys and errors.
+//! The data that every other crate passes around.
+//!
+//! SQL's many [`Type`]s are stored in only two ways, as words or as bytes ([`Datum`]). A [`Column`]
+//! holds values of one type, and a [`Batch`] holds columns and a signed count for each row. State
+//! keeps rows [`packed`] in byte strings that sort as the rows do.
+//!
+//! Nothing here but [`key`] looks at a type in order to compare values. A type with several
+//! spellings of one value is mapped to its key first, so operators never need to know types.
 
+mod batch;
+mod call;
+mod column;
 mod error;
+pub mod key;
+pub mod packed;
+pub mod sort;
+mod types;
+mod value;
+pub mod wire;
 
+pub use batch::{BATCH_ROWS, Batch, Diff};
+pub use call::{
+    Argument, Call, Env, Fault, Generator, ScalarBody, ScalarFunction, TableBody, TableFunction,
+    Volatility,
+};
+pub use column::Column;
 pub use error::{Error, Report, Result, SqlState};
+pub use types::Type;
+pub use value::{Datum, Value};

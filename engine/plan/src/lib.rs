@@ -1,1 +1,20 @@
-//! Relational plans, the optimizer and physical plans.
+//! Plans, and the optimizer between them. This crate does no I/O.
+//!
+//! The SQL planner builds a [`Query`]. [`optimize`] rewrites it, one pass a file, and lowers it to
+//! a [`physical::Plan`], which the engine runs and `EXPLAIN` prints.
+
+mod build;
+mod eval;
+mod expr;
+pub mod physical;
+mod rel;
+mod storage;
+mod walk;
+
+pub use build::SetOperation;
+pub use expr::{ColumnId, Comparison, Expr, Op};
+pub use rel::{
+    Aggregate, AggregateKind, Binding, Columns, LocalId, MAX_LOOP_DEPTH, Output, Query,
+    RecursionLimit, Rel, Source, Top,
+};
+pub use storage::{Arrangement, ArrangementId, Layout, Storage, StoredRelation};

@@ -1,0 +1,117 @@
+//! How the engine calls a SQL function. The functions themselves live above the engine, so adding
+//! one rebuilds no operator.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use crate::{Column, Datum, Error, Result, Type, Value};
+
+/// What an expression may read besides its row. A view keeps its creator's.
+#[derive(Clone, Debug, Default)]
+pub struct Env {
+    pub parameters: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Volatility {
+    /// Depends on its arguments alone, so the optimizer may call it.
+    Immutable,
+    /// Depends on its arguments and the [`Env`].
+    Stable,
+    /// May differ at each call, so no view may use it.
+    Volatile,
+}
+
+pub type ScalarBody = Box<dyn Fn(&mut Call<'_>) -> Column + Send + Sync>;
+
+pub struct ScalarFunction {
+    /// Unique and stable, such as `+(integer, integer)`. It names the function outside the process.
+    pub id: String,
+    /// The function's or operator's name in SQL. A cast is called `::`.
+    pub name: &'static str,
+    /// A NULL argument always gives NULL.
+    pub strict: bool,
+    /// Some arguments give an error.
+    pub fallible: bool,
+    pub volatility: Volatility,
+    /// Returns `call.rows` values, with NULL for each row that it reports as a fault.
+    pub body: ScalarBody,
+}
+
+/// One call of a scalar function, for many rows.
+pub struct Call<'a> {
+    pub rows: usize,
+    pub arguments: &'a [Argument<'a>],
+    pub result: &'a Type,
+    pub env: &'a Env,
+    pub faults: &'a mut Vec<Fault>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Argument<'a> {
+    /// A value for each row, or a single value that stands for all of them.
+    pub column: &'a Column,
+    pub ty: &'a Type,
+}
+
+impl<'a> Argument<'a> {
+    #[inline]
+    pub fn is_constant(&self) -> bool {
+        self.column.len() == 1
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> Datum<'a> {
+        self.column.get(if self.is_constant() { 0 } else { row })
+    }
+}
+
+/// A row for which an expression failed.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub row: u32,
+    pub error: Error,
+}
+
+/// Starts on the arguments of one row of a call.
+pub type TableBody =
+    Box<dyn Fn(&[Argument<'_>], usize, &Env) -> Result<Box<dyn Generator>> + Send + Sync>;
+
+/// A set-returning function.
+pub struct TableFunction {
+    pub id: String,
+    pub name: &'static str,
+    pub body: TableBody,
+}
+
+/// The rows of one call of a [`TableFunction`], produced a bounded number at a time.
+pub trait Generator {
+    /// Appends up to `limit` rows to `columns`, and returns how many. Fewer than `limit` is the end.
+    fn fill(&mut self, columns: &mut [Column], limit: usize) -> usize;
+}
+
+macro_rules! identified_by_id {
+    ($($function:ty),*) => {$(
+        impl PartialEq for $function {
+            fn eq(&self, other: &Self) -> bool {
+                self.id == other.id
+            }
+        }
+
+        impl Eq for $function {}
+
+        impl Hash for $function {
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                self.id.hash(state);
+            }
+        }
+
+        impl fmt::Debug for $function {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.id)
+            }
+        }
+    )*};
+}
+
+identified_by_id!(ScalarFunction, TableFunction);

@@ -1,0 +1,220 @@
+//! The physical plan: every decision is made, so running it is mechanical.
+//!
+//! Expressions here read columns by position. Each operator that groups rows finds its key in the
+//! first columns of its input, and keys are canonical, so operators know nothing of types.
+
+use std::sync::Arc;
+
+use tidewell_data::TableFunction;
+use tidewell_data::sort::{Direction, SortKey};
+
+use crate::{Arrangement, ColumnId, Columns, Expr, LocalId, RecursionLimit};
+
+#[derive(Debug)]
+pub struct Plan {
+    pub root: Node,
+    /// The arrangements that it reads, each once.
+    pub inputs: Vec<Arrangement>,
+    pub(crate) names: Columns,
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub operator: Operator,
+    /// What each output column was in the relational plan.
+    pub(crate) columns: Vec<ColumnId>,
+}
+
+#[derive(Debug)]
+pub enum Operator {
+    Values(Arc<Vec<Vec<Expr>>>),
+    Scan(Arc<Scan>),
+    Get(LocalId),
+    Let {
+        id: LocalId,
+        value: Box<Node>,
+        body: Box<Node>,
+    },
+    Loop(Box<Loop>),
+    Stage(Box<Node>, Arc<Stage>),
+    FlatMap(Box<Node>, Arc<FlatMap>),
+    Join(Box<[Node; 2]>, Arc<Join>),
+    Reduce(Box<Node>, Arc<Reduce>),
+    TopK(Box<Node>, Arc<TopK>),
+    /// Orders rows, and keeps a range of them. Only a plan that runs once has it, outside loops.
+    Sort(Box<Node>, Arc<Sort>),
+    Union(Vec<Node>),
+    Stagger(Box<Node>, Stagger),
+}
+
+#[derive(Debug)]
+pub struct Scan {
+    /// An index into [`Plan::inputs`].
+    pub input: usize,
+    pub columns: Vec<usize>,
+    /// Only a plan that runs once seeks.
+    pub seek: Option<Seek>,
+}
+
+/// The rows whose key starts with one of `prefixes`, and whose next part lies within the bounds.
+/// The expressions read no column, and a NULL among them matches nothing.
+#[derive(Debug)]
+pub struct Seek {
+    /// All of one length, which may be zero.
+    pub prefixes: Vec<Vec<Expr>>,
+    /// Both bounds are inclusive.
+    pub lower: Option<Expr>,
+    pub upper: Option<Expr>,
+}
+
+#[derive(Debug)]
+pub struct Loop {
+    pub bindings: Vec<(LocalId, Node)>,
+    pub limit: RecursionLimit,
+    pub body: Node,
+}
+
+/// Row-by-row work, fused into one operator.
+#[derive(Debug, Default)]
+pub struct Stage {
+    pub steps: Vec<Step>,
+    /// Positions among the input's columns followed by the computed ones.
+    pub output: Vec<usize>,
+}
+
+#[derive(Debug)]
+pub enum Step {
+    Compute(Expr),
+    /// Each predicate sees only the rows that passed those before it.
+    Filter(Vec<Expr>),
+    Repeat(Expr),
+}
+
+/// Outputs the first `kept` columns of its input, and the function's `width` columns.
+#[derive(Debug)]
+pub struct FlatMap {
+    pub function: &'static TableFunction,
+    pub args: Vec<Expr>,
+    pub kept: usize,
+    pub width: usize,
+}
+
+/// Pairs the rows of two inputs whose first `keys` columns are equal.
+#[derive(Debug)]
+pub struct Join {
+    pub keys: usize,
+    /// The key columns in which NULL matches nothing.
+    pub strict: Vec<usize>,
+    pub widths: [usize; 2],
+    /// A side that is sought in an arrangement needs no state.
+    pub shared: [Option<Shared>; 2],
+    /// Positions among the left's columns followed by the right's.
+    pub output: Vec<usize>,
+}
+
+/// A join input that is a scan and a stage, over an arrangement whose key starts with the join's.
+#[derive(Debug)]
+pub struct Shared {
+    pub scan: Arc<Scan>,
+    pub stage: Arc<Stage>,
+}
+
+/// Groups by the first `keys` columns, and outputs those and one column for each aggregate.
+#[derive(Debug)]
+pub struct Reduce {
+    pub keys: usize,
+    pub aggregates: Vec<Aggregation>,
+}
+
+/// Skips the rows whose `value` is NULL.
+#[derive(Debug)]
+pub struct Aggregation {
+    pub function: Accumulate,
+    pub value: usize,
+    /// Counts only the least `value` for each key in this column.
+    pub distinct: Option<usize>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Accumulate {
+    Count,
+    SumInt,
+    SumWideInt,
+    SumNumeric,
+    SumFloat,
+    /// The value of the first row in this order, and the least value among rows that tie.
+    First(SortKey),
+}
+
+/// The first rows of each group of the first `keys` columns, in the order of the other columns.
+#[derive(Debug)]
+pub struct TopK {
+    pub keys: usize,
+    /// For the columns after the keys. Any further ones ascend.
+    pub directions: Vec<Direction>,
+    pub width: usize,
+    pub range: RowRange,
+}
+
+#[derive(Debug)]
+pub struct Sort {
+    pub order: Vec<SortKey>,
+    pub range: RowRange,
+}
+
+/// `LIMIT` and `OFFSET`, as in [`crate::Top`].
+#[derive(Debug)]
+pub struct RowRange {
+    pub limit: Expr,
+    pub offset: Expr,
+}
+
+/// Delays each row by a number of rounds that grows as its value gets worse. The input has `keys`
+/// columns and then the value.
+#[derive(Clone, Copy, Debug)]
+pub struct Stagger {
+    pub keys: usize,
+    pub best: Direction,
+}
+
+impl Stagger {
+    /// The rounds from one phase of seeds to the next, so a loop's guard must be below it.
+    pub const PHASE_ROUNDS: u32 = 1 << 24;
+}
+
+impl Node {
+    pub fn width(&self) -> usize {
+        self.columns.len()
+    }
+
+    pub fn children(&self) -> Vec<&Self> {
+        match &self.operator {
+            Operator::Values(_) | Operator::Scan(_) | Operator::Get(_) => Vec::new(),
+            Operator::Let { value, body, .. } => vec![value, body],
+            Operator::Loop(of) => of.bindings.iter().map(|(_, v)| v).chain([&of.body]).collect(),
+            Operator::Stage(input, _)
+            | Operator::FlatMap(input, _)
+            | Operator::Reduce(input, _)
+            | Operator::TopK(input, _)
+            | Operator::Sort(input, _)
+            | Operator::Stagger(input, _) => vec![input],
+            Operator::Join(sides, _) => sides.iter().collect(),
+            Operator::Union(inputs) => inputs.iter().collect(),
+        }
+    }
+
+    pub fn any(&self, test: &impl Fn(&Operator) -> bool) -> bool {
+        test(&self.operator) || self.children().into_iter().any(|child| child.any(test))
+    }
+
+    pub fn reads(&self, local: LocalId) -> bool {
+        self.any(&|operator| matches!(operator, Operator::Get(id) if *id == local))
+    }
+}
+
+impl Join {
+    /// The key columns by which rows are dealt to workers. An arrangement is dealt by its first.
+    pub fn route(&self) -> usize {
+        if self.shared.iter().any(Option::is_some) { 1 } else { self.keys }
+    }
+}

@@ -1,0 +1,218 @@
+//! The relational plan: what a query means, before anything is decided about how to run it.
+//!
+//! Columns are named by ids that are unique within a query, so a pass can move an expression
+//! without renumbering it. There is no projection: a consumer names the columns that it wants.
+//! Rows have no order, and every operator counts duplicates.
+
+use std::sync::Arc;
+
+use tidewell_data::sort::{Direction, SortKey};
+use tidewell_data::{TableFunction, Type};
+
+use crate::{ArrangementId, ColumnId, Expr};
+
+/// How deeply loops may nest.
+pub const MAX_LOOP_DEPTH: usize = 4;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Query {
+    pub output: Output,
+    /// The order of a `SELECT`'s result. It may name columns that the output lacks.
+    pub order: Vec<SortKey<ColumnId>>,
+    pub columns: Columns,
+}
+
+/// A relation with a chosen list of its columns, which may repeat one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    pub rel: Rel,
+    pub columns: Vec<ColumnId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rel {
+    /// Rows of expressions that read no column.
+    Values {
+        columns: Vec<ColumnId>,
+        rows: Vec<Vec<Expr>>,
+    },
+    /// Some columns of a source: each pair is a position there and the id that it gets here.
+    Get {
+        source: Source,
+        columns: Vec<(usize, ColumnId)>,
+    },
+    /// Computes a relation once for several readers.
+    Let {
+        binding: Box<Binding>,
+        body: Box<Rel>,
+    },
+    /// Bindings start empty, and each round replaces them in order until a round changes nothing.
+    Loop {
+        bindings: Vec<Binding>,
+        limit: RecursionLimit,
+        body: Box<Rel>,
+    },
+    /// Adds columns. Each may read those before it.
+    Map {
+        input: Box<Rel>,
+        computed: Vec<(ColumnId, Expr)>,
+    },
+    Filter {
+        input: Box<Rel>,
+        predicates: Vec<Expr>,
+    },
+    /// Gives each row `count` times, or not at all if that is below one.
+    Repeat {
+        input: Box<Rel>,
+        count: Expr,
+    },
+    /// Pairs each row with the rows that a function returns for it.
+    FlatMap {
+        input: Box<Rel>,
+        function: &'static TableFunction,
+        args: Vec<Expr>,
+        columns: Vec<ColumnId>,
+    },
+    /// The inner join of any number of inputs.
+    Join {
+        inputs: Vec<Rel>,
+        predicates: Vec<Expr>,
+    },
+    /// One row for each group that has rows: its keys, under the same ids, and its aggregates.
+    Reduce {
+        input: Box<Rel>,
+        keys: Vec<ColumnId>,
+        aggregates: Vec<(ColumnId, Aggregate)>,
+    },
+    TopK {
+        input: Box<Rel>,
+        top: Box<Top>,
+    },
+    /// `UNION ALL`.
+    Union {
+        inputs: Vec<Output>,
+        columns: Vec<ColumnId>,
+    },
+    /// Placed by the optimizer in a loop: rows with a better `value` enter at earlier rounds.
+    Stagger {
+        input: Box<Rel>,
+        keys: Vec<ColumnId>,
+        value: ColumnId,
+        best: Direction,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// A table or materialized view, named by its own arrangement.
+    Stored(ArrangementId),
+    Local(LocalId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LocalId(pub(crate) usize);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Binding {
+    pub id: LocalId,
+    pub value: Output,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecursionLimit {
+    /// The `recursion_limit` setting. It catches endless loops, and is no part of the meaning.
+    Guard(u32),
+    /// Fails if this round still changes something.
+    ErrorAt(u32),
+    /// Stops after this round.
+    ReturnAt(u32),
+}
+
+/// The first rows of each group.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Top {
+    pub group: Vec<ColumnId>,
+    pub order: Vec<SortKey<ColumnId>>,
+    /// Decides between rows that tie in `order`, so that the result depends on the data alone.
+    pub tiebreak: Vec<ColumnId>,
+    /// `bigint` expressions that read no column. NULL is no limit, and no offset.
+    pub limit: Expr,
+    pub offset: Expr,
+}
+
+/// An aggregate ignores the rows whose `argument` is NULL, which is also how `FILTER` is written.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Aggregate {
+    pub kind: AggregateKind,
+    pub argument: Expr,
+    pub distinct: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AggregateKind {
+    Count,
+    /// Of `smallint` or `integer`, as a `bigint`.
+    SumInt,
+    /// Of any integer, as a `numeric`.
+    SumWideInt,
+    SumNumeric,
+    SumFloat,
+    Min,
+    Max,
+}
+
+/// Hands out the ids of one query, and keeps each column's type, and its name for `EXPLAIN`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Columns {
+    columns: Vec<(Arc<str>, Type)>,
+    locals: Vec<Arc<str>>,
+}
+
+impl Columns {
+    pub fn add(&mut self, name: impl Into<Arc<str>>, ty: Type) -> ColumnId {
+        self.columns.push((name.into(), ty));
+        ColumnId(self.columns.len() - 1)
+    }
+
+    /// A new column with the name and type of `like`.
+    pub fn add_like(&mut self, like: ColumnId) -> ColumnId {
+        let (name, ty) = self.columns[like.0].clone();
+        self.add(name, ty)
+    }
+
+    pub fn add_local(&mut self, name: impl Into<Arc<str>>) -> LocalId {
+        self.locals.push(name.into());
+        LocalId(self.locals.len() - 1)
+    }
+
+    pub fn name(&self, id: ColumnId) -> &str {
+        &self.columns[id.0].0
+    }
+
+    pub fn ty(&self, id: ColumnId) -> &Type {
+        &self.columns[id.0].1
+    }
+
+    pub fn local_name(&self, id: LocalId) -> &str {
+        &self.locals[id.0]
+    }
+
+    pub fn expr(&self, id: ColumnId) -> Expr {
+        Expr::column(id, self.ty(id).clone())
+    }
+
+    /// How many columns have been handed out: a measure of the query's size.
+    pub fn count(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// A copy of another query, such as a view's, under new ids of this one.
+    pub fn import(&mut self, query: &Query) -> Output {
+        let (columns, locals) = (self.columns.len(), self.locals.len());
+        self.columns.extend_from_slice(&query.columns.columns);
+        self.locals.extend_from_slice(&query.columns.locals);
+        let mut output = query.output.clone();
+        output.rename(&|id| ColumnId(id.0 + columns), &|id| LocalId(id.0 + locals));
+        output
+    }
+}

@@ -1,0 +1,83 @@
+//! What the optimizer knows of stored relations.
+
+use std::sync::Arc;
+
+use crate::Expr;
+
+/// Names a table, a materialized view or an index in the engine. Ids grow, and are never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ArrangementId(pub u64);
+
+/// How an arrangement keeps a relation's rows: all their columns, sorted by a key.
+///
+/// A part of the key that is more than a column is stored too, after the relation's own columns.
+/// Rows are dealt to workers by the first part alone, so that any prefix of the key can be sought.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Layout {
+    width: usize,
+    key: Vec<Expr>,
+    order: Vec<usize>,
+}
+
+impl Layout {
+    /// `key` reads the relation's columns by position. With no key, rows sort by their columns.
+    pub fn new(width: usize, key: Vec<Expr>) -> Self {
+        let key: Vec<Expr> = key.into_iter().map(Expr::key).collect();
+        let mut computed = width..;
+        let position = |part: &Expr| part.as_column().map(|id| id.0).or_else(|| computed.next());
+        let mut order: Vec<usize> = key.iter().filter_map(position).collect();
+        let rest: Vec<usize> = (0..width).filter(|at| !order.contains(at)).collect();
+        order.extend(rest);
+        Self { width, key, order }
+    }
+
+    /// The number of the relation's own columns.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn stored_width(&self) -> usize {
+        self.width + self.computed().count()
+    }
+
+    pub fn key(&self) -> &[Expr] {
+        &self.key
+    }
+
+    /// The parts of the key that are stored after the relation's columns.
+    pub fn computed(&self) -> impl Iterator<Item = &Expr> {
+        self.key.iter().filter(|part| part.as_column().is_none())
+    }
+
+    /// The stored columns in sort order: the key's first, then all the others.
+    pub fn order(&self) -> &[usize] {
+        &self.order
+    }
+
+    /// The stored columns that choose a row's worker.
+    pub fn route(&self) -> &[usize] {
+        &self.order[..self.order.len().min(1)]
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Arrangement {
+    pub id: ArrangementId,
+    pub name: String,
+    pub layout: Arc<Layout>,
+    /// No two rows share a key without NULLs.
+    pub unique: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredRelation {
+    /// The relation's own arrangement, then its indexes.
+    pub arrangements: Vec<Arrangement>,
+    /// An estimate.
+    pub rows: usize,
+}
+
+pub trait Storage {
+    /// Describes a relation that the plan reads.
+    fn describe(&self, relation: ArrangementId) -> StoredRelation;
+}

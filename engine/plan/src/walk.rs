@@ -1,0 +1,184 @@
+//! The generic walks over a relational plan. A new kind of node is described here once.
+
+use crate::{Binding, ColumnId, Expr, LocalId, Output, Rel, Source};
+
+/// The children of a node, in the order of evaluation. One body serves both kinds of borrow.
+macro_rules! children {
+    ($rel:expr, $iter:ident $(, $mutable:tt)?) => {
+        match $rel {
+            Rel::Values { .. } | Rel::Get { .. } => Vec::new(),
+            Rel::Let { binding, body } => vec![& $($mutable)? binding.value.rel, & $($mutable)? **body],
+            Rel::Loop { bindings, body, .. } => {
+                let values = bindings.$iter().map(|binding| & $($mutable)? binding.value.rel);
+                values.chain([& $($mutable)? **body]).collect()
+            }
+            Rel::Map { input, .. }
+            | Rel::Filter { input, .. }
+            | Rel::Repeat { input, .. }
+            | Rel::FlatMap { input, .. }
+            | Rel::Reduce { input, .. }
+            | Rel::TopK { input, .. }
+            | Rel::Stagger { input, .. } => vec![& $($mutable)? **input],
+            Rel::Join { inputs, .. } => inputs.$iter().collect(),
+            Rel::Union { inputs, .. } => inputs.$iter().map(|input| & $($mutable)? input.rel).collect(),
+        }
+    };
+}
+
+/// The expressions of a node itself.
+macro_rules! exprs {
+    ($rel:expr, $iter:ident $(, $mutable:tt)?) => {
+        match $rel {
+            Rel::Values { rows, .. } => rows.$iter().flatten().collect(),
+            Rel::Map { computed, .. } => computed.$iter().map(|(_, expr)| expr).collect(),
+            Rel::Filter { predicates: exprs, .. }
+            | Rel::Join { predicates: exprs, .. }
+            | Rel::FlatMap { args: exprs, .. } => exprs.$iter().collect(),
+            Rel::Repeat { count, .. } => vec![count],
+            Rel::Reduce { aggregates, .. } => {
+                aggregates.$iter().map(|(_, aggregate)| & $($mutable)? aggregate.argument).collect()
+            }
+            Rel::TopK { top, .. } => vec![& $($mutable)? top.limit, & $($mutable)? top.offset],
+            Rel::Get { .. }
+            | Rel::Let { .. }
+            | Rel::Loop { .. }
+            | Rel::Union { .. }
+            | Rel::Stagger { .. } => Vec::new(),
+        }
+    };
+}
+
+impl Rel {
+    pub fn children(&self) -> Vec<&Self> {
+        children!(self, iter)
+    }
+
+    pub fn children_mut(&mut self) -> Vec<&mut Self> {
+        children!(self, iter_mut, mut)
+    }
+
+    pub fn exprs(&self) -> Vec<&Expr> {
+        exprs!(self, iter)
+    }
+
+    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        exprs!(self, iter_mut, mut)
+    }
+
+    /// Visits every node, parents first.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        self.children().into_iter().for_each(|child| child.walk(visit));
+    }
+
+    /// Rewrites every node, children first.
+    pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Self)) {
+        self.children_mut().into_iter().for_each(|child| child.rewrite(change));
+        change(self);
+    }
+
+    /// Moves the node out, so that it can be rebuilt by value.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::empty(Vec::new()))
+    }
+
+    /// The columns that a consumer may name.
+    pub fn columns(&self) -> Vec<ColumnId> {
+        match self {
+            Self::Values { columns, .. } | Self::Union { columns, .. } => columns.clone(),
+            Self::Get { columns, .. } => columns.iter().map(|&(_, id)| id).collect(),
+            Self::Let { body: input, .. }
+            | Self::Loop { body: input, .. }
+            | Self::Filter { input, .. }
+            | Self::Repeat { input, .. }
+            | Self::TopK { input, .. }
+            | Self::Stagger { input, .. } => input.columns(),
+            Self::Map { input, computed } => {
+                input.columns().into_iter().chain(computed.iter().map(|(id, _)| *id)).collect()
+            }
+            Self::FlatMap { input, columns, .. } => [input.columns(), columns.clone()].concat(),
+            Self::Join { inputs, .. } => inputs.iter().flat_map(Self::columns).collect(),
+            Self::Reduce { keys, aggregates, .. } => {
+                keys.iter().copied().chain(aggregates.iter().map(|(id, _)| *id)).collect()
+            }
+        }
+    }
+
+    /// The bindings that it reads, once for each read, those that it defines included.
+    pub fn locals_read(&self) -> Vec<LocalId> {
+        let mut read = Vec::new();
+        self.walk(&mut |rel| {
+            if let Self::Get { source: Source::Local(id), .. } = rel {
+                read.push(*id);
+            }
+        });
+        read
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        self.exprs().into_iter().any(Expr::is_volatile)
+            || self.children().into_iter().any(Self::is_volatile)
+    }
+
+    /// The bindings that this node itself defines.
+    pub fn bindings(&self) -> &[Binding] {
+        match self {
+            Self::Let { binding, .. } => std::slice::from_ref(binding),
+            Self::Loop { bindings, .. } => bindings,
+            _ => &[],
+        }
+    }
+
+    pub fn bindings_mut(&mut self) -> &mut [Binding] {
+        match self {
+            Self::Let { binding, .. } => std::slice::from_mut(binding),
+            Self::Loop { bindings, .. } => bindings,
+            _ => &mut [],
+        }
+    }
+
+    /// Every column id in this node itself, outside its expressions.
+    fn ids_mut(&mut self) -> Vec<&mut ColumnId> {
+        match self {
+            Self::Values { columns, .. } | Self::FlatMap { columns, .. } => {
+                columns.iter_mut().collect()
+            }
+            Self::Get { columns, .. } => columns.iter_mut().map(|(_, id)| id).collect(),
+            Self::Let { .. } | Self::Loop { .. } => {
+                self.bindings_mut().iter_mut().flat_map(|b| &mut b.value.columns).collect()
+            }
+            Self::Map { computed, .. } => computed.iter_mut().map(|(id, _)| id).collect(),
+            Self::Filter { .. } | Self::Repeat { .. } | Self::Join { .. } => Vec::new(),
+            Self::Reduce { keys, aggregates, .. } => {
+                keys.iter_mut().chain(aggregates.iter_mut().map(|(id, _)| id)).collect()
+            }
+            Self::TopK { top, .. } => {
+                let order = top.order.iter_mut().map(|key| &mut key.column);
+                top.group.iter_mut().chain(order).chain(&mut top.tiebreak).collect()
+            }
+            Self::Union { inputs, columns } => {
+                inputs.iter_mut().flat_map(|input| &mut input.columns).chain(columns).collect()
+            }
+            Self::Stagger { keys, value, .. } => keys.iter_mut().chain([value]).collect(),
+        }
+    }
+}
+
+impl Output {
+    /// Replaces every id, where it is defined and where it is used.
+    pub(crate) fn rename(
+        &mut self,
+        column: &impl Fn(ColumnId) -> ColumnId,
+        local: &impl Fn(LocalId) -> LocalId,
+    ) {
+        self.columns.iter_mut().for_each(|id| *id = column(*id));
+        self.rel.rewrite(&mut |rel| {
+            rel.ids_mut().into_iter().for_each(|id| *id = column(*id));
+            rel.exprs_mut().into_iter().for_each(|expr| expr.rename(column));
+            rel.bindings_mut().iter_mut().for_each(|binding| binding.id = local(binding.id));
+            if let Rel::Get { source: Source::Local(id), .. } = rel {
+                *id = local(*id);
+            }
+        });
+    }
+}
