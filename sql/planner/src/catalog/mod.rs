@@ -1,0 +1,152 @@
+//! The schemas and their objects.
+//!
+//! A catalog is a value made of persistent trees: a copy costs nothing and an edit is logarithmic,
+//! so a transaction works on a copy of its own.
+
+mod object;
+mod storage;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
+use tidewell_data::{Error, Result, SqlState};
+use tidewell_plan::ArrangementId;
+
+pub use object::{
+    Field, Index, KeyPart, NO_TYPMOD, Object, ObjectKind, Table, TableColumn, UniqueKey, View,
+};
+pub use storage::CatalogStorage;
+
+pub const DEFAULT_SCHEMA: &str = "public";
+
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    schemas: Map<String, Map<String, ArrangementId>>,
+    objects: Map<ArrangementId, Arc<Object>>,
+    dependents: Links,
+    /// From a relation to its indexes: the few of its dependents that planning a read needs.
+    indexes: Links,
+    version: u64,
+}
+
+#[derive(Clone, Debug)]
+pub enum Edit {
+    Create(Arc<Object>),
+    /// Puts a new definition in the place of the one with the same id and name.
+    Replace(Arc<Object>),
+    Drop(ArrangementId),
+}
+
+impl Default for Catalog {
+    fn default() -> Self {
+        Self {
+            schemas: Map::new_sync().insert(DEFAULT_SCHEMA.to_owned(), Map::new_sync()),
+            objects: Map::new_sync(),
+            dependents: Links::default(),
+            indexes: Links::default(),
+            version: 0,
+        }
+    }
+}
+
+impl Catalog {
+    /// Catalogs with one version have the same contents, even if they were edited apart.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn get(&self, id: ArrangementId) -> Option<&Arc<Object>> {
+        self.objects.get(&id)
+    }
+
+    pub fn find(&self, schema: &str, name: &str) -> Option<&Arc<Object>> {
+        self.get(*self.schemas.get(schema)?.get(name)?)
+    }
+
+    pub fn has_schema(&self, schema: &str) -> bool {
+        self.schemas.contains_key(schema)
+    }
+
+    /// In order of creation.
+    pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.values()
+    }
+
+    /// The objects whose definitions name this one.
+    pub fn dependents(&self, id: ArrangementId) -> impl Iterator<Item = &Arc<Object>> {
+        self.dependents.from(id).filter_map(|id| self.get(id))
+    }
+
+    pub fn indexes(&self, relation: ArrangementId) -> impl Iterator<Item = &Arc<Object>> {
+        self.indexes.from(relation).filter_map(|id| self.get(id))
+    }
+
+    /// Makes all the edits or none. They may have been planned against an older catalog, and fail
+    /// if they conflict with what has happened since.
+    pub fn apply(&mut self, edits: &[Edit]) -> Result<()> {
+        static VERSIONS: AtomicU64 = AtomicU64::new(1);
+        let mut next = self.clone();
+        for edit in edits {
+            match edit {
+                Edit::Create(object) => next.insert(object)?,
+                Edit::Replace(object) => {
+                    next.remove(object.id)?;
+                    next.insert(object)?;
+                }
+                Edit::Drop(id) if next.dependents(*id).next().is_some() => return Err(conflict()),
+                Edit::Drop(id) => next.remove(*id)?,
+            }
+            next.version = VERSIONS.fetch_add(1, Ordering::Relaxed);
+        }
+        *self = next;
+        Ok(())
+    }
+
+    fn insert(&mut self, object: &Arc<Object>) -> Result<()> {
+        let names = self.schemas.get_mut(&object.schema).ok_or_else(conflict)?;
+        if names.contains_key(&object.name) {
+            return Err(already_exists(&object.name));
+        }
+        names.insert_mut(object.name.clone(), object.id);
+        for &dependency in &object.dependencies {
+            self.get(dependency).ok_or_else(conflict)?;
+            self.dependents.0.insert_mut((dependency, object.id));
+        }
+        if let ObjectKind::Index(index) = &object.kind {
+            self.indexes.0.insert_mut((index.relation, object.id));
+        }
+        self.objects.insert_mut(object.id, Arc::clone(object));
+        Ok(())
+    }
+
+    fn remove(&mut self, id: ArrangementId) -> Result<()> {
+        let object = Arc::clone(self.get(id).ok_or_else(conflict)?);
+        self.schemas.get_mut(&object.schema).ok_or_else(conflict)?.remove_mut(&object.name);
+        for &dependency in &object.dependencies {
+            self.dependents.0.remove_mut(&(dependency, id));
+            self.indexes.0.remove_mut(&(dependency, id));
+        }
+        self.objects.remove_mut(&id);
+        Ok(())
+    }
+}
+
+pub(crate) fn already_exists(name: &str) -> Error {
+    Error::new(SqlState::DUPLICATE_TABLE, format!("relation \"{name}\" already exists"))
+}
+
+fn conflict() -> Error {
+    let message = "could not serialize access due to a concurrent change of the catalog";
+    Error::new(SqlState::SERIALIZATION_FAILURE, message)
+}
+
+/// The edges of a graph of objects.
+#[derive(Clone, Debug, Default)]
+struct Links(Set<(ArrangementId, ArrangementId)>);
+
+impl Links {
+    fn from(&self, id: ArrangementId) -> impl Iterator<Item = ArrangementId> {
+        self.0.range((id, ArrangementId(0))..=(id, ArrangementId(u64::MAX))).map(|&(_, to)| to)
+    }
+}

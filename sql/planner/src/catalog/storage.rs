@@ -1,0 +1,41 @@
+//! The catalog as the optimizer sees it.
+
+use std::sync::Arc;
+
+use tidewell_plan::{Arrangement, ArrangementId, Layout, Storage, StoredRelation};
+
+use super::{Catalog, Object, ObjectKind};
+
+pub struct CatalogStorage<'a> {
+    pub catalog: &'a Catalog,
+    /// Estimates the rows of an arrangement.
+    pub row_count: &'a dyn Fn(ArrangementId) -> usize,
+}
+
+impl Storage for CatalogStorage<'_> {
+    fn describe(&self, relation: ArrangementId) -> StoredRelation {
+        let own = self.catalog.get(relation);
+        // A plain view is read through one of its indexes, and the others are indexes of that.
+        let indexed = own.and_then(|object| object.owner()).unwrap_or(relation);
+        let indexes = self.catalog.indexes(indexed).filter(|index| index.id != relation);
+        let arrangements = own.into_iter().chain(indexes).filter_map(|o| arrangement(o)).collect();
+        StoredRelation { arrangements, rows: (self.row_count)(relation) }
+    }
+}
+
+fn arrangement(object: &Object) -> Option<Arrangement> {
+    let (layout, unique) = match &object.kind {
+        ObjectKind::Table(table) => (Arc::clone(&table.layout), true),
+        ObjectKind::Index(index) => (Arc::clone(&index.layout), index.unique.is_some()),
+        ObjectKind::MaterializedView(view) => (view.layout(), false),
+        ObjectKind::View(_) | ObjectKind::PrimaryKey { .. } => return None,
+    };
+    Some(Arrangement { id: object.id, name: object.name.clone(), layout, unique })
+}
+
+impl super::View {
+    /// How its rows are kept when it is materialized.
+    pub(crate) fn layout(&self) -> Arc<Layout> {
+        Arc::new(Layout::new(self.fields.len(), Vec::new()))
+    }
+}

@@ -1,0 +1,29 @@
+//! What planning needs to know of the connection.
+
+use tidewell_data::Type;
+use tidewell_plan::ArrangementId;
+
+use crate::Catalog;
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub catalog: &'a Catalog,
+    /// The text that the statement's spans refer to.
+    pub text: &'a str,
+    pub database: &'a str,
+    /// Schemas that do not exist are skipped.
+    pub search_path: &'a [String],
+    /// The `recursion_limit` setting.
+    pub recursion_limit: u32,
+    pub parameters: Parameters<'a>,
+    /// Names a new object. Only statements that create one call it.
+    pub new_id: &'a dyn Fn() -> ArrangementId,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Parameters<'a> {
+    /// A simple query, in which `$1` is an error.
+    None,
+    /// The types that the client gave. Those that are `Unknown` or beyond the list are inferred.
+    Declared(&'a [Type]),
+}
