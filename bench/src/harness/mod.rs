@@ -1,0 +1,9 @@
+//! What every workload shares: a server to drive, and ways to measure and report.
+
+pub(crate) mod feed;
+pub(crate) mod latency;
+pub(crate) mod progress;
+pub(crate) mod report;
+pub(crate) mod resident;
+pub(crate) mod server;
+pub(crate) mod wire;

@@ -1,0 +1,122 @@
+//! A `tidewell` server in a child process, which lives as long as its [`Server`].
+
+use std::fs::File;
+use std::io::Seek;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use tokio_postgres::{Client, NoTls};
+
+use super::resident::Resident;
+
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+pub(crate) struct ServerOptions {
+    /// The server binary [default: the `tidewell` beside this program]
+    #[arg(long, value_name = "PATH")]
+    server: Option<PathBuf>,
+}
+
+impl ServerOptions {
+    /// Starts an empty in-memory server on a free loopback port.
+    pub(crate) async fn start(&self, workers: NonZeroUsize) -> Result<Server> {
+        self.start_preferring(0, workers).await
+    }
+
+    /// Like [`Self::start`], but on `port` if that is free.
+    pub(crate) async fn start_preferring(
+        &self,
+        port: u16,
+        workers: NonZeroUsize,
+    ) -> Result<Server> {
+        let binary = match &self.server {
+            Some(path) => path.clone(),
+            None => std::env::current_exe()?.with_file_name("tidewell"),
+        };
+        let candidates = [port, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+        let address = TcpListener::bind(&candidates[..])?.local_addr()?;
+        let log = tempfile::tempfile()?;
+        let mut command = Command::new(&binary);
+        command
+            .args(["serve", "--memory", "--listen", &address.to_string()])
+            .args(["--workers", &workers.to_string()])
+            .env_remove("TIDEWELL_DATA")
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log.try_clone()?);
+        let child = command.spawn().with_context(|| {
+            format!("cannot start {}; build it, or name it with --server", binary.display())
+        })?;
+        let mut server = Server { child, port: address.port(), log: Some(log) };
+        server.wait_until_ready().await?;
+        Ok(server)
+    }
+}
+
+/// Dropping it without [`Server::stop`] means that something failed, and prints the server's log.
+pub(crate) struct Server {
+    child: Child,
+    port: u16,
+    log: Option<File>,
+}
+
+impl Server {
+    pub(crate) fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Client> {
+        let (client, connection) = tokio_postgres::Config::new()
+            .hostaddr(Ipv4Addr::LOCALHOST.into())
+            .port(self.port)
+            .user("postgres")
+            .dbname("tidewell")
+            .connect(NoTls)
+            .await?;
+        // If the connection fails, so does the client's next request.
+        tokio::spawn(connection);
+        Ok(client)
+    }
+
+    pub(crate) fn resident(&self) -> Result<Resident> {
+        Resident::of(self.child.id())
+    }
+
+    pub(crate) fn stop(mut self) {
+        self.log = None;
+    }
+
+    async fn wait_until_ready(&mut self) -> Result<()> {
+        let deadline = Instant::now() + START_TIMEOUT;
+        loop {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            if let Some(status) = self.child.try_wait()? {
+                bail!("the server ended as it started ({status})");
+            }
+            match tokio::time::timeout_at(deadline.into(), self.connect()).await {
+                Ok(Ok(_)) => return Ok(()),
+                Ok(Err(error)) if Instant::now() >= deadline => {
+                    return Err(error.context("cannot connect to the server"));
+                }
+                Ok(Err(_)) => {}
+                Err(_) => bail!("the server did not answer within {START_TIMEOUT:?}"),
+            }
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // These fail only when the server or the terminal is already gone.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if let Some(log) = &mut self.log {
+            let _ = log.rewind().and_then(|()| std::io::copy(log, &mut std::io::stderr()));
+        }
+    }
+}

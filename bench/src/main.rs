@@ -1,0 +1,81 @@
+//! Tidewell's benchmarks and demo.
+//!
+//! Each workload starts its own servers, drives them over the wire, checks their answers, and
+//! returns a report. `harness` holds what the workloads share.
+
+mod graph;
+mod harness;
+mod memory;
+mod views;
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use graph::contest::{self, Workload};
+use harness::report::ReportOptions;
+
+/// The server's allocator, so that the baselines compete on equal terms.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Measures Tidewell, beside hand-written baselines where there are any
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Connected components: SQL, differential dataflow and union-find
+    Cc(contest::Options),
+    /// Reachability: SQL, differential dataflow and breadth-first search
+    Reach {
+        /// Nodes to start from
+        #[arg(long, default_value = "10")]
+        roots: NonZeroUsize,
+        #[command(flatten)]
+        options: contest::Options,
+    },
+    /// Memory over many updates, after dropping a view, and after a mass delete
+    Memory(memory::Options),
+    /// Commit latency with and without many views on other tables
+    Views(views::Options),
+    /// Show connected components changing live, on a server that psql can join
+    Demo(graph::demo::Options),
+    #[command(name = graph::baseline::SUBCOMMAND, hide = true)]
+    GraphBaseline,
+}
+
+// One thread, so that the client takes as little as it can from the server's cores.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    match run(Arguments::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(arguments: Arguments) -> Result<()> {
+    let report = match arguments.command {
+        Command::Cc(options) => contest::run(Workload::Components, &options).await?,
+        Command::Reach { roots, options } => {
+            contest::run(Workload::Reach { roots }, &options).await?
+        }
+        Command::Memory(options) => memory::run(&options).await?,
+        Command::Views(options) => views::run(&options).await?,
+        Command::Demo(options) => return graph::demo::run(&options).await,
+        Command::GraphBaseline => return graph::baseline::serve(),
+    };
+    report.print(&arguments.report);
+    Ok(())
+}
