@@ -3,7 +3,7 @@
 //! The key of a value is a word or bytes whose stored order and equality are SQL's. `0` and `-0`
 //! have one key, and so do all NaNs, and `2.5` and `2.50`.
 
-use crate::{Column, Datum, Type};
+use crate::{Column, Datum, Numeric, Type};
 
 /// The key of each value. NULL stays NULL.
 pub fn canonical(values: &Column, ty: &Type) -> Column {
@@ -16,6 +16,7 @@ pub fn push_key(datum: Datum<'_>, ty: &Type, keys: &mut Column) {
     match ty {
         _ if datum.is_null() => keys.push_null(),
         Type::Float8 => keys.push_word(float_key(datum.float())),
+        Type::Numeric => keys.push_with(|out| Numeric::decode(datum.bytes()).write_key(out)),
         _ => keys.push(datum),
     }
 }

@@ -11,7 +11,9 @@ mod batch;
 mod call;
 mod column;
 mod error;
+mod float_sum;
 pub mod key;
+pub mod numeric;
 pub mod packed;
 pub mod sort;
 mod types;
@@ -25,5 +27,7 @@ pub use call::{
 };
 pub use column::Column;
 pub use error::{Error, Report, Result, SqlState};
+pub use float_sum::FloatSum;
+pub use numeric::{Numeric, NumericSum};
 pub use types::Type;
 pub use value::{Datum, Value};
