@@ -67,6 +67,13 @@ pub struct TypeName {
     pub array: bool,
 }
 
+impl TypeName {
+    /// A type with no modifiers that is not an array.
+    pub fn plain(name: Name) -> Self {
+        Self { name, modifiers: Vec::new(), interval_fields: None, array: false }
+    }
+}
+
 /// `INTERVAL DAY TO SECOND`. For a single field, `first` and `last` are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct IntervalFields {

@@ -1,0 +1,176 @@
+//! `ALTER` and `DROP`.
+
+use tidewell_data::Result;
+
+use super::Parser;
+use super::create::OTHER_OBJECTS;
+use crate::ast::{Alter, AlterAction, ColumnChange, DropObjects, Ident, Name, ObjectKind};
+
+const OBJECT_KINDS: [(&str, ObjectKind); 7] = [
+    ("table", ObjectKind::Table),
+    ("view", ObjectKind::View),
+    ("materialized view", ObjectKind::MaterializedView),
+    ("index", ObjectKind::Index),
+    ("sequence", ObjectKind::Sequence),
+    ("schema", ObjectKind::Schema),
+    ("type", ObjectKind::Type),
+];
+
+/// The first words of the actions on a relation that have no syntax tree.
+const OTHER_ACTIONS: &[&str] = &[
+    "alter constraint",
+    "attach partition",
+    "cluster on",
+    "depends on",
+    "detach partition",
+    "disable",
+    "enable",
+    "force row level security",
+    "inherit",
+    "no depends on",
+    "no force row level security",
+    "no inherit",
+    "not of",
+    "of",
+    "options",
+    "owner to",
+    "replica identity",
+    "set access method",
+    "set logged",
+    "set schema",
+    "set tablespace",
+    "set unlogged",
+    "set without",
+    "validate constraint",
+];
+
+/// The same for a column.
+const OTHER_COLUMN_CHANGES: &[&str] = &[
+    "add generated",
+    "drop expression",
+    "drop identity",
+    "options",
+    "reset",
+    "restart",
+    "set cache",
+    "set compression",
+    "set cycle",
+    "set generated",
+    "set increment",
+    "set maxvalue",
+    "set minvalue",
+    "set no",
+    "set start",
+    "set statistics",
+    "set storage",
+];
+
+impl Parser<'_> {
+    pub(super) fn drop_objects(&mut self) -> Result<DropObjects> {
+        self.refuse_after("drop ", OTHER_OBJECTS)?;
+        let kind = self.expect_choice(&OBJECT_KINDS)?;
+        if kind == ObjectKind::Index {
+            self.eat("concurrently");
+        }
+        let if_exists = self.if_exists();
+        let names = self.list(|p| match kind {
+            ObjectKind::Schema => p.ident().map(|ident| Name::bare(ident.name, ident.position)),
+            _ => p.name(),
+        })?;
+        Ok(DropObjects { kind, names, if_exists, cascade: self.cascade() })
+    }
+
+    pub(super) fn cascade(&mut self) -> bool {
+        !self.eat("restrict") && self.eat("cascade")
+    }
+
+    pub(super) fn alter(&mut self) -> Result<Alter> {
+        self.refuse_after("alter ", OTHER_OBJECTS)?;
+        self.refuse_after("alter ", &["sequence", "schema", "type"])?;
+        let kind = self.expect_choice(&OBJECT_KINDS)?;
+        self.refuse(&["all in tablespace"])?;
+        let (if_exists, name) = (self.if_exists(), self.relation()?);
+        let actions = match self.after("rename", Self::rename)? {
+            Some(rename) => vec![rename],
+            None => self.list(Self::alter_action)?,
+        };
+        Ok(Alter { kind, name, if_exists, actions })
+    }
+
+    fn if_exists(&mut self) -> bool {
+        self.eat_phrase("if exists")
+    }
+
+    fn rename(&mut self) -> Result<AlterAction> {
+        if self.word == "to" {
+            return self.new_name().map(AlterAction::Rename);
+        }
+        if self.eat("constraint") {
+            return Ok(AlterAction::RenameConstraint { from: self.ident()?, to: self.new_name()? });
+        }
+        self.eat("column");
+        Ok(AlterAction::RenameColumn { from: self.ident()?, to: self.new_name()? })
+    }
+
+    fn new_name(&mut self) -> Result<Ident> {
+        self.expect("to")?;
+        self.ident()
+    }
+
+    fn alter_action(&mut self) -> Result<AlterAction> {
+        self.refuse_after("alter ... ", OTHER_ACTIONS)?;
+        match self.word {
+            "add" => self.take_then(Self::add_action),
+            "drop" => self.take_then(Self::drop_action),
+            "set" => self.take_then(Self::options).map(AlterAction::SetOptions),
+            "reset" => self.take_then(Self::options).map(AlterAction::ResetOptions),
+            _ => {
+                self.expect("alter")?;
+                self.eat("column");
+                if self.at_signed_number() {
+                    return self.unsupported("ALTER COLUMN by number");
+                }
+                Ok(AlterAction::AlterColumn { name: self.ident()?, change: self.column_change()? })
+            }
+        }
+    }
+
+    fn add_action(&mut self) -> Result<AlterAction> {
+        if self.at_table_constraint() {
+            return self.table_constraint().map(AlterAction::AddConstraint);
+        }
+        self.eat("column");
+        let if_not_exists = self.if_not_exists();
+        Ok(AlterAction::AddColumn { column: self.column_definition()?, if_not_exists })
+    }
+
+    fn drop_action(&mut self) -> Result<AlterAction> {
+        let is_constraint = !self.eat("column") && self.eat("constraint");
+        let (if_exists, name, cascade) = (self.if_exists(), self.ident()?, self.cascade());
+        Ok(if is_constraint {
+            AlterAction::DropConstraint { name, if_exists, cascade }
+        } else {
+            AlterAction::DropColumn { name, if_exists, cascade }
+        })
+    }
+
+    fn column_change(&mut self) -> Result<ColumnChange> {
+        self.refuse_after("alter column ... ", OTHER_COLUMN_CHANGES)?;
+        Ok(if self.at_phrase("set (") {
+            return self.unsupported("ALTER COLUMN ... SET (options)");
+        } else if self.eat_phrase("set default") {
+            ColumnChange::SetDefault(self.stored(Self::expr)?)
+        } else if self.eat_phrase("drop default") {
+            ColumnChange::DropDefault
+        } else if self.eat_phrase("set not null") {
+            ColumnChange::SetNotNull
+        } else if self.eat_phrase("drop not null") {
+            ColumnChange::DropNotNull
+        } else {
+            self.eat_phrase("set data");
+            self.expect("type")?;
+            let (type_name, collation) = (self.type_name()?, self.after("collate", Self::name)?);
+            ColumnChange::SetType { type_name, collation, using: self.after("using", Self::expr)? }
+        })
+    }
+}

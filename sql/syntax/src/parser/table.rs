@@ -1,0 +1,212 @@
+//! `CREATE TABLE`: columns and constraints.
+
+use tidewell_data::Result;
+
+use super::{Parser, malformed};
+use crate::ast::{
+    ColumnDefinition, Constraint, ConstraintKind, CreateTable, CreateTableAs, Expr, ForeignKey,
+    Ident, Key, LikeProperty, NewTable, OnCommit, Persistence, ReferentialAction, StatementKind,
+    StoredExpr, TableElement,
+};
+
+impl Parser<'_> {
+    pub(super) fn create_table(&mut self, persistence: Persistence) -> Result<StatementKind> {
+        let (if_not_exists, name) = (self.if_not_exists(), self.name()?);
+        self.refuse_after("create table ... ", &["of", "partition of"])?;
+        let lists_names = self.is_ident(1) && matches!(self.peek(2), "," | ")");
+        let (mut columns, mut elements) = (Vec::new(), None);
+        if self.word == "(" && !lists_names {
+            elements = Some(self.paren_list_or_empty(Self::table_element)?);
+            self.refuse(&["inherits", "partition by"])?;
+        } else {
+            columns = self.column_list()?;
+        }
+        self.access_method()?;
+        let options =
+            if self.eat_phrase("without oids") { Vec::new() } else { self.with_options()? };
+        let on_commit = self.after("on commit", |p| {
+            p.expect_choice(&[
+                ("preserve rows", OnCommit::PreserveRows),
+                ("delete rows", OnCommit::DeleteRows),
+                ("drop", OnCommit::Drop),
+            ])
+        })?;
+        self.refuse(&["tablespace"])?;
+        let table = NewTable { name, persistence, if_not_exists, options, on_commit };
+        if let Some(elements) = elements {
+            return Ok(StatementKind::CreateTable(Box::new(CreateTable { table, elements })));
+        }
+        self.expect("as")?;
+        self.refuse_after("create table ... as ", &["execute"])?;
+        let (query, with_data) = (self.query()?, self.with_data());
+        let create = CreateTableAs { table, columns, query, with_data };
+        Ok(StatementKind::CreateTableAs(Box::new(create)))
+    }
+
+    pub(super) fn stored(&mut self, rule: fn(&mut Self) -> Result<Expr>) -> Result<StoredExpr> {
+        self.spanned(rule).map(|(expr, span)| StoredExpr { expr, span })
+    }
+
+    pub(super) fn at_table_constraint(&self) -> bool {
+        matches!(self.word, "constraint" | "check" | "unique" | "primary" | "foreign")
+            || (self.word == "exclude" && matches!(self.peek(1), "(" | "using"))
+    }
+
+    pub(super) fn table_constraint(&mut self) -> Result<Constraint> {
+        self.constraint(None)
+    }
+
+    pub(super) fn column_definition(&mut self) -> Result<ColumnDefinition> {
+        let (name, type_name) = (self.ident()?, self.type_name()?);
+        let mut column =
+            ColumnDefinition { name, type_name, collation: None, constraints: Vec::new() };
+        while !matches!(self.word, "," | ")") && !self.at_statement_end() {
+            self.refuse_after("a column with ", &["merge", "compression", "options"])?;
+            let position = self.position();
+            match self.after("collate", Self::name)? {
+                Some(_) if column.collation.is_some() => {
+                    return malformed("multiple COLLATE clauses not allowed", position);
+                }
+                None => column.constraints.push(self.constraint(Some(&column.name))?),
+                collation => column.collation = collation,
+            }
+        }
+        Ok(column)
+    }
+
+    fn table_element(&mut self) -> Result<TableElement> {
+        if self.eat("like") {
+            Ok(TableElement::Like { source: self.name()?, including: self.like_properties()? })
+        } else if self.at_table_constraint() {
+            self.table_constraint().map(TableElement::Constraint)
+        } else {
+            self.column_definition().map(TableElement::Column)
+        }
+    }
+
+    fn like_properties(&mut self) -> Result<Vec<LikeProperty>> {
+        const PROPERTIES: [(&str, LikeProperty); 9] = [
+            ("comments", LikeProperty::Comments),
+            ("compression", LikeProperty::Compression),
+            ("constraints", LikeProperty::Constraints),
+            ("defaults", LikeProperty::Defaults),
+            ("generated", LikeProperty::Generated),
+            ("identity", LikeProperty::Identity),
+            ("indexes", LikeProperty::Indexes),
+            ("statistics", LikeProperty::Statistics),
+            ("storage", LikeProperty::Storage),
+        ];
+        let mut included = Vec::new();
+        while let Some(includes) = self.choose(&[("including", true), ("excluding", false)]) {
+            let named = if self.eat("all") {
+                PROPERTIES.iter().map(|(_, property)| *property).collect()
+            } else {
+                vec![self.expect_choice(&PROPERTIES)?]
+            };
+            included.retain(|property| !named.contains(property));
+            if includes {
+                included.extend(named);
+            }
+        }
+        Ok(included)
+    }
+
+    /// A constraint on `column`, or on the table if there is none.
+    fn constraint(&mut self, column: Option<&Ident>) -> Result<Constraint> {
+        let position = self.position();
+        let name = self.after("constraint", Self::ident)?;
+        let kind = match (self.word, column) {
+            ("check", _) => {
+                let condition = self.take_then(Self::stored_in_parens)?;
+                // No table inherits, so this says nothing.
+                self.eat_phrase("no inherit");
+                ConstraintKind::Check(condition)
+            }
+            ("unique", _) => {
+                self.skip(1);
+                let nulls_not_distinct = self.nulls_not_distinct();
+                ConstraintKind::Unique(Key { nulls_not_distinct, ..self.key(column)? })
+            }
+            ("primary", _) => {
+                self.expect_phrase("primary key")?;
+                ConstraintKind::PrimaryKey(self.key(column)?)
+            }
+            ("foreign", None) => {
+                self.expect_phrase("foreign key")?;
+                let columns = self.paren_list(Self::ident)?;
+                self.references(columns)?
+            }
+            ("exclude", None) => return self.unsupported("an EXCLUDE constraint"),
+            ("references", Some(column)) => self.references(vec![column.clone()])?,
+            ("null", Some(_)) => self.take(ConstraintKind::Null),
+            ("not", Some(_)) => self.expect_phrase("not null").map(|()| ConstraintKind::NotNull)?,
+            ("default", Some(_)) => {
+                ConstraintKind::Default(self.take_then(|p| p.stored(Self::restricted_expr))?)
+            }
+            ("generated", Some(_)) => self.take_then(Self::generated)?,
+            _ => return self.unexpected(),
+        };
+        while self.eat_phrase("not deferrable") || self.eat_phrase("initially immediate") {}
+        self.refuse(&["deferrable", "initially deferred", "not valid"])?;
+        Ok(Constraint { name, kind, position })
+    }
+
+    fn stored_in_parens(&mut self) -> Result<StoredExpr> {
+        self.in_parens(|p| p.stored(Self::expr))
+    }
+
+    fn key(&mut self, column: Option<&Ident>) -> Result<Key> {
+        self.refuse(&["using index"])?;
+        let (columns, include) = match column {
+            Some(column) => (vec![column.clone()], Vec::new()),
+            None => (self.paren_list(Self::ident)?, self.included_columns()?),
+        };
+        let options = self.with_options()?;
+        self.refuse(&["using index tablespace"])?;
+        Ok(Key { columns, nulls_not_distinct: false, include, options })
+    }
+
+    fn generated(&mut self) -> Result<ConstraintKind> {
+        let always = self.expect_choice(&[("always", true), ("by default", false)])?;
+        self.expect("as")?;
+        if always && self.word == "(" {
+            let expr = self.stored_in_parens()?;
+            self.expect("stored")?;
+            return Ok(ConstraintKind::Generated(expr));
+        }
+        self.expect("identity")?;
+        let options = (self.word == "(").then(|| self.in_parens(Self::sequence_options));
+        Ok(ConstraintKind::Identity { always, options: options.transpose()?.unwrap_or_default() })
+    }
+
+    fn references(&mut self, columns: Vec<Ident>) -> Result<ConstraintKind> {
+        self.expect("references")?;
+        let (table, referenced) = (self.name()?, self.column_list()?);
+        self.refuse(&["match partial"])?;
+        let match_full = !self.eat_phrase("match simple") && self.eat_phrase("match full");
+        let early_update = self.after("on update", Self::referential_action)?;
+        let on_delete = self.after("on delete", Self::referential_action)?;
+        let on_update = match early_update {
+            None => self.after("on update", Self::referential_action)?,
+            action => action,
+        };
+        let [on_delete, on_update] =
+            [on_delete, on_update].map(|action| action.unwrap_or(ReferentialAction::NoAction));
+        let key = ForeignKey { columns, table, referenced, match_full, on_delete, on_update };
+        Ok(ConstraintKind::ForeignKey(Box::new(key)))
+    }
+
+    fn referential_action(&mut self) -> Result<ReferentialAction> {
+        let action = self.expect_choice(&[
+            ("no action", ReferentialAction::NoAction),
+            ("restrict", ReferentialAction::Restrict),
+            ("cascade", ReferentialAction::Cascade),
+            ("set null", ReferentialAction::SetNull),
+            ("set default", ReferentialAction::SetDefault),
+        ])?;
+        if self.word == "(" {
+            return self.unsupported("a referential action with a column list");
+        }
+        Ok(action)
+    }
+}
