@@ -76,6 +76,5 @@ async fn run(arguments: Arguments) -> Result<()> {
         Command::Demo(options) => return graph::demo::run(&options).await,
         Command::GraphBaseline => return graph::baseline::serve(),
     };
-    report.print(&arguments.report);
-    Ok(())
+    Ok(report.print(&arguments.report)?)
 }

@@ -53,7 +53,9 @@ fn parse_line(line: &str) -> Result<Option<[i64; 2]>> {
     if line.is_empty() || line.starts_with(['#', '%']) {
         return Ok(None);
     }
-    let mut fields = line.split_ascii_whitespace();
+    // Where tabs separate, a space inside a field is a mistake, as in "3 000", and not a new column.
+    let separator = if line.contains('\t') { '\t' } else { ' ' };
+    let mut fields = line.split(separator).map(str::trim).filter(|field| !field.is_empty());
     let mut id = || {
         let field = fields
             .next()
@@ -107,6 +109,7 @@ mod tests {
             ("1 2.0\n", "line 1: \"2.0\" is not a node id"),
             ("1,200 3\n", "line 1: \"1,200\" is not a node id"),
             ("1 9223372036854775808\n", "line 1: \"9223372036854775808\" is not"),
+            ("2\t3 000\n", "line 1: \"3 000\" is not a node id"),
             ("1 2\n7\n", "line 2: \"7\" is one id"),
             ("%%MatrixMarket matrix\n3 3 1\n1 2\n", "line 1: this is a Matrix Market"),
         ] {

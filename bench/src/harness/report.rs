@@ -1,6 +1,7 @@
 //! Results: named figures, side by side in tables, printed as text or JSON.
 
 use std::fmt;
+use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -19,14 +20,17 @@ pub(crate) struct ReportOptions {
 }
 
 impl Report {
-    pub(crate) fn print(&self, options: &ReportOptions) {
-        if options.json {
-            println!("{:#}", self.to_json());
+    pub(crate) fn print(&self, options: &ReportOptions) -> io::Result<()> {
+        let text = if options.json {
+            format!("{:#}\n", self.to_json())
         } else {
-            println!("{}\n{}", self.title, hardware());
-            for table in &self.tables {
-                print!("\n{table}");
-            }
+            let tables: Vec<_> = self.tables.iter().map(Table::to_string).collect();
+            format!("{}\n{}\n\n{}", self.title, hardware(), tables.join("\n"))
+        };
+        match io::stdout().write_all(text.as_bytes()) {
+            // A reader such as `head` has seen all it wants.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            result => result,
         }
     }
 
