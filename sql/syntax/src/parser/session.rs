@@ -193,7 +193,8 @@ impl Parser<'_> {
                 let scrolls = self.expect_choice(&[("scroll", true), ("no scroll", false)])?;
                 if scroll.replace(scrolls) == Some(!scrolls) {
                     let state = SqlState::from_code("42P11").unwrap_or(SqlState::SYNTAX_ERROR);
-                    return Err(Error::new(state, "cannot specify both SCROLL and NO SCROLL"));
+                    let message = "cannot specify both SCROLL and NO SCROLL";
+                    return Err(Error::new(state, message).at(name.position));
                 }
             }
         }
