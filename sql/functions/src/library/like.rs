@@ -1,0 +1,78 @@
+//! `LIKE` and `ILIKE`.
+
+use tidewell_data::{Error, Result, SqlState};
+
+use super::Library;
+use crate::errors::check_size;
+
+/// The most steps that one match may take beyond a few passes over its text: about a second's.
+const MAX_RETRY_STEPS: usize = 1 << 28;
+
+pub(super) fn register(library: &mut Library) {
+    for (name, negation, case) in [("~~", "!~~", Case::Matters), ("~~*", "!~~*", Case::Ignored)] {
+        for (name, wanted) in [(name, true), (negation, false)] {
+            library.scalar(name, move |text: &str, pattern: &str| {
+                like(text.as_bytes(), pattern.as_bytes(), case).map(|found| found == wanted)
+            });
+        }
+    }
+    library.scalar("like_escape", like_escape);
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Case {
+    Matters,
+    Ignored,
+}
+
+/// On a mismatch, only the latest `%` needs to take another character, so nothing recurses.
+fn like(mut text: &[u8], mut pattern: &[u8], case: Case) -> Result<bool> {
+    let same = |a: &u8, b: &u8| a == b || (case == Case::Ignored && a.eq_ignore_ascii_case(b));
+    let mut retry = None;
+    for _ in 0..MAX_RETRY_STEPS + 4 * text.len() {
+        (text, pattern) = match (text, pattern) {
+            ([], _) => return Ok(pattern.iter().all(|&byte| byte == b'%')),
+            (_, [b'%']) => return Ok(true),
+            (_, [b'%', rest @ ..]) => *retry.insert((text, rest)),
+            (_, [b'_', rest @ ..]) => (after_character(text), rest),
+            (_, [b'\\']) => {
+                let message = "LIKE pattern must not end with escape character";
+                return Err(Error::new(SqlState::INVALID_ESCAPE_SEQUENCE, message));
+            }
+            ([a, text @ ..], [b'\\', b, rest @ ..]) if same(a, b) => (text, rest),
+            ([a, text @ ..], [b, rest @ ..]) if *b != b'\\' && same(a, b) => (text, rest),
+            _ => match retry {
+                Some((text, rest)) => *retry.insert((after_character(text), rest)),
+                None => return Ok(false),
+            },
+        };
+    }
+    Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "LIKE pattern takes too long to match"))
+}
+
+/// The text is not empty.
+fn after_character(text: &[u8]) -> &[u8] {
+    &text[text[0].leading_ones().max(1) as usize..]
+}
+
+/// Rewrites a pattern to use the backslash as its escape character.
+fn like_escape(pattern: &str, escape: &str) -> Result<String> {
+    if escape.chars().nth(1).is_some() {
+        return Err(Error::new(SqlState::INVALID_ESCAPE_SEQUENCE, "invalid escape string")
+            .with_hint("Escape string must be empty or one character."));
+    }
+    check_size(pattern.len() + pattern.matches('\\').count())?;
+    let mut rewritten = String::with_capacity(pattern.len());
+    let mut characters = pattern.chars();
+    while let Some(character) = characters.next() {
+        if escape.starts_with(character) {
+            rewritten.push('\\');
+            rewritten.extend(characters.next());
+        } else if character == '\\' {
+            rewritten.push_str(r"\\");
+        } else {
+            rewritten.push(character);
+        }
+    }
+    Ok(rewritten)
+}

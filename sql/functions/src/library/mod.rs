@@ -1,0 +1,123 @@
+//! The table of functions, operators and casts, with one module a family.
+
+mod aggregate;
+mod compare;
+mod convert;
+mod float;
+mod integer;
+mod like;
+mod numeric;
+mod series;
+mod system;
+mod text;
+mod transcendental;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use tidewell_data::{ScalarFunction, Type};
+
+use crate::CastContext;
+use crate::lift::{Definition, Lift};
+use crate::routine::{Implementation, Pattern, Routine, Scalar, Signature};
+
+const FAMILIES: &[fn(&mut Library)] = &[
+    aggregate::register,
+    compare::register,
+    convert::register,
+    float::register,
+    integer::register,
+    like::register,
+    numeric::register,
+    series::register,
+    system::register,
+    text::register,
+    transcendental::register,
+];
+
+static INTEGERS: [Type; 3] = [Type::Int2, Type::Int4, Type::Int8];
+
+pub(crate) fn library() -> &'static Library {
+    static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
+        let mut library = Library::default();
+        FAMILIES.iter().for_each(|register| register(&mut library));
+        library
+    });
+    &LIBRARY
+}
+
+#[derive(Default)]
+pub(crate) struct Library {
+    pub(crate) text_casts: convert::TextCasts,
+    routines: BTreeMap<&'static str, Vec<Overload>>,
+    casts: HashMap<(Type, Type), Cast>,
+    modifiers: HashMap<Type, ScalarFunction>,
+}
+
+pub(crate) struct Overload {
+    pub(crate) signature: Signature,
+    pub(crate) routine: Routine,
+}
+
+pub(crate) struct Cast {
+    /// The first context that allows it.
+    pub(crate) context: CastContext,
+    /// `None` if the stored value stays as it is.
+    pub(crate) function: Option<ScalarFunction>,
+}
+
+impl Library {
+    pub(crate) fn overloads(&self, name: &str) -> &[Overload] {
+        self.routines.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.routines.keys().copied()
+    }
+
+    pub(crate) fn cast_between(&self, from: &Type, to: &Type) -> Option<&Cast> {
+        self.casts.get(&(from.clone(), to.clone()))
+    }
+
+    /// Takes a value, a modifier, and whether the cast is explicit.
+    pub(crate) fn modifier(&self, ty: &Type) -> Option<&ScalarFunction> {
+        self.modifiers.get(ty)
+    }
+
+    fn scalar<T>(&mut self, name: &'static str, function: impl Lift<T>) {
+        self.define(name, function.lift());
+    }
+
+    fn aliased<T>(&mut self, names: &[&'static str], function: impl Lift<T> + Copy) {
+        names.iter().for_each(|name| self.scalar(name, function));
+    }
+
+    fn define(&mut self, name: &'static str, definition: Definition) {
+        let signature = definition.signature.clone();
+        let function = definition.build(name, signature.id(name));
+        self.implement(name, signature, Implementation::Function(function));
+    }
+
+    fn implement(&mut self, name: &'static str, signature: Signature, how: Implementation) {
+        self.add(name, signature, Routine::Scalar(Scalar(how)));
+    }
+
+    fn add(&mut self, name: &'static str, signature: Signature, routine: Routine) {
+        self.routines.entry(name).or_default().push(Overload { signature, routine });
+    }
+
+    fn cast(&mut self, context: CastContext, definition: Definition) {
+        let Signature { parameters, result, .. } = definition.signature.clone();
+        let ([Pattern::Exact(from)], Pattern::Exact(to)) = (&parameters[..], result) else {
+            unreachable!("a cast takes one type to one other");
+        };
+        self.casts.insert((from.clone(), to), Cast::new(context, definition));
+    }
+}
+
+impl Cast {
+    fn new(context: CastContext, definition: Definition) -> Self {
+        let id = format!("{} as {}", definition.signature.id("::"), definition.signature.result);
+        Self { context, function: Some(definition.build("::", id)) }
+    }
+}

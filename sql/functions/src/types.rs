@@ -1,0 +1,130 @@
+//! What PostgreSQL's catalog says of each type.
+
+use tidewell_data::{Error, Result, SqlState, Type};
+
+use crate::errors::invalid_parameter;
+
+/// The modifier of a type that was written without one.
+pub const NO_MODIFIER: i32 = -1;
+
+/// Every type that a column can have.
+pub const ALL: &[Type] =
+    &[Type::Bool, Type::Int2, Type::Int4, Type::Int8, Type::Float8, Type::Numeric, Type::Text];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TypeInfo {
+    /// The catalog's name, such as `int4`.
+    pub name: &'static str,
+    pub oid: u32,
+    /// `typlen`: the size of the binary form, or negative if that varies.
+    pub length: i16,
+    pub category: Category,
+    /// Whether resolution favours it over the rest of its category.
+    pub preferred: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Category {
+    Boolean,
+    Numeric,
+    String,
+    Unknown,
+}
+
+pub fn info(ty: &Type) -> TypeInfo {
+    let (name, oid, length, category) = match ty {
+        Type::Bool => ("bool", 16, 1, Category::Boolean),
+        Type::Int2 => ("int2", 21, 2, Category::Numeric),
+        Type::Int4 => ("int4", 23, 4, Category::Numeric),
+        Type::Int8 => ("int8", 20, 8, Category::Numeric),
+        Type::Float8 => ("float8", 701, 8, Category::Numeric),
+        Type::Numeric => ("numeric", 1700, -1, Category::Numeric),
+        Type::Text => ("text", 25, -1, Category::String),
+        Type::Unknown => ("unknown", 705, -2, Category::Unknown),
+    };
+    let preferred = matches!(ty, Type::Bool | Type::Float8 | Type::Text);
+    TypeInfo { name, oid, length, category, preferred }
+}
+
+/// Takes the catalog's name: `int4`, which the grammar also spells `integer`.
+pub fn by_name(name: &str) -> Result<Type> {
+    find(|candidate, _| candidate == name, format_args!("\"{name}\""))
+}
+
+pub fn by_oid(oid: u32) -> Result<Type> {
+    find(|_, candidate| candidate == oid, format_args!("with OID {oid}"))
+}
+
+/// PostgreSQL's `typmod` for the modifiers written after a type's name.
+pub fn modifier(ty: &Type, written: &[i32]) -> Result<i32> {
+    match (ty, written) {
+        (_, []) => Ok(NO_MODIFIER),
+        (Type::Numeric, &[precision]) => NumericModifier { precision, scale: 0 }.pack(),
+        (Type::Numeric, &[precision, scale]) => NumericModifier { precision, scale }.pack(),
+        (Type::Numeric, _) => Err(invalid_parameter("invalid NUMERIC type modifier")),
+        _ => {
+            let message = format!("type modifier is not allowed for type \"{}\"", info(ty).name);
+            Err(Error::new(SqlState::SYNTAX_ERROR, message))
+        }
+    }
+}
+
+pub(crate) struct NumericModifier {
+    pub(crate) precision: i32,
+    pub(crate) scale: i32,
+}
+
+impl NumericModifier {
+    /// Clients expect a modifier to be offset by the size of PostgreSQL's length word.
+    const OFFSET: i32 = 4;
+
+    pub(crate) fn unpack(modifier: i32) -> Self {
+        let bits = modifier - Self::OFFSET;
+        Self { precision: bits >> 16, scale: bits << 21 >> 21 }
+    }
+
+    fn pack(self) -> Result<i32> {
+        let Self { precision, scale } = self;
+        let problem = match (precision, scale) {
+            (1..=1000, -1000..=1000) => return Ok((precision << 16 | scale & 0x7FF) + Self::OFFSET),
+            (1..=1000, _) => format!("NUMERIC scale {scale} must be between -1000 and 1000"),
+            _ => format!("NUMERIC precision {precision} must be between 1 and 1000"),
+        };
+        Err(invalid_parameter(problem))
+    }
+}
+
+fn find(wanted: impl Fn(&str, u32) -> bool, description: std::fmt::Arguments<'_>) -> Result<Type> {
+    let mut known = ALL.iter().chain([&Type::Unknown]);
+    if let Some(ty) = known.find(|ty| wanted(info(ty).name, info(ty).oid)) {
+        return Ok(ty.clone());
+    }
+    Err(match LACKING.iter().find(|(name, oid)| wanted(name, *oid)) {
+        Some((name, _)) => Error::unsupported(format_args!("type {name}")),
+        None => {
+            Error::new(SqlState::UNDEFINED_OBJECT, format!("type {description} does not exist"))
+        }
+    })
+}
+
+/// PostgreSQL's other types, which are refused by name.
+#[rustfmt::skip]
+const LACKING: &[(&str, u32)] = &[
+    ("bytea", 17), ("char", 18), ("name", 19), ("int2vector", 22), ("regproc", 24), ("oid", 26),
+    ("tid", 27), ("xid", 28), ("cid", 29), ("oidvector", 30), ("json", 114), ("xml", 142),
+    ("point", 600), ("lseg", 601), ("path", 602), ("box", 603), ("polygon", 604), ("line", 628),
+    ("cidr", 650), ("float4", 700), ("circle", 718), ("macaddr8", 774), ("money", 790),
+    ("macaddr", 829), ("inet", 869), ("_bool", 1000), ("_int2", 1005), ("_int4", 1007),
+    ("_text", 1009), ("_varchar", 1015), ("_int8", 1016), ("_float8", 1022), ("aclitem", 1033),
+    ("bpchar", 1042), ("varchar", 1043), ("date", 1082), ("time", 1083), ("timestamp", 1114),
+    ("timestamptz", 1184), ("interval", 1186), ("_numeric", 1231), ("timetz", 1266), ("bit", 1560),
+    ("varbit", 1562), ("refcursor", 1790), ("regprocedure", 2202), ("regoper", 2203),
+    ("regoperator", 2204), ("regclass", 2205), ("regtype", 2206), ("record", 2249),
+    ("cstring", 2275), ("void", 2278), ("uuid", 2950), ("txid_snapshot", 2970), ("pg_lsn", 3220),
+    ("tsvector", 3614), ("tsquery", 3615), ("regconfig", 3734), ("regdictionary", 3769),
+    ("jsonb", 3802), ("int4range", 3904), ("numrange", 3906), ("tsrange", 3908),
+    ("tstzrange", 3910), ("daterange", 3912), ("int8range", 3926), ("jsonpath", 4072),
+    ("regnamespace", 4089), ("regrole", 4096), ("regcollation", 4191), ("int4multirange", 4451),
+    ("nummultirange", 4532), ("tsmultirange", 4533), ("tstzmultirange", 4534),
+    ("datemultirange", 4535), ("int8multirange", 4536), ("pg_snapshot", 5038), ("xid8", 5069),
+];
