@@ -41,6 +41,7 @@ pub fn resolve_function(name: &str, arguments: &[Type]) -> Result<Resolved> {
     let call = || format!("function {name}({})", list(arguments));
     match candidates[..] {
         [only] => instantiate(name, only, arguments),
+        [] if is_lacking(name) => Err(Error::unsupported(call())),
         [] => Err(undefined("function", format!("{} does not exist", call()))),
         _ => Err(ambiguous("function", format!("{} is not unique", call()))),
     }
@@ -75,6 +76,12 @@ pub fn is_aggregate(name: &str) -> bool {
 
 pub fn is_set_returning(name: &str) -> bool {
     library().overloads(name).iter().any(|o| matches!(o.routine, Routine::Table(_)))
+}
+
+/// Whether PostgreSQL has functions of this name, and the library has none.
+fn is_lacking(name: &str) -> bool {
+    library().overloads(name).is_empty()
+        && include_str!("postgres_functions.txt").split_whitespace().any(|known| known == name)
 }
 
 type Candidates = Vec<&'static Overload>;

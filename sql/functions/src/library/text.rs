@@ -24,6 +24,14 @@ pub(super) fn register(library: &mut Library) {
     library.scalar("upper", str::to_ascii_uppercase);
     library.aliased(&["substr", "substring"], suffix);
     library.aliased(&["substr", "substring"], substring);
+
+    // Listed so that a pattern is refused, and never read as a position.
+    let patterns = ["~", "~*", "!~", "!~*", "substring"].map(|name| (name, 2));
+    for (name, count) in patterns.into_iter().chain([("substring", 3)]) {
+        let refuse = |_, _: &Type| Err(Error::unsupported("matching a regular expression"));
+        let signature = Signature::new(&vec![Type::Text; count], Type::Text);
+        library.implement(name, signature, Implementation::Inline(refuse));
+    }
 }
 
 fn concatenate_as_text(operands: Vec<Expr>, text: &Type) -> Result<Expr> {

@@ -54,6 +54,10 @@ fn log(base: Numeric, a: Numeric) -> Result<Numeric> {
     if base == Numeric::NaN || a == Numeric::NaN {
         return Ok(Numeric::NaN);
     }
+    // PostgreSQL looks at the base first, unless one of the two is infinite.
+    if matches!((&base, &a), (Finite(_), Finite(_))) {
+        float::check_logarithm(sign(&base))?;
+    }
     float::check_logarithm(sign(&base).min(sign(&a)))?;
     let (Finite(base), Finite(a)) = (&base, &a) else {
         return Ok(from_sign(sign(&a) / sign(&base)));
