@@ -2,14 +2,36 @@
 //!
 //! [`plan`] turns a statement into a [`Planned`]: a description that the server executes without
 //! looking at the syntax again. It changes nothing itself, not even the [`Catalog`].
+//!
+//! `statement` has a file for each family of statements. They use `bind`, which resolves a query's
+//! names level by level and asks `tidewell_functions` about types. Binding recurses as deeply as
+//! the tree does, so it needs the large stack that parsing needs.
 
+/// An error with a named SQLSTATE and a formatted message.
+macro_rules! error {
+    ($state:ident, $($message:tt)*) => {
+        tidewell_data::Error::new(tidewell_data::SqlState::$state, format!($($message)*))
+    };
+}
+
+/// Returns an `error!`.
+macro_rules! fail {
+    ($($error:tt)*) => {
+        return Err(error!($($error)*))
+    };
+}
+
+mod bind;
 mod catalog;
 mod context;
+mod lookup;
 mod planned;
+mod statement;
+mod suggest;
 
 pub use catalog::{
-    Catalog, CatalogStorage, DEFAULT_SCHEMA, Edit, Field, Index, NO_TYPMOD, Object, ObjectKind,
-    KeyPart, Table, TableColumn, UniqueKey, View,
+    Catalog, CatalogStorage, DEFAULT_SCHEMA, Edit, Field, Index, KeyPart, NO_TYPMOD, Object,
+    ObjectKind, Table, TableColumn, UniqueKey, View,
 };
 pub use context::{Context, Parameters};
 pub use planned::{
@@ -17,21 +39,35 @@ pub use planned::{
     SubscribeSource, TailFormat, Work, Write, WriteKind,
 };
 
-use tidewell_data::{Error, Result, Type};
+use tidewell_data::{Result, Type};
 use tidewell_plan::Expr;
 use tidewell_syntax::ast;
 
+use crate::bind::Binder;
+
 /// Plans anything but the statements that act on the session alone, such as `SET` and `PREPARE`.
-pub fn plan(_statement: &ast::Statement, _context: &Context<'_>) -> Result<Planned> {
-    Err(Error::unsupported("this statement"))
+pub fn plan(statement: &ast::Statement, context: &Context<'_>) -> Result<Planned> {
+    let mut binder = Binder::new(*context);
+    let work = binder.statement(statement)?;
+    Ok(Planned { work, parameters: binder.parameter_types()? })
 }
 
 /// A type as `PREPARE` names it.
 pub fn plan_type(name: &ast::TypeName) -> Result<Type> {
-    Err(Error::unsupported(&name.name))
+    Ok(bind::expr::resolve_type(name)?.0)
 }
 
 /// The arguments of `EXECUTE`, one for each of `types`, as constant expressions of those types.
-pub fn plan_arguments(_arguments: &[ast::Expr], _types: &[Type], _context: &Context<'_>) -> Result<Vec<Expr>> {
-    Err(Error::unsupported("EXECUTE"))
+pub fn plan_arguments(
+    arguments: &[ast::Expr],
+    types: &[Type],
+    context: &Context<'_>,
+) -> Result<Vec<Expr>> {
+    Binder::new(*context).execute_arguments(arguments, types)
+}
+
+/// Refuses the first of the features that is present.
+fn refuse<const N: usize>(features: [(bool, &str); N]) -> Result<()> {
+    let present = features.into_iter().find(|(present, _)| *present);
+    present.map_or(Ok(()), |(_, feature)| Err(tidewell_data::Error::unsupported(feature)))
 }

@@ -150,11 +150,25 @@ impl Command {
 #[derive(Clone, Debug)]
 pub enum Action {
     /// `unique` if it has a primary key.
-    CreateTable { id: ArrangementId, layout: Arc<Layout>, unique: bool },
+    CreateTable {
+        id: ArrangementId,
+        layout: Arc<Layout>,
+        unique: bool,
+    },
     /// An index on a table.
-    CreateIndex { id: ArrangementId, table: ArrangementId, layout: Arc<Layout>, unique: bool },
+    CreateIndex {
+        id: ArrangementId,
+        table: ArrangementId,
+        layout: Arc<Layout>,
+        unique: bool,
+    },
     /// A maintained query: a materialized view, or an index on a view. `name` is the view's.
-    CreateView { id: ArrangementId, name: String, query: Query, layout: Arc<Layout> },
+    CreateView {
+        id: ArrangementId,
+        name: String,
+        query: Query,
+        layout: Arc<Layout>,
+    },
     Remove(ArrangementId),
 }
 

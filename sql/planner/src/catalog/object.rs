@@ -6,7 +6,7 @@ use tidewell_data::Type;
 use tidewell_plan::{ArrangementId, Layout, Query};
 
 /// The type modifier of a value that has none.
-pub const NO_TYPMOD: i32 = -1;
+pub const NO_TYPMOD: i32 = tidewell_functions::types::NO_MODIFIER;
 
 #[derive(Clone, Debug)]
 pub struct Object {
@@ -28,7 +28,9 @@ pub enum ObjectKind {
     MaterializedView(View),
     Index(Index),
     /// Holds the name of a table's primary key. The arrangement is the table's own.
-    PrimaryKey { table: ArrangementId },
+    PrimaryKey {
+        table: ArrangementId,
+    },
 }
 
 /// A column as a client sees it.

@@ -1,0 +1,118 @@
+//! The binder: resolves the names and types of one statement, and builds its relational plan.
+
+pub(crate) mod expr;
+pub(crate) mod query;
+pub(crate) mod scope;
+mod views;
+
+use std::collections::BTreeSet;
+
+use tidewell_data::{Error, Result, Type};
+use tidewell_plan::{ArrangementId, Columns, Expr, Op, Query};
+
+use self::query::{Cte, Relation};
+use self::scope::Level;
+use crate::{Context, Parameters};
+
+/// How many columns and expression nodes a plan may have beyond those that its text spells out.
+const MAX_ADDED_NODES: usize = 1_000_000;
+
+/// After an error it is in no state to be used again.
+pub(crate) struct Binder<'a> {
+    pub(crate) context: Context<'a>,
+    pub(crate) pool: Columns,
+    /// `Unknown` until something decides it.
+    parameters: Vec<Type>,
+    pub(crate) level: Level,
+    /// The levels around `level`, outermost first.
+    outer: Vec<Level>,
+    /// The `WITH` queries in scope, innermost last.
+    ctes: Vec<Cte<'a>>,
+    /// The catalog objects that have been named.
+    pub(crate) reads: BTreeSet<ArrangementId>,
+    added_nodes: usize,
+    cte_count: usize,
+    query_depth: usize,
+}
+
+impl<'a> Binder<'a> {
+    pub(crate) fn new(context: Context<'a>) -> Self {
+        let parameters = match context.parameters {
+            Parameters::None => Vec::new(),
+            Parameters::Declared(types) => types.to_vec(),
+        };
+        Self {
+            context,
+            pool: Columns::default(),
+            parameters,
+            level: Level::default(),
+            outer: Vec::new(),
+            ctes: Vec::new(),
+            reads: BTreeSet::new(),
+            added_nodes: 0,
+            cte_count: 0,
+            query_depth: 0,
+        }
+    }
+
+    /// The query as a view keeps it: other plain views are still read by name.
+    pub(crate) fn definition(&mut self, mut relation: Relation) -> Result<Query> {
+        let order = std::mem::take(&mut relation.order);
+        let mut output = self.output(relation)?;
+        if !self.parameters.is_empty() {
+            output.rel.rewrite(&mut |rel| rel.exprs_mut().into_iter().for_each(|e| self.settle(e)));
+        }
+        Ok(Query { output, order, columns: std::mem::take(&mut self.pool) })
+    }
+
+    /// The query as the optimizer takes it.
+    pub(crate) fn finish(&mut self, relation: Relation) -> Result<Query> {
+        let definition = self.definition(relation)?;
+        self.expand(definition)
+    }
+
+    pub(crate) fn expand(&mut self, mut query: Query) -> Result<Query> {
+        self.pool = query.columns;
+        self.expand_views(&mut query.output.rel, views::Depth::default())?;
+        query.columns = std::mem::take(&mut self.pool);
+        Ok(query)
+    }
+
+    pub(crate) fn parameter_types(self) -> Result<Vec<Type>> {
+        if let Some(at) = self.parameters.iter().position(|ty| *ty == Type::Unknown) {
+            fail!(INDETERMINATE_DATATYPE, "could not determine data type of parameter ${}", at + 1);
+        }
+        Ok(self.parameters)
+    }
+
+    /// Gives its type to a parameter that was used before anything had decided that.
+    fn settle(&self, expr: &mut Expr) {
+        expr.rewrite(&mut |expr| {
+            if let (Op::Parameter(at), Type::Unknown) = (&expr.op, &expr.ty) {
+                expr.ty = self.parameters[*at].clone();
+            }
+        });
+    }
+
+    /// Accounts for nodes that the text does not spell out, so that no short text has a huge plan.
+    fn charge(&mut self, nodes: usize) -> Result<()> {
+        self.added_nodes += nodes;
+        if self.added_nodes > MAX_ADDED_NODES {
+            let detail =
+                format!("Its plan would have over {MAX_ADDED_NODES} columns and expressions.");
+            return Err(too_complex(detail));
+        }
+        Ok(())
+    }
+
+    /// Accounts for a copy of `expr`.
+    fn charge_for(&mut self, expr: &Expr) -> Result<()> {
+        let mut nodes = 0;
+        expr.walk(&mut |_| nodes += 1);
+        self.charge(nodes)
+    }
+}
+
+fn too_complex(detail: String) -> Error {
+    error!(STATEMENT_TOO_COMPLEX, "statement is too complex").with_detail(detail)
+}

@@ -1,0 +1,65 @@
+//! Names of catalog objects, resolved through the search path, and lists of names.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use tidewell_data::{Error, Result};
+use tidewell_syntax::ast::{Ident, Name};
+
+use crate::suggest::closest;
+use crate::{Context, Object};
+
+impl<'a> Context<'a> {
+    pub fn relation(&self, name: &Name) -> Result<&'a Arc<Object>> {
+        self.find(name)?.ok_or_else(|| {
+            let error = error!(UNDEFINED_TABLE, "relation \"{name}\" does not exist");
+            let relations = self.catalog.objects().filter(|object| object.owner().is_none());
+            match closest(&name.name, relations, |object| &object.name) {
+                Some(near) => error.with_hint(format!(
+                    "Perhaps you meant the {} \"{}\".",
+                    near.noun(),
+                    near.name
+                )),
+                None => error,
+            }
+            .at(name.position)
+        })
+    }
+
+    pub(crate) fn find(&self, name: &Name) -> Result<Option<&'a Arc<Object>>> {
+        Ok(self.schemas(name)?.iter().find_map(|schema| self.catalog.find(schema, &name.name)))
+    }
+
+    /// The schema in which an object of this name would be made.
+    pub(crate) fn creation_schema(&self, name: &Name) -> Result<String> {
+        let found = self.schemas(name)?.iter().find(|schema| self.catalog.has_schema(schema));
+        found.cloned().ok_or_else(|| {
+            match &name.schema {
+                Some(schema) => error!(INVALID_SCHEMA_NAME, "schema \"{schema}\" does not exist"),
+                None => error!(INVALID_SCHEMA_NAME, "no schema has been selected to create in"),
+            }
+            .at(name.position)
+        })
+    }
+
+    fn schemas<'n>(&'n self, name: &'n Name) -> Result<&'n [String]> {
+        if name.database.as_ref().is_some_and(|database| database != self.database) {
+            return Err(Error::unsupported("a reference to another database").at(name.position));
+        }
+        Ok(name.schema.as_ref().map_or(self.search_path, std::slice::from_ref))
+    }
+}
+
+/// The first name that has come before.
+pub(crate) fn repeated<'a>(names: impl IntoIterator<Item = &'a Ident>) -> Option<&'a Ident> {
+    let mut seen = HashSet::new();
+    names.into_iter().find(|ident| !seen.insert(&ident.name))
+}
+
+pub(crate) fn check_distinct_columns<'a>(names: impl IntoIterator<Item = &'a Ident>) -> Result<()> {
+    repeated(names).map_or(Ok(()), |ident| Err(duplicate_column(&ident.name).at(ident.position)))
+}
+
+pub(crate) fn duplicate_column(name: &str) -> Error {
+    error!(DUPLICATE_COLUMN, "column \"{name}\" specified more than once")
+}

@@ -1,0 +1,72 @@
+//! `SUBSCRIBE` and `TAIL`.
+
+use tidewell_data::{Error, Result, Type};
+use tidewell_syntax::ast::{self, NamedOption, SubscribeSubject};
+
+use super::options;
+use super::view::check_maintainable;
+use crate::bind::Binder;
+use crate::{Field, Object, ObjectKind, Subscribe, SubscribeSource, TailFormat, refuse};
+
+impl<'a> Binder<'a> {
+    pub(super) fn subscribe(&mut self, subscribe: &'a ast::Subscribe) -> Result<Subscribe> {
+        refuse([(subscribe.as_of.is_some(), "AS OF"), (subscribe.up_to.is_some(), "UP TO")])?;
+        let (mut snapshot, mut progress) = (true, false);
+        let mut tail = subscribe.tail.then_some(TailFormat::Text);
+        options::check_distinct(&subscribe.options)?;
+        for option in &subscribe.options {
+            match option.name.name.as_str() {
+                "snapshot" => snapshot = options::boolean(option)?,
+                "progress" => progress = options::boolean(option)?,
+                "format" if subscribe.tail => tail = Some(format(option)?),
+                name @ ("skip_errors" | "eager") => {
+                    refuse([(options::boolean(option)?, &name.to_uppercase())])?
+                }
+                _ => {
+                    return Err(options::unrecognized(
+                        if subscribe.tail { "TAIL" } else { "SUBSCRIBE" },
+                        option,
+                    ));
+                }
+            }
+        }
+        let (relation, arranged) = match &subscribe.subject {
+            SubscribeSubject::Query(query) => (self.query(query)?, None),
+            SubscribeSubject::Relation(name) => {
+                let object = self.context.relation(name)?;
+                (self.whole(object, name.position)?, is_arranged(object).then_some(object.id))
+            }
+        };
+        let mut fields = vec![Field::new("_time", Type::Int8)];
+        fields.extend(progress.then(|| Field::new("_progress", Type::Bool)));
+        fields.push(Field::new("_diff", Type::Int8));
+        fields.extend(relation.fields());
+        let source = match arranged {
+            Some(id) => SubscribeSource::Arrangement(id),
+            None => SubscribeSource::Query(check_maintainable(
+                self.finish(relation)?,
+                "a subscription",
+            )?),
+        };
+        let reads = self.reads.iter().copied().collect();
+        Ok(Subscribe { source, fields, reads, snapshot, progress, tail })
+    }
+}
+
+/// Whether its own arrangement holds its columns and no others.
+fn is_arranged(object: &Object) -> bool {
+    match &object.kind {
+        ObjectKind::MaterializedView(_) => true,
+        ObjectKind::Table(table) => table.layout.stored_width() == table.columns.len(),
+        _ => false,
+    }
+}
+
+fn format(option: &NamedOption) -> Result<TailFormat, Error> {
+    match options::word(option).as_deref() {
+        Some("text") => Ok(TailFormat::Text),
+        Some("csv") => Ok(TailFormat::Csv),
+        _ => Err(error!(INVALID_PARAMETER_VALUE, "TAIL format must be text or csv")
+            .at(option.name.position)),
+    }
+}
