@@ -17,6 +17,10 @@ use crate::{Context, Parameters};
 /// How many columns and expression nodes a plan may have beyond those that its text spells out.
 const MAX_ADDED_NODES: usize = 1_000_000;
 
+/// How many `WITH` queries and lateral functions a statement may have. Each makes the plan deeper
+/// though it does not make the syntax tree deeper.
+const MAX_STACKED: usize = 1000;
+
 /// After an error it is in no state to be used again.
 pub(crate) struct Binder<'a> {
     pub(crate) context: Context<'a>,
@@ -31,7 +35,7 @@ pub(crate) struct Binder<'a> {
     /// The catalog objects that have been named.
     pub(crate) reads: BTreeSet<ArrangementId>,
     added_nodes: usize,
-    cte_count: usize,
+    stacked: usize,
     query_depth: usize,
 }
 
@@ -50,7 +54,7 @@ impl<'a> Binder<'a> {
             ctes: Vec::new(),
             reads: BTreeSet::new(),
             added_nodes: 0,
-            cte_count: 0,
+            stacked: 0,
             query_depth: 0,
         }
     }
@@ -100,6 +104,16 @@ impl<'a> Binder<'a> {
         if self.added_nodes > MAX_ADDED_NODES {
             let detail =
                 format!("Its plan would have over {MAX_ADDED_NODES} columns and expressions.");
+            return Err(too_complex(detail));
+        }
+        Ok(())
+    }
+
+    /// Accounts for operators that a flat list in the text puts on top of each other.
+    fn stack(&mut self, operators: usize) -> Result<()> {
+        self.stacked += operators;
+        if self.stacked > MAX_STACKED {
+            let detail = format!("It has over {MAX_STACKED} WITH queries and lateral functions.");
             return Err(too_complex(detail));
         }
         Ok(())

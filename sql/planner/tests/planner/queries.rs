@@ -124,4 +124,6 @@ fn sizes_are_bounded() {
     });
     assert_eq!(database.error(&format!("SELECT {loops}")).state.code(), "54001");
     assert_eq!(database.error(&format!("SELECT 1{}", ", 1".repeat(1664))).state.code(), "54011");
+    let from = format!("SELECT FROM t{}", ", t".repeat(1000));
+    assert_eq!(database.error(&from).state.code(), "54001");
 }

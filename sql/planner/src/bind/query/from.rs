@@ -4,10 +4,13 @@ use tidewell_data::{Error, Result, Type};
 use tidewell_plan::{ColumnId, Expr, Rel, Source};
 use tidewell_syntax::ast::{self, FromItem, JoinCondition, JoinKind};
 
-use crate::bind::Binder;
 use crate::bind::expr::{common_type, output_name};
 use crate::bind::scope::{Clause, Scope, ScopeColumn, ScopeTable};
+use crate::bind::{Binder, too_complex};
 use crate::{Field, NO_TYPMOD, Object, ObjectKind, Table};
+
+/// Each item's names are checked against all the others'.
+const MAX_FROM_ITEMS: usize = 1000;
 
 /// An inner join under construction. Its inputs stay side by side however the text nests them.
 #[derive(Default)]
@@ -34,6 +37,9 @@ impl Product {
 impl<'a> Binder<'a> {
     /// Brings the items' names into the present level.
     pub(crate) fn bind_from(&mut self, items: &'a [FromItem]) -> Result<Rel> {
+        if items.len() > MAX_FROM_ITEMS {
+            return Err(too_complex(format!("FROM may list {MAX_FROM_ITEMS} items.")));
+        }
         let mut product = Product::default();
         for item in items {
             let scope = self.join_item(item, &mut product)?;
@@ -147,6 +153,7 @@ impl<'a> Binder<'a> {
                 if call.args.iter().all(|arg| arg.reads_only(|_| false)) {
                     product.inputs.push(call.over(Rel::unit()));
                 } else {
+                    self.stack(1)?;
                     product.extend(|input| call.over(input));
                 }
                 ids
@@ -157,6 +164,7 @@ impl<'a> Binder<'a> {
                 if value.reads_only(|_| false) {
                     product.inputs.push(Rel::unit().map(vec![(id, value)]));
                 } else {
+                    self.stack(1)?;
                     product.extend(|input| input.map(vec![(id, value)]));
                 }
                 vec![id]
@@ -228,6 +236,7 @@ impl<'a> Binder<'a> {
             None => {
                 let value = self.convert(left, &ty)?;
                 let id = self.pool.add(sides[0].name.clone(), ty);
+                self.stack(1)?;
                 product.extend(|input| input.map(vec![(id, value)]));
                 id
             }

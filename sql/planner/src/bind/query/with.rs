@@ -9,13 +9,10 @@ use tidewell_syntax::ast::{self, Dml, Ident, WithKind};
 
 use super::{Relation, check_width};
 use crate::Field;
+use crate::bind::Binder;
 use crate::bind::expr::{Operand, resolve_type};
 use crate::bind::scope::ScopeTable;
-use crate::bind::{Binder, too_complex};
 use crate::lookup::{check_distinct_columns, repeated};
-
-/// Each one nests the plan a level deeper.
-const MAX_CTES: usize = 1000;
 
 /// A name that a `WITH` has brought into scope.
 pub(crate) struct Cte<'a> {
@@ -146,10 +143,7 @@ impl<'a> Binder<'a> {
     }
 
     fn define(&mut self, with: &'a ast::With) -> Result<()> {
-        self.cte_count += with.ctes.len();
-        if self.cte_count > MAX_CTES {
-            return Err(too_complex(format!("A statement may have {MAX_CTES} WITH queries.")));
-        }
+        self.stack(with.ctes.len())?;
         if let Some(Ident { name, position }) = repeated(with.ctes.iter().map(|cte| &cte.name)) {
             let error =
                 error!(DUPLICATE_ALIAS, "WITH query name \"{name}\" specified more than once");
