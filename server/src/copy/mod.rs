@@ -1,0 +1,23 @@
+//! The text and CSV formats of `COPY`. Nothing here does I/O.
+//!
+//! On the way in, `records` finds where each record ends, `fields` splits it, `reader` parses the
+//! values into columns, and `hints` guesses why a line failed.
+
+mod fields;
+mod format;
+mod hints;
+mod reader;
+mod records;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub(crate) use format::CopyFormat;
+pub(crate) use reader::{Loaded, Reader};
+pub(crate) use writer::Writer;
+
+use tidewell_data::{Error, SqlState};
+
+fn bad_format(message: impl Into<String>) -> Error {
+    Error::new(SqlState::BAD_COPY_FILE_FORMAT, message)
+}

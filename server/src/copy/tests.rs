@@ -1,0 +1,175 @@
+use rand::prelude::*;
+use tidewell_data::{Batch, Column, Datum, Env, Error, Result, Type};
+use tidewell_planner::Field;
+use tidewell_syntax::ast::{CopyDirection, StatementKind};
+
+use super::{CopyFormat, Loaded, Reader, Writer};
+
+fn fields() -> [Field; 2] {
+    [Field::new("id", Type::Int4), Field::new("name", Type::Text)]
+}
+
+fn format(options: &str, direction: CopyDirection) -> Result<CopyFormat> {
+    let statement = tidewell_syntax::parse(&format!("COPY t FROM STDIN {options}"))?.remove(0);
+    let StatementKind::Copy(copy) = statement.kind else { panic!("not a COPY") };
+    CopyFormat::new(&copy.options, &fields(), direction)
+}
+
+fn load(options: &str, data: &[u8], chunk: usize) -> Result<Loaded> {
+    let mut reader =
+        Reader::new("t", &fields(), format(options, CopyDirection::From)?, Env::default());
+    data.chunks(chunk).try_for_each(|chunk| reader.feed(chunk))?;
+    reader.finish()
+}
+
+/// Checks that every size of chunk gives these names.
+#[track_caller]
+fn check(options: &str, data: &str, names: &[Option<&str>]) {
+    let expected: Column = names.iter().map(|name| name.map_or(Datum::Null, Datum::from)).collect();
+    for chunk in 1..=data.len() {
+        let loaded = load(options, data.as_bytes(), chunk).unwrap();
+        assert_eq!(*loaded.batch.columns[1], expected, "in chunks of {chunk}");
+    }
+}
+
+/// Checks that every size of chunk gives an error that starts so.
+#[track_caller]
+fn refusal(options: &str, data: &[u8], start: &str) -> Error {
+    let errors = (1..=data.len()).map(|chunk| load(options, data, chunk).err().expect("an error"));
+    let checked = errors.inspect(|error| assert!(error.to_string().starts_with(start), "{error}"));
+    checked.reduce(|_, last| last).unwrap()
+}
+
+fn write(options: &str, batch: &Batch) -> Vec<u8> {
+    let mut writer = Writer::new(format(options, CopyDirection::To).unwrap(), Env::default());
+    let mut out = Vec::new();
+    if writer.has_header() {
+        writer.header(&fields(), &mut out);
+    }
+    (0..batch.len()).for_each(|row| writer.row(&fields(), batch, row, &mut out));
+    out
+}
+
+#[test]
+fn reads_text_escapes() {
+    let data = "1\ta\\tb\\\\\n2\t\\N\n3\t\\\\N\n4\t\\101\\x42\\xz\\\n!\n5\t";
+    check("", data, &[Some("a\tb\\"), None, Some("\\N"), Some("ABxz\n!"), Some("")]);
+}
+
+#[test]
+fn reads_csv_quotes() {
+    let data = "1,\"a,\"\"b\"\"\r\n\\.\r\n\"\r\n2,\r\n3,\"\"\r\n\"4\",x\"é\"z";
+    check("CSV", data, &[Some("a,\"b\"\r\n\\.\r\n"), None, Some(""), Some("xéz")]);
+    check("CSV QUOTE '''' ESCAPE '\\'", "1,'a\\'\\\\\\b'\r2,\\\r", &[Some("a'\\\\b"), Some("\\")]);
+}
+
+#[test]
+fn forces_nulls_either_way() {
+    let data = "1,\n2,\"\"\n";
+    check("(FORMAT csv, FORCE_NOT_NULL (name))", data, &[Some(""), Some("")]);
+    check("(FORMAT csv, FORCE_NULL (name))", data, &[None, None]);
+    check("(FORMAT csv, FORCE_NULL (name), FORCE_NOT_NULL (name))", data, &[Some(""), None]);
+}
+
+#[test]
+fn the_end_marker_hides_no_data() {
+    check("", "1\ta\r\n\\.\n", &[Some("a")]);
+    refusal("CSV", b"1,a\n\\.\n2,b\n", "22P04: data follows");
+    refusal("", b"1\ta\\.\n2\tb\n", "22P04: end-of-copy marker corrupt");
+}
+
+#[test]
+fn refuses_malformed_lines() {
+    refusal("", b"1\ta\n2\tb\r\n", "22P04: literal carriage return");
+    refusal("CSV", b"1,a\r\n2,b\n", "22P04: unquoted newline");
+    refusal("CSV", b"1,\"a\n2,b\n", "22P04: unterminated");
+    refusal("CSV", b"1,a,b\n", "22P04: extra data");
+    refusal("CSV", b"1\n", "22P04: missing data for column \"name\"");
+    refusal("", b"1\t\\0\n", "22021");
+}
+
+#[test]
+fn matches_a_header() {
+    check("(FORMAT csv, HEADER match)", "id,\"name\"\n1,a\n", &[Some("a")]);
+    check("CSV HEADER", "\u{feff}id,name\n1,a\n", &[Some("a")]);
+    refusal("(FORMAT csv, HEADER match)", b"name,id\n", "22P04: column name mismatch");
+    refusal("(FORMAT csv, HEADER match)", b"id\n", "22P04: wrong number of fields");
+}
+
+#[test]
+fn names_the_line_column_and_value() {
+    let error = refusal("CSV HEADER", b"id,name\n1,\"a\nb\"\n2x,c\n", "22P02");
+    assert_eq!(error.context.as_deref(), Some("COPY t, line 4, column id: \"2x\""));
+    let places = load("CSV HEADER", b"id,name\n1,\"a\nb\"\n2,c\n3,d\n", 5).unwrap().places;
+    assert_eq!(
+        [0, 1, 2].map(|row| places.row(row)),
+        [2, 4, 5].map(|n| format!("COPY t, line {n}"))
+    );
+}
+
+#[test]
+fn hints_at_the_cause() {
+    let cases: [(&str, &[u8], &str); 6] = [
+        ("CSV", b"1;a\n", "semicolons"),
+        ("", b"1,a\n", "commas"),
+        ("CSV", b"id,name\n", "header"),
+        ("CSV", b"\xEF\xBB\xBF1,a\n", "byte-order mark"),
+        ("CSV", b"1,a\n\n", "empty"),
+        ("CSV", b"1,\xE9\n", "encoding"),
+    ];
+    for (options, data, cause) in cases {
+        let error = refusal(options, data, "22");
+        assert!(error.hint.as_ref().is_some_and(|hint| hint.contains(cause)), "{error:?}");
+    }
+}
+
+#[test]
+fn refuses_ambiguous_options() {
+    let cases = [
+        ("(DELIMITER 'ab')", "0A000"),
+        ("(DELIMITER 'n')", "22023"),
+        ("(QUOTE '\"')", "0A000"),
+        ("(FORMAT csv, QUOTE ',')", "22023"),
+        ("(FORMAT csv, NULL 'a,b')", "0A000"),
+        ("(FORMAT csv, FORCE_QUOTE *)", "0A000"),
+        ("(FORMAT csv, FORCE_NULL (other))", "42P10"),
+        ("(HEADER, HEADER)", "42601"),
+        ("(SPEED 1)", "42601"),
+    ];
+    for (options, state) in cases {
+        assert_eq!(
+            format(options, CopyDirection::From).unwrap_err().state.code(),
+            state,
+            "{options}"
+        );
+    }
+}
+
+#[test]
+fn quotes_when_needed_or_forced() {
+    let batch = load("CSV", b"1,\n2,\"\"\n3,\"a,b\"\n", 64).unwrap().batch;
+    assert_eq!(write("CSV HEADER", &batch), b"id,name\n1,\n2,\"\"\n3,\"a,b\"\n");
+    assert_eq!(
+        write("(FORMAT csv, FORCE_QUOTE *)", &batch),
+        b"\"1\",\n\"2\",\"\"\n\"3\",\"a,b\"\n"
+    );
+}
+
+#[test]
+fn reads_back_what_it_writes() {
+    let seed = 11;
+    println!("seed {seed}");
+    let mut random = StdRng::seed_from_u64(seed);
+    let pieces = ["a", "é", "N", ".", ",", "|", "\"", "'", "\\", "\t", "\n", "\r", " "];
+    for options in ["", "(DELIMITER '|', HEADER)", "CSV", "CSV HEADER NULL 'N' ESCAPE '\\'"] {
+        let mut names = Column::default();
+        for _ in 0..500 {
+            let length = random.random_range(0..6);
+            let name: String = (0..length).map(|_| *pieces.choose(&mut random).unwrap()).collect();
+            names.push(if random.random_bool(0.1) { Datum::Null } else { name.as_str().into() });
+        }
+        let batch = Batch::new([Column::from_words((-250..250).collect()), names], vec![1; 500]);
+        let loaded = load(options, &write(options, &batch), random.random_range(1..20)).unwrap();
+        assert_eq!(loaded.batch, batch, "{options}");
+    }
+}

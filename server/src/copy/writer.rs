@@ -1,0 +1,85 @@
+//! Writes rows as the lines of `COPY … TO`.
+
+use tidewell_data::{Batch, Datum, Env};
+use tidewell_functions::format::write_text;
+use tidewell_planner::Field;
+
+use super::fields::CONTROLS;
+use super::format::{CopyFormat, Header, Quoting};
+use super::records::END_MARKER;
+
+pub(crate) struct Writer {
+    format: CopyFormat,
+    env: Env,
+    scratch: Vec<u8>,
+}
+
+impl Writer {
+    pub(crate) fn new(format: CopyFormat, env: Env) -> Self {
+        Self { format, env, scratch: Vec::new() }
+    }
+
+    pub(crate) fn has_header(&self) -> bool {
+        self.format.header != Header::Absent
+    }
+
+    pub(crate) fn header(&self, fields: &[Field], out: &mut Vec<u8>) {
+        for (at, field) in fields.iter().enumerate() {
+            out.extend((at > 0).then_some(self.format.delimiter));
+            self.value(field.name.as_bytes(), out);
+        }
+        out.push(b'\n');
+    }
+
+    pub(crate) fn row(&mut self, fields: &[Field], batch: &Batch, row: usize, out: &mut Vec<u8>) {
+        for (at, (field, datum)) in fields.iter().zip(batch.row(row)).enumerate() {
+            out.extend((at > 0).then_some(self.format.delimiter));
+            if datum == Datum::Null {
+                out.extend_from_slice(self.format.null.as_bytes());
+                continue;
+            }
+            self.scratch.clear();
+            write_text(datum, &field.ty, &self.env, &mut self.scratch);
+            match self.format.csv {
+                Some(csv) if self.format.forced[at].quote => quote(&self.scratch, csv, out),
+                _ => self.value(&self.scratch, out),
+            }
+        }
+        out.push(b'\n');
+    }
+
+    fn value(&self, value: &[u8], out: &mut Vec<u8>) {
+        let CopyFormat { delimiter, null, csv, forced, .. } = &self.format;
+        let Some(csv) = *csv else { return escape(value, *delimiter, out) };
+        let special = [*delimiter, csv.quote, b'\n', b'\r'];
+        if value == null.as_bytes()
+            || forced.len() == 1 && value == END_MARKER
+            || value.iter().any(|byte| special.contains(byte))
+        {
+            quote(value, csv, out);
+        } else {
+            out.extend_from_slice(value);
+        }
+    }
+}
+
+fn quote(value: &[u8], csv: Quoting, out: &mut Vec<u8>) {
+    out.push(csv.quote);
+    for &byte in value {
+        if byte == csv.quote || byte == csv.escape {
+            out.push(csv.escape);
+        }
+        out.push(byte);
+    }
+    out.push(csv.quote);
+}
+
+fn escape(value: &[u8], delimiter: u8, out: &mut Vec<u8>) {
+    for &byte in value {
+        match CONTROLS.iter().find(|(_, control)| *control == byte) {
+            Some(&(letter, _)) => out.extend([b'\\', letter]),
+            None if byte == b'\\' || byte == delimiter => out.extend([b'\\', byte]),
+            None => out.push(byte),
+        }
+    }
+}

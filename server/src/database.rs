@@ -1,0 +1,89 @@
+//! What the connections to one database share: its committed catalog and its locks.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+use tidewell_data::{Error, Result, SqlState};
+use tidewell_dataflow::Engine;
+use tidewell_plan::ArrangementId;
+use tidewell_planner::Catalog;
+
+use crate::lock::Locks;
+
+/// The first is the default.
+const NAMES: [&str; 2] = ["tidewell", "postgres"];
+
+pub(crate) struct Databases([Arc<Database>; NAMES.len()]);
+
+pub(crate) struct Database {
+    pub(crate) name: &'static str,
+    pub(crate) engine: Engine,
+    pub(crate) locks: Locks,
+    catalog: RwLock<Arc<Catalog>>,
+    /// Each [`TransientView`] that is still in the engine, and the objects that its query names.
+    transients: Mutex<HashMap<ArrangementId, Vec<ArrangementId>>>,
+}
+
+/// The view of a subscribed query. It leaves the engine when this, or what it reads, is dropped.
+pub(crate) struct TransientView {
+    id: ArrangementId,
+    database: Arc<Database>,
+}
+
+impl Databases {
+    pub(crate) fn new(engine: &Engine) -> Self {
+        Self(NAMES.map(|name| {
+            Arc::new(Database {
+                name,
+                engine: engine.clone(),
+                locks: Locks::default(),
+                catalog: RwLock::default(),
+                transients: Mutex::default(),
+            })
+        }))
+    }
+
+    /// Clients ask for the user's name when they are given no database.
+    pub(crate) fn find(&self, name: &str, user: &str) -> Result<Arc<Database>> {
+        let named = self.0.iter().find(|database| database.name == name);
+        named.or((name == user).then(|| &self.0[0])).cloned().ok_or_else(|| {
+            let message = format!("database \"{name}\" does not exist");
+            Error::new(SqlState::INVALID_CATALOG_NAME, message)
+                .with_hint(format!("The databases are {}.", NAMES.join(" and ")))
+        })
+    }
+}
+
+impl Database {
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        Arc::clone(&self.catalog.read())
+    }
+
+    /// The caller holds the catalog's lock.
+    pub(crate) fn publish(&self, catalog: Arc<Catalog>) {
+        let before = std::mem::replace(&mut *self.catalog.write(), Arc::clone(&catalog));
+        let dropped = |&id: &ArrangementId| before.get(id).is_some() && catalog.get(id).is_none();
+        for (id, _) in self.transients.lock().extract_if(|_, reads| reads.iter().any(dropped)) {
+            self.engine.remove(id);
+        }
+    }
+
+    /// Takes charge of a view that is in the engine.
+    pub(crate) fn adopt(
+        self: &Arc<Self>,
+        id: ArrangementId,
+        reads: &[ArrangementId],
+    ) -> TransientView {
+        self.transients.lock().insert(id, reads.to_vec());
+        TransientView { id, database: Arc::clone(self) }
+    }
+}
+
+impl Drop for TransientView {
+    fn drop(&mut self) {
+        if self.database.transients.lock().remove(&self.id).is_some() {
+            self.database.engine.remove(self.id);
+        }
+    }
+}

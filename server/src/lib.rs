@@ -1,0 +1,26 @@
+//! The Tidewell server.
+//!
+//! Each connection has a thread. There `wire` decodes messages and hands statements to a `session`,
+//! which plans them, runs them on the engine, and hands back column batches for `wire` to encode.
+//! Only `wire` knows the protocol, and only `copy` knows the formats of `COPY`.
+//!
+//! ```
+//! use tidewell::{Config, Server};
+//!
+//! let server = Server::start(&Config { listen: "127.0.0.1:0".parse()?, workers: 1 })?;
+//! assert_ne!(server.address().port(), 0);
+//! # anyhow::Ok(())
+//! ```
+
+mod clients;
+mod copy;
+mod database;
+mod lock;
+mod memory;
+mod options;
+mod server;
+mod session;
+mod wire;
+
+pub use clients::MAX_CONNECTIONS;
+pub use server::{Config, Server};

@@ -1,0 +1,153 @@
+//! Portals and cursors: statements that have their parameters, and may be partly read.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Instant;
+
+use tidewell_data::{Env, Error, Result, SqlState, Value};
+use tidewell_planner::Field;
+use tidewell_syntax::ast::{Declare, Fetch, FetchDirection, Ident};
+
+use super::reply::Patience;
+use super::{Prepared, Pull, Reply, Results, Session, Tag};
+use crate::options;
+
+/// It lasts until its transaction ends.
+pub(crate) struct Portal {
+    pub(crate) fields: Option<Rc<[Field]>>,
+    pub(crate) formats: Formats,
+    /// Whoever runs the portal takes this, and puts back what is left.
+    pub(crate) state: Cell<PortalState>,
+}
+
+#[derive(Default)]
+pub(crate) enum PortalState {
+    Bound(Rc<Prepared>, Vec<Value>),
+    Open(Results),
+    #[default]
+    Finished,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Text,
+    Binary,
+}
+
+/// A format for each value, or one for all, or none for text.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Formats(pub(crate) Vec<Format>);
+
+impl Formats {
+    #[inline]
+    pub(crate) fn get(&self, at: usize) -> Format {
+        self.0.get(at).or(self.0.first()).copied().unwrap_or(Format::Text)
+    }
+
+    pub(crate) fn suits(&self, values: usize) -> bool {
+        self.0.len() <= 1 || self.0.len() == values
+    }
+}
+
+impl Session {
+    pub(crate) fn open_portal(&mut self, name: &str, portal: Portal) -> Result<()> {
+        if !name.is_empty() && self.portals.contains_key(name) {
+            let message = format!("cursor \"{name}\" already exists");
+            return Err(Error::new(SqlState::DUPLICATE_CURSOR, message));
+        }
+        self.portals.insert(name.to_owned(), Rc::new(portal));
+        Ok(())
+    }
+
+    pub(crate) fn portal(&self, name: &str) -> Result<Rc<Portal>> {
+        self.portals.get(name).cloned().ok_or_else(|| missing("portal", name))
+    }
+
+    pub(crate) fn close_portal(&mut self, name: &str) {
+        self.portals.remove(name);
+    }
+
+    pub(super) fn declare(
+        &mut self,
+        prepared: &Prepared,
+        declare: &Declare,
+        env: &Env,
+    ) -> Result<&'static str> {
+        if declare.hold {
+            return Err(Error::unsupported("a cursor WITH HOLD"));
+        }
+        if declare.scroll == Some(true) {
+            return Err(Error::unsupported("a SCROLL cursor"));
+        }
+        if !self.in_block() {
+            return Err(super::transaction::outside_block("DECLARE CURSOR"));
+        }
+        let (Reply::Rows(results) | Reply::CopyOut(results, _)) = self.run(prepared, env)? else {
+            let message = "a cursor needs a statement that returns rows";
+            return Err(Error::new(SqlState::SYNTAX_ERROR, message));
+        };
+        let portal = Portal {
+            fields: Some(Rc::clone(&results.fields)),
+            formats: Formats(vec![if declare.binary { Format::Binary } else { Format::Text }]),
+            state: Cell::new(PortalState::Open(results)),
+        };
+        self.open_portal(&declare.name.name, portal)?;
+        Ok("DECLARE CURSOR")
+    }
+
+    pub(super) fn fetch(&mut self, fetch: &Fetch) -> Result<Results> {
+        let name = &fetch.cursor.name;
+        let cursor = self.portal(name).map_err(|_| missing("cursor", name))?;
+        let remaining = match fetch.direction {
+            FetchDirection::Forward(rows @ 1..) => rows as u64,
+            FetchDirection::ForwardAll => u64::MAX,
+            _ => return Err(Error::unsupported("moving a cursor other than forward")),
+        };
+        let patience = Patience::FirstRow(deadline(fetch)?);
+        let PortalState::Open(open) = cursor.state.take() else {
+            let message = format!("portal \"{name}\" cannot be run");
+            return Err(Error::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message));
+        };
+        let (fields, feed) = (Rc::clone(&open.fields), Rc::clone(&open.feed));
+        cursor.state.set(PortalState::Open(open));
+        let (formats, tag) = (cursor.formats.clone(), Tag::Counted("FETCH", 0));
+        Ok(Results { fields, formats, tag, feed, remaining, patience })
+    }
+
+    /// `MOVE`. On a subscription, it skips what is ready.
+    pub(super) fn skip(&mut self, fetch: &Fetch) -> Result<Tag> {
+        let (mut results, mut skipped) = (self.fetch(fetch)?, 0);
+        while let Pull::Rows { count, .. } = results.pull(u64::MAX, &self.cancel)? {
+            skipped += count;
+        }
+        Ok(Tag::Counted("MOVE", skipped))
+    }
+
+    pub(super) fn close_cursors(&mut self, name: Option<&Ident>) -> Result<&'static str> {
+        let Some(Ident { name, .. }) = name else {
+            self.portals.clear();
+            return Ok("CLOSE CURSOR ALL");
+        };
+        self.portals.remove(name).map(|_| "CLOSE CURSOR").ok_or_else(|| missing("cursor", name))
+    }
+}
+
+fn deadline(fetch: &Fetch) -> Result<Option<Instant>> {
+    let mut deadline = None;
+    for option in &fetch.options {
+        if option.name.name != "timeout" {
+            return Err(options::unrecognized(option));
+        }
+        let text = options::text(option)?;
+        let timeout = options::duration(text).ok_or_else(|| {
+            Error::new(SqlState::INVALID_PARAMETER_VALUE, format!("invalid timeout: \"{text}\""))
+                .with_hint("Write a number and a unit, such as '500ms' or '2 seconds'.")
+        })?;
+        deadline = Instant::now().checked_add(timeout);
+    }
+    Ok(deadline)
+}
+
+fn missing(noun: &str, name: &str) -> Error {
+    Error::new(SqlState::INVALID_CURSOR_NAME, format!("{noun} \"{name}\" does not exist"))
+}

@@ -1,0 +1,193 @@
+//! Sends each kind of statement to the code that runs it.
+
+use std::rc::Rc;
+
+use tidewell_data::{Datum, Env, Error, Result, SqlState, Value};
+use tidewell_plan::Mode;
+use tidewell_planner::{CopyOut, Explain, Field, RowSource, Work};
+use tidewell_syntax::ast::{self, CopyDirection, Discard, Ident, SetValue, StatementKind};
+
+use super::feed::Source;
+use super::prepared::{Compiled, explain_fields};
+use super::settings::Scope;
+use super::violation::render;
+use super::{Prepared, Reply, Results, Session, Tag};
+use crate::copy::CopyFormat;
+
+/// Whether other statements came in the same query or pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Company {
+    Alone,
+    Accompanied,
+}
+
+impl Session {
+    pub(crate) fn execute(
+        &mut self,
+        prepared: &Prepared,
+        parameters: Vec<Value>,
+        company: Company,
+    ) -> Result<Reply> {
+        use StatementKind as Kind;
+        self.check_usable(prepared)?;
+        self.cancel.check()?;
+        self.transaction.company = company;
+        let Some(statement) = &prepared.statement else { return Ok(Reply::Empty) };
+        let env = self.env(parameters);
+        let command = match &statement.kind {
+            Kind::Dml(_) | Kind::Copy(_) | Kind::Subscribe(_) | Kind::Explain { .. } => {
+                return self.run(prepared, &env);
+            }
+            Kind::Execute { name, arguments } => {
+                return self.run_named(prepared, name, arguments, &env);
+            }
+            Kind::Show(name) => return self.settings.show(name.as_ref()).map(Reply::Rows),
+            Kind::Fetch(fetch) => return self.fetch(fetch).map(Reply::Rows),
+            Kind::Move(fetch) => return self.skip(fetch).map(Reply::Done),
+            Kind::Declare(declare) => self.declare(prepared, declare, &env)?,
+            Kind::Close(name) => self.close_cursors(name.as_ref())?,
+            Kind::Transaction(command) => self.control(command)?,
+            Kind::Discard(what) => self.discard(*what)?,
+            Kind::Set { name, value, local } => {
+                let scope = if *local { Scope::Transaction } else { Scope::Session };
+                if *local {
+                    self.warn_outside_block("SET LOCAL");
+                }
+                self.settings.set(&name.name, value, scope)?;
+                "SET"
+            }
+            Kind::Reset(name) => {
+                match name {
+                    Some(name) => {
+                        self.settings.set(&name.name, &SetValue::Default, Scope::Session)?
+                    }
+                    None => self.settings.reset_all(),
+                }
+                "RESET"
+            }
+            Kind::Prepare { name, parameter_types, statement } => {
+                let declared = parameter_types.iter().map(tidewell_planner::plan_type);
+                let inner = Prepared::new(Rc::clone(&prepared.text), Some((**statement).clone()));
+                self.prepare(&name.name, inner, declared.collect::<Result<_>>()?)?;
+                "PREPARE"
+            }
+            Kind::Deallocate(Some(name)) => {
+                self.statement(&name.name)?;
+                self.close_statement(&name.name);
+                "DEALLOCATE"
+            }
+            Kind::Deallocate(None) => {
+                self.deallocate_all();
+                "DEALLOCATE ALL"
+            }
+            _ => return self.define(prepared, statement).map(Reply::Done),
+        };
+        Ok(Reply::Done(Tag::Plain(command)))
+    }
+
+    /// Runs a statement that has a plan.
+    pub(super) fn run(&mut self, prepared: &Prepared, env: &Env) -> Result<Reply> {
+        loop {
+            let compiled = self.compile(prepared)?;
+            match self.start(&compiled, env) {
+                // Perhaps only an index has been dropped, and another plan needs none.
+                Err(error)
+                    if error.state == SqlState::UNDEFINED_TABLE
+                        && compiled.catalog_version != self.catalog().version() => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn start(&mut self, compiled: &Compiled, env: &Env) -> Result<Reply> {
+        Ok(match &compiled.work {
+            Work::Select(select) => Reply::Rows(self.select(compiled, &select.fields, env)?),
+            Work::Write(write) => Reply::Done(self.write(write, &compiled.plan()?, env)?),
+            Work::CopyIn(copy) => Reply::CopyIn(Box::new(self.begin_load(copy)?)),
+            Work::CopyOut(CopyOut { source, options }) => {
+                let format = |fields| CopyFormat::new(options, fields, CopyDirection::To);
+                let (format, results) = match source {
+                    RowSource::Select(of) => {
+                        (format(&of.fields)?, self.select(compiled, &of.fields, env)?)
+                    }
+                    RowSource::Subscribe(to) => {
+                        (format(&to.fields)?, self.subscribe(to, env.clone())?)
+                    }
+                };
+                Reply::CopyOut(results, format)
+            }
+            Work::Subscribe(request) => {
+                let results = self.subscribe(request, env.clone())?;
+                match request.tail {
+                    Some(tail) => {
+                        Reply::CopyOut(results, CopyFormat::tail(tail, request.fields.len()))
+                    }
+                    None => Reply::Rows(results),
+                }
+            }
+            Work::Explain(subject) => Reply::Rows(self.explain(subject, env)),
+            Work::Ddl(_) => return Err(Error::internal("a change of the catalog was prepared")),
+        })
+    }
+
+    fn select(&mut self, compiled: &Compiled, fields: &[Field], env: &Env) -> Result<Results> {
+        let rows = self.query(compiled.plan()?, env.clone())?;
+        let fields = compiled.fields.clone().unwrap_or_else(|| fields.into());
+        Ok(Results::new(fields, Source::Query(rows)))
+    }
+
+    fn explain(&self, subject: &Explain, env: &Env) -> Results {
+        let plan = match subject {
+            Explain::Once(query) => self.optimize(query.clone(), Mode::Once),
+            Explain::Maintained(query) | Explain::Existing { query, .. } => {
+                self.optimize(query.clone(), Mode::Maintained)
+            }
+        };
+        let lines = plan.explain(&|datum, ty| render(datum, ty, env));
+        let column = lines.iter().map(|line| Datum::from(line.as_str())).collect();
+        Results::listing("EXPLAIN", explain_fields(), vec![column])
+    }
+
+    /// `EXECUTE`.
+    fn run_named(
+        &mut self,
+        caller: &Prepared,
+        name: &Ident,
+        arguments: &[ast::Expr],
+        env: &Env,
+    ) -> Result<Reply> {
+        let callee = self.statement(&name.name)?;
+        if !matches!(callee.kind(), Some(StatementKind::Dml(_))) {
+            return Err(Error::unsupported("EXECUTE of a utility statement"));
+        }
+        let arguments = self.with_context(caller, |context| {
+            tidewell_planner::plan_arguments(arguments, callee.parameters(), context)
+        })?;
+        let values = arguments.iter().map(|argument| argument.evaluate_constant(env));
+        let env = self.env(values.collect::<Result<_>>()?);
+        self.run(&callee, &env).map_err(Error::without_position)
+    }
+
+    /// A session has no sequences or temporary tables, and no plan that is out of date is used.
+    fn discard(&mut self, what: Discard) -> Result<&'static str> {
+        Ok(match what {
+            Discard::All if self.in_block() => {
+                let message = "DISCARD ALL cannot run inside a transaction block";
+                return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, message));
+            }
+            Discard::All => {
+                self.portals.clear();
+                self.deallocate_all();
+                self.settings.reset_all();
+                "DISCARD ALL"
+            }
+            Discard::Plans => "DISCARD PLANS",
+            Discard::Sequences => "DISCARD SEQUENCES",
+            Discard::Temporary => "DISCARD TEMP",
+        })
+    }
+
+    fn deallocate_all(&mut self) {
+        self.statements.retain(|name, _| name.is_empty());
+    }
+}

@@ -1,0 +1,78 @@
+//! One connection's state, and the execution of its statements. Nothing here knows the protocol.
+//!
+//! Statements join the current transaction. Outside `BEGIN`, the caller ends that with
+//! [`Session::end_batch`]. After any error it calls [`Session::fail`].
+
+mod cursor;
+mod ddl;
+mod execute;
+mod feed;
+mod prepared;
+mod reply;
+mod settings;
+mod subscribe;
+mod transaction;
+mod violation;
+mod write;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use tidewell_data::{Env, Error, Value};
+use tidewell_dataflow::Cancel;
+
+pub(crate) use cursor::{Format, Formats, Portal, PortalState};
+pub(crate) use execute::Company;
+pub(crate) use feed::Pull;
+pub(crate) use prepared::Prepared;
+pub(crate) use reply::{Notice, Reply, Results, Severity, Tag};
+pub(crate) use settings::Settings;
+pub(crate) use transaction::Block;
+pub(crate) use write::Load;
+
+use crate::database::Database;
+
+pub(crate) struct Session {
+    database: Arc<Database>,
+    cancel: Cancel,
+    settings: Settings,
+    statements: HashMap<String, Rc<Prepared>>,
+    /// Cursors are among them. Declared before the transaction, whose objects they may read.
+    portals: HashMap<String, Rc<Portal>>,
+    transaction: transaction::Transaction,
+    notices: Vec<Notice>,
+}
+
+impl Session {
+    pub(crate) fn new(database: Arc<Database>, settings: Settings, cancel: Cancel) -> Self {
+        Self {
+            database,
+            cancel,
+            settings,
+            statements: HashMap::new(),
+            portals: HashMap::new(),
+            transaction: transaction::Transaction::default(),
+            notices: Vec::new(),
+        }
+    }
+
+    pub(crate) fn settings(&mut self) -> &mut Settings {
+        &mut self.settings
+    }
+
+    pub(crate) fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices)
+    }
+
+    /// What expressions and value formats may read of this connection.
+    pub(crate) fn env(&self, parameters: Vec<Value>) -> Env {
+        Env { parameters }
+    }
+
+    fn notify(&mut self, severity: Severity, report: Error) {
+        if self.settings.shows(severity) {
+            self.notices.push(Notice { severity, report });
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! Parsed statements, and the plans that they keep.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use tidewell_data::{Error, Result, SqlState, Type};
+use tidewell_plan::physical::Plan;
+use tidewell_plan::{ArrangementId, Mode, Query};
+use tidewell_planner::{
+    CatalogStorage, Context, CopyOut, Field, Parameters, Planned, RowSource, Select, Work, Write,
+};
+use tidewell_syntax::ast::{CopySubject, Dml, Statement, StatementKind};
+
+use super::Session;
+use super::reply::text_fields;
+use super::settings::{self, Planning};
+
+/// A plan is made again when a relation has grown or shrunk by this factor.
+const REPLAN_FACTOR: usize = 4;
+
+/// Below this many rows, sizes hardly matter to a plan.
+const SMALL_ROWS: usize = 16;
+
+pub(crate) struct Prepared {
+    /// What the positions in errors refer to.
+    pub(crate) text: Rc<str>,
+    pub(super) statement: Option<Statement>,
+    /// `None` if the statement can have none.
+    parameters: Option<Vec<Type>>,
+    /// The columns that the client was promised.
+    fields: Option<Rc<[Field]>>,
+    compiled: RefCell<Option<Rc<Compiled>>>,
+}
+
+/// A planned statement, and all that its plan assumes.
+pub(super) struct Compiled {
+    pub(super) work: Work,
+    pub(super) fields: Option<Rc<[Field]>>,
+    pub(super) catalog_version: u64,
+    parameters: Vec<Type>,
+    plan: Option<Arc<Plan>>,
+    planning: Rc<Planning>,
+    sizes: Vec<(ArrangementId, usize)>,
+}
+
+impl Prepared {
+    /// A statement without parameters, which is planned when it is executed.
+    pub(crate) fn new(text: Rc<str>, statement: Option<Statement>) -> Self {
+        Self { text, statement, parameters: None, fields: None, compiled: RefCell::default() }
+    }
+
+    pub(crate) fn parameters(&self) -> &[Type] {
+        self.parameters.as_deref().unwrap_or_default()
+    }
+
+    /// Whether it can conflict with a concurrent statement.
+    pub(crate) fn may_remove_rows(&self) -> bool {
+        use StatementKind::{Dml as Plain, Execute};
+        matches!(self.kind(), Some(Plain(Dml::Update(_) | Dml::Delete(_)) | Execute { .. }))
+    }
+
+    pub(crate) fn subscribes(&self) -> bool {
+        match self.plannable().map(|statement| &statement.kind) {
+            Some(StatementKind::Copy(copy)) => matches!(copy.subject, CopySubject::Subscribe(_)),
+            kind => matches!(kind, Some(StatementKind::Subscribe(_))),
+        }
+    }
+
+    pub(super) fn kind(&self) -> Option<&StatementKind> {
+        self.statement.as_ref().map(|statement| &statement.kind)
+    }
+
+    /// The part that can be planned ahead of execution.
+    fn plannable(&self) -> Option<&Statement> {
+        use StatementKind::{Copy, Declare, Dml, Explain, Subscribe};
+        match self.kind()? {
+            Declare(declare) => Some(&declare.statement),
+            Dml(_) | Copy(_) | Subscribe(_) | Explain { .. } => self.statement.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+impl Compiled {
+    /// The plan of the query that a `SELECT`, a write or a `COPY … TO` runs.
+    pub(super) fn plan(&self) -> Result<Arc<Plan>> {
+        self.plan.clone().ok_or_else(|| Error::internal("the statement has no query"))
+    }
+}
+
+impl Session {
+    /// Plans a statement and names it. Parameters that are `Unknown` or undeclared are inferred.
+    pub(crate) fn prepare(
+        &mut self,
+        name: &str,
+        mut prepared: Prepared,
+        declared: Vec<Type>,
+    ) -> Result<()> {
+        self.check_usable(&prepared)?;
+        prepared.parameters = Some(declared);
+        if prepared.plannable().is_some() {
+            let compiled = self.compile(&prepared)?;
+            prepared.parameters = Some(compiled.parameters.clone());
+            prepared.fields = compiled.fields.clone();
+        }
+        if !name.is_empty() && self.statements.contains_key(name) {
+            let message = format!("prepared statement \"{name}\" already exists");
+            return Err(Error::new(SqlState::DUPLICATE_PREPARED_STATEMENT, message));
+        }
+        self.statements.insert(name.to_owned(), Rc::new(prepared));
+        Ok(())
+    }
+
+    pub(crate) fn statement(&self, name: &str) -> Result<Rc<Prepared>> {
+        self.statements.get(name).cloned().ok_or_else(|| {
+            let message = match name {
+                "" => "unnamed prepared statement does not exist".to_owned(),
+                _ => format!("prepared statement \"{name}\" does not exist"),
+            };
+            Error::new(SqlState::INVALID_SQL_STATEMENT_NAME, message)
+        })
+    }
+
+    pub(crate) fn close_statement(&mut self, name: &str) {
+        self.statements.remove(name);
+    }
+
+    /// The columns of a prepared statement's rows, if it answers with rows.
+    pub(crate) fn describe(&self, prepared: &Prepared) -> Result<Option<Rc<[Field]>>> {
+        Ok(match prepared.kind() {
+            Some(StatementKind::Show(name)) => Some(settings::show_fields(name.as_ref())?),
+            Some(StatementKind::Execute { name, .. }) => self.statement(&name.name)?.fields.clone(),
+            Some(StatementKind::Fetch(fetch)) => {
+                self.portals.get(&fetch.cursor.name).and_then(|cursor| cursor.fields.clone())
+            }
+            Some(StatementKind::Declare(_)) => None,
+            _ => prepared.fields.clone(),
+        })
+    }
+
+    /// The statement's plan: the last one, if what that assumed still holds.
+    pub(super) fn compile(&self, prepared: &Prepared) -> Result<Rc<Compiled>> {
+        if let Some(compiled) = prepared.compiled.borrow().as_ref().filter(|c| self.is_current(c)) {
+            return Ok(Rc::clone(compiled));
+        }
+        let statement = prepared.plannable().ok_or_else(|| Error::internal("nothing to plan"))?;
+        let compiled = self.with_context(prepared, |context| {
+            let Planned { work, parameters } = tidewell_planner::plan(statement, context)?;
+            let sizes = RefCell::new(Vec::new());
+            let row_count = |id| {
+                let rows = self.database.engine.row_count(id);
+                sizes.borrow_mut().push((id, rows));
+                rows
+            };
+            let storage = CatalogStorage { catalog: context.catalog, row_count: &row_count };
+            let optimize =
+                |query: &Query| tidewell_plan::optimize(query.clone(), Mode::Once, &storage);
+            let plan = query_of(&work).map(optimize).map(Arc::new);
+            let mut sizes = sizes.into_inner();
+            sizes.sort_unstable();
+            sizes.dedup_by_key(|(id, _)| *id);
+            let (catalog_version, planning) = (context.catalog.version(), self.settings.planning());
+            let fields = fields_of(&work);
+            Ok(Rc::new(Compiled {
+                work,
+                fields,
+                catalog_version,
+                parameters,
+                plan,
+                planning,
+                sizes,
+            }))
+        })?;
+        if prepared.fields.is_some() && prepared.fields != compiled.fields {
+            let message = "cached plan must not change result type";
+            return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        }
+        prepared.compiled.replace(Some(Rc::clone(&compiled)));
+        Ok(compiled)
+    }
+
+    pub(super) fn with_context<T>(
+        &self,
+        prepared: &Prepared,
+        plan: impl FnOnce(&Context<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let planning = self.settings.planning();
+        plan(&Context {
+            catalog: &self.catalog(),
+            text: &prepared.text,
+            database: self.database.name,
+            search_path: &planning.search_path,
+            recursion_limit: planning.recursion_limit,
+            parameters: prepared
+                .parameters
+                .as_deref()
+                .map_or(Parameters::None, Parameters::Declared),
+            new_id: &|| self.database.engine.new_id(),
+        })
+    }
+
+    pub(super) fn optimize(&self, query: Query, mode: Mode) -> Plan {
+        let row_count = |id| self.database.engine.row_count(id);
+        let storage = CatalogStorage { catalog: &self.catalog(), row_count: &row_count };
+        tidewell_plan::optimize(query, mode, &storage)
+    }
+
+    fn is_current(&self, compiled: &Compiled) -> bool {
+        let is_near = |&(id, then): &(ArrangementId, usize)| {
+            let now = self.database.engine.row_count(id);
+            now.max(then) / REPLAN_FACTOR < now.min(then).max(SMALL_ROWS)
+        };
+        compiled.catalog_version == self.catalog().version()
+            && compiled.planning == self.settings.planning()
+            && compiled.sizes.iter().all(is_near)
+    }
+}
+
+pub(super) fn explain_fields() -> Rc<[Field]> {
+    text_fields(&["QUERY PLAN"])
+}
+
+fn query_of(work: &Work) -> Option<&Query> {
+    match work {
+        Work::Select(Select { query, .. })
+        | Work::Write(Write { query, .. })
+        | Work::CopyOut(CopyOut { source: RowSource::Select(Select { query, .. }), .. }) => {
+            Some(query)
+        }
+        _ => None,
+    }
+}
+
+fn fields_of(work: &Work) -> Option<Rc<[Field]>> {
+    match work {
+        Work::Select(select) => Some(select.fields.as_slice().into()),
+        Work::Subscribe(request) if request.tail.is_none() => {
+            Some(request.fields.as_slice().into())
+        }
+        Work::Explain(_) => Some(explain_fields()),
+        _ => None,
+    }
+}

@@ -1,0 +1,182 @@
+//! A session's settings. Changes take part in the transaction.
+
+mod table;
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use tidewell_data::{Column, Datum, Result};
+use tidewell_planner::Field;
+use tidewell_syntax::ast::{Ident, SetValue};
+use tidewell_syntax::quote_identifier;
+
+use super::reply::text_fields;
+use super::{Results, Severity};
+use table::{SETTINGS, find, known};
+
+/// Each stage is shared with the one before it until they differ.
+pub(crate) struct Settings {
+    /// What `RESET` restores.
+    initial: Rc<Values>,
+    committed: Rc<Values>,
+    /// What a commit would keep: `current` without the effects of `SET LOCAL`.
+    lasting: Rc<Values>,
+    current: Rc<Values>,
+    reported: Option<Rc<Values>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    Session,
+    Transaction,
+}
+
+/// The settings on which a plan depends.
+#[derive(Default, PartialEq, Eq)]
+pub(super) struct Planning {
+    pub(super) search_path: Vec<String>,
+    pub(super) recursion_limit: u32,
+}
+
+impl Settings {
+    pub(crate) fn new<'a>(
+        user: &str,
+        requested: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self> {
+        let texts = SETTINGS.iter().map(|setting| setting.default.into()).collect();
+        let mut values = Values { texts, planning: Rc::default() };
+        values.put(const { known("session_authorization") }, user.to_owned());
+        for (name, text) in requested {
+            let at = find(name)?;
+            values.put(at, SETTINGS[at].accept(text)?);
+        }
+        let initial = Rc::new(values.for_new_transaction());
+        let [committed, lasting, current] = [(); 3].map(|()| Rc::clone(&initial));
+        Ok(Self { initial, committed, lasting, current, reported: None })
+    }
+
+    /// Tells of each setting that clients follow, if it has changed since the last call.
+    pub(crate) fn report(&mut self, mut tell: impl FnMut(&str, &str)) {
+        let before = self.reported.replace(Rc::clone(&self.current));
+        if before.as_ref().is_some_and(|before| Rc::ptr_eq(before, &self.current)) {
+            return;
+        }
+        for (at, (setting, text)) in SETTINGS.iter().zip(&self.current.texts).enumerate() {
+            if setting.reported && before.as_ref().is_none_or(|before| before.texts[at] != *text) {
+                tell(setting.name, text);
+            }
+        }
+    }
+
+    pub(super) fn planning(&self) -> Rc<Planning> {
+        Rc::clone(&self.current.planning)
+    }
+
+    pub(super) fn is_read_only(&self) -> bool {
+        self.current.texts[const { known("transaction_read_only") }] == "on"
+    }
+
+    pub(super) fn shows(&self, severity: Severity) -> bool {
+        let least = &*self.current.texts[const { known("client_min_messages") }];
+        !matches!((least, severity), ("error", _) | ("warning", Severity::Notice))
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: &SetValue, scope: Scope) -> Result<()> {
+        let at = find(name)?;
+        let text = match value {
+            SetValue::Default => self.initial.texts[at].to_string(),
+            SetValue::Current => self.current.texts[at].to_string(),
+            SetValue::List(names) if at == const { known("search_path") } => {
+                names.iter().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(", ")
+            }
+            SetValue::List(words) => words.join(", "),
+        };
+        self.assign(name, &text, scope)
+    }
+
+    pub(super) fn assign(&mut self, name: &str, text: &str, scope: Scope) -> Result<()> {
+        let at = find(name)?;
+        let text = SETTINGS[at].accept(text)?;
+        if scope == Scope::Session {
+            Rc::make_mut(&mut self.lasting).put(at, text.clone());
+        }
+        Rc::make_mut(&mut self.current).put(at, text);
+        Ok(())
+    }
+
+    /// The transaction keeps its modes.
+    pub(super) fn reset_all(&mut self) {
+        let before = std::mem::replace(&mut self.current, Rc::clone(&self.initial));
+        self.lasting = Rc::new(Values::clone(&self.initial));
+        for (mode, _) in MODES {
+            Rc::make_mut(&mut self.current).texts[mode] = before.texts[mode].clone();
+        }
+    }
+
+    pub(super) fn show(&self, name: Option<&Ident>) -> Result<Results> {
+        let texts = &self.current.texts;
+        let columns = match name {
+            Some(name) => vec![Column::repeat(Datum::from(&*texts[find(&name.name)?]), 1)],
+            None => vec![
+                SETTINGS.iter().map(|setting| Datum::from(setting.name)).collect(),
+                texts.iter().map(|text| Datum::from(&**text)).collect(),
+                SETTINGS.iter().map(|setting| Datum::from(setting.description)).collect(),
+            ],
+        };
+        Ok(Results::listing("SHOW", show_fields(name)?, columns))
+    }
+
+    pub(super) fn commit(&mut self) {
+        if !Rc::ptr_eq(&self.committed, &self.lasting) {
+            self.committed = Rc::new(Values::clone(&self.lasting).for_new_transaction());
+        }
+        self.roll_back();
+    }
+
+    pub(super) fn roll_back(&mut self) {
+        self.lasting = Rc::clone(&self.committed);
+        self.current = Rc::clone(&self.committed);
+    }
+}
+
+pub(super) fn show_fields(name: Option<&Ident>) -> Result<Rc<[Field]>> {
+    Ok(match name {
+        Some(name) => text_fields(&[SETTINGS[find(&name.name)?].name]),
+        None => text_fields(&["name", "setting", "description"]),
+    })
+}
+
+/// Each mode of a transaction, and the setting from which it starts.
+const MODES: [(usize, usize); 3] = [
+    (known("transaction_deferrable"), known("default_transaction_deferrable")),
+    (known("transaction_isolation"), known("default_transaction_isolation")),
+    (known("transaction_read_only"), known("default_transaction_read_only")),
+];
+
+#[derive(Clone)]
+struct Values {
+    /// In the order of [`SETTINGS`], as `SHOW` prints them.
+    texts: Vec<Cow<'static, str>>,
+    planning: Rc<Planning>,
+}
+
+impl Values {
+    /// The text has been accepted, so it parses.
+    fn put(&mut self, at: usize, text: String) {
+        self.texts[at] = text.into();
+        let (path, limit) = const { (known("search_path"), known("recursion_limit")) };
+        let mut search_path = table::names(&self.texts[path]).unwrap_or_default();
+        for schema in search_path.iter_mut().filter(|schema| *schema == "$user") {
+            *schema = self.texts[const { known("session_authorization") }].to_string();
+        }
+        let recursion_limit = self.texts[limit].parse().unwrap_or_default();
+        self.planning = Rc::new(Planning { search_path, recursion_limit });
+    }
+
+    fn for_new_transaction(mut self) -> Self {
+        for (mode, default) in MODES {
+            self.texts[mode] = self.texts[default].clone();
+        }
+        self
+    }
+}

@@ -1,0 +1,197 @@
+//! Every setting, and the values that it accepts: only those that the server would honour.
+
+use tidewell_data::{Error, Result, SqlState};
+
+use self::Rule::{Any, Choice, DateStyle, Encoding, Fixed, Flag, Integer, Names, NoTimeout, Only};
+use crate::options;
+
+pub(super) struct Setting {
+    pub(super) name: &'static str,
+    pub(super) default: &'static str,
+    pub(super) description: &'static str,
+    /// Clients are told its value without asking.
+    pub(super) reported: bool,
+    rule: Rule,
+}
+
+#[rustfmt::skip]
+pub(super) const SETTINGS: &[Setting] = &[
+    new("application_name", "", Any, "The client's name for itself.").reported(),
+    new("check_function_bodies", "on", Flag, "Whether CREATE FUNCTION checks the body."),
+    new("client_encoding", "UTF8", Encoding, "The encoding of the client's text.").reported(),
+    new("client_min_messages", "notice", LEVEL, "The least severe message that is sent."),
+    new("DateStyle", "ISO, MDY", DateStyle, "How dates are written and read.").reported(),
+    new("default_transaction_deferrable", "off", Flag, "Whether transactions start DEFERRABLE."),
+    new("default_transaction_isolation", "read committed", ISOLATION, "The isolation that transactions start with."),
+    new("default_transaction_read_only", "off", Flag, "Whether transactions start READ ONLY.").reported(),
+    new("extra_float_digits", "1", Integer { least: 1, most: 3 }, "Above 0, floats print in their shortest exact form."),
+    new("idle_in_transaction_session_timeout", "0", NoTimeout, "How long a transaction may sit idle."),
+    new("in_hot_standby", "off", Fixed, "Whether this server is a standby.").reported(),
+    new("integer_datetimes", "on", Fixed, "Whether times are stored as integers.").reported(),
+    new("IntervalStyle", "postgres", Only, "How intervals are written.").reported(),
+    new("is_superuser", "on", Fixed, "Whether the user may do everything.").reported(),
+    new("lc_collate", "C", Fixed, "The order of text."),
+    new("lc_ctype", "C", Fixed, "The classes of characters."),
+    new("lock_timeout", "0", NoTimeout, "How long a statement may wait for a lock."),
+    new("max_identifier_length", "63", Fixed, "The bytes of a name that are kept."),
+    new("recursion_limit", "100000", Integer { least: 1, most: 10_000_000 }, "The rounds after which a recursive query fails."),
+    new("row_security", "on", Flag, "Whether row security policies apply."),
+    new("search_path", "\"$user\", public", Names, "The schemas in which names are sought."),
+    new("server_encoding", "UTF8", Fixed, "The encoding of stored text.").reported(),
+    new("server_version", VERSION, Fixed, "The version of PostgreSQL that is spoken.").reported(),
+    new("server_version_num", "150000", Fixed, "The same version, as a number."),
+    new("session_authorization", "", Fixed, "The user's name.").reported(),
+    new("standard_conforming_strings", "on", Only, "Whether a backslash in '...' is a plain character.").reported(),
+    new("statement_timeout", "0", NoTimeout, "How long a statement may run."),
+    // No type depends on the zone, so every zone gives the same results.
+    new("TimeZone", "UTC", Any, "The zone in which times are written and read.").reported(),
+    new("transaction_deferrable", "off", Flag, "Whether this transaction is DEFERRABLE."),
+    new("transaction_isolation", "read committed", ISOLATION, "The isolation of this transaction."),
+    new("transaction_read_only", "off", Flag, "Whether this transaction is READ ONLY."),
+];
+
+/// The position of a setting that a client names.
+pub(super) fn find(name: &str) -> Result<usize> {
+    position(name).ok_or_else(|| {
+        let message = format!("unrecognized configuration parameter \"{name}\"");
+        Error::new(SqlState::UNDEFINED_OBJECT, message)
+    })
+}
+
+/// The position of a setting that the server reads. Call it at compile time.
+pub(super) const fn known(name: &str) -> usize {
+    position(name).expect("the setting is in the table")
+}
+
+/// Splits a list of identifiers, each perhaps quoted.
+pub(super) fn names(list: &str) -> Option<Vec<String>> {
+    let mut quoted = false;
+    let parts = list.split(|character| {
+        quoted ^= character == '"';
+        character == ',' && !quoted
+    });
+    let name = |part: &str| match part.strip_prefix('"') {
+        Some(rest) => rest.strip_suffix('"').map(|name| name.replace("\"\"", "\"")),
+        None => (!part.contains([' ', '"'])).then(|| part.to_ascii_lowercase()),
+    };
+    parts.map(str::trim).filter(|part| !part.is_empty()).map(name).collect()
+}
+
+impl Setting {
+    /// Returns the value as `SHOW` prints it.
+    pub(super) fn accept(&self, text: &str) -> Result<String> {
+        let Self { name, default, .. } = *self;
+        let lower = text.trim().to_ascii_lowercase();
+        let invalid = || {
+            let message = format!("invalid value for parameter \"{name}\": \"{text}\"");
+            Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
+        };
+        let refused = || Error::unsupported(format!("{name} \"{text}\""));
+        let flag = options::boolean(&lower).map(|on| if on { "on" } else { "off" });
+        match self.rule {
+            Any => Ok(text.to_owned()),
+            Fixed => {
+                let message = format!("parameter \"{name}\" cannot be changed");
+                Err(Error::new(SqlState::CANT_CHANGE_RUNTIME_PARAM, message))
+            }
+            Only if flag.unwrap_or(&lower) == default => Ok(default.to_owned()),
+            Only => Err(refused()),
+            Flag => flag.map(str::to_owned).ok_or_else(invalid),
+            Integer { least, most } => match lower.parse::<i64>().map_err(|_| invalid())? {
+                number if (least..=most).contains(&number) => Ok(number.to_string()),
+                number => Err(invalid().with_message(format!(
+                    "{number} is outside the valid range for parameter \"{name}\" ({least} .. {most})"
+                ))),
+            },
+            Choice { honoured, .. } if honoured.contains(&lower.as_str()) => Ok(lower),
+            Choice { lacking, .. } if lacking.contains(&lower.as_str()) => Err(refused()),
+            Choice { honoured, .. } => {
+                Err(invalid().with_hint(format!("Available values: {}.", honoured.join(", "))))
+            }
+            NoTimeout if options::duration(text).ok_or_else(invalid)?.is_zero() => Ok("0".into()),
+            NoTimeout => Err(refused()),
+            Names => names(text).map(|_| text.to_owned()).ok_or_else(invalid),
+            // As in PostgreSQL, SQL_ASCII asks for no conversion.
+            Encoding => match lower.replace(|c: char| !c.is_ascii_alphanumeric(), "").as_str() {
+                "utf8" | "unicode" => Ok("UTF8".into()),
+                "sqlascii" => Ok("SQL_ASCII".into()),
+                _ => Err(refused().with_hint("Use UTF8, for example with PGCLIENTENCODING=UTF8.")),
+            },
+            DateStyle => {
+                let mut order = "MDY";
+                for word in lower.split(',').map(str::trim) {
+                    match word {
+                        "iso" => {}
+                        "mdy" | "us" => order = "MDY",
+                        "dmy" | "european" => order = "DMY",
+                        "ymd" => order = "YMD",
+                        "sql" | "postgres" | "german" => return Err(refused()),
+                        _ => return Err(invalid()),
+                    }
+                }
+                Ok(format!("ISO, {order}"))
+            }
+        }
+    }
+
+    const fn reported(self) -> Self {
+        Self { reported: true, ..self }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Rule {
+    Any,
+    /// It cannot be set.
+    Fixed,
+    /// It can be set, but only to its default.
+    Only,
+    Flag,
+    Integer {
+        least: i64,
+        most: i64,
+    },
+    Choice {
+        honoured: &'static [&'static str],
+        lacking: &'static [&'static str],
+    },
+    NoTimeout,
+    Names,
+    Encoding,
+    DateStyle,
+}
+
+const VERSION: &str = concat!("15.0 (Tidewell ", env!("CARGO_PKG_VERSION"), ")");
+
+const ISOLATION: Rule = Choice {
+    honoured: &["read committed", "read uncommitted"],
+    lacking: &["repeatable read", "serializable"],
+};
+
+const LEVEL: Rule = Choice {
+    honoured: &[
+        "debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice",
+        "warning", "error",
+    ],
+    lacking: &[],
+};
+
+const fn new(
+    name: &'static str,
+    default: &'static str,
+    rule: Rule,
+    description: &'static str,
+) -> Setting {
+    Setting { name, default, description, reported: false, rule }
+}
+
+const fn position(name: &str) -> Option<usize> {
+    let mut at = 0;
+    while at < SETTINGS.len() {
+        if SETTINGS[at].name.eq_ignore_ascii_case(name) {
+            return Some(at);
+        }
+        at += 1;
+    }
+    None
+}

@@ -1,0 +1,184 @@
+//! A connection's loop over messages, its recovery from errors, and the simple protocol.
+
+use std::any::Any;
+use std::net::TcpStream;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use tidewell_data::{Error, Result, SqlState, Value};
+
+use super::decode::{Message, tag};
+use super::outbox::Signal;
+use super::{Inbox, Outbox, say_farewell};
+use crate::clients::Admission;
+use crate::memory;
+use crate::server::Shared;
+use crate::session::{Company, Prepared, Reply, Session, Severity};
+
+/// After a batch that took this long, the time to tidy the thread's memory does not matter.
+const LONG_BATCH: Duration = Duration::from_millis(20);
+
+pub(super) struct Connection<'a> {
+    pub(super) inbox: Inbox<&'a TcpStream>,
+    pub(super) outbox: Outbox<'a>,
+    pub(super) session: Session,
+    pub(super) admission: &'a Admission<'a>,
+    /// What the position of an error refers to.
+    pub(super) text: Option<Rc<str>>,
+    pub(super) batch: Batch,
+    shared: &'a Shared,
+}
+
+/// How far the messages since the last `ReadyForQuery` have got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Batch {
+    Fresh,
+    /// A statement has been executed.
+    Begun,
+    /// All is skipped until `Sync`.
+    Failed,
+}
+
+impl<'a> Connection<'a> {
+    pub(super) fn new(
+        inbox: Inbox<&'a TcpStream>,
+        outbox: Outbox<'a>,
+        session: Session,
+        admission: &'a Admission<'a>,
+        shared: &'a Shared,
+    ) -> Self {
+        Self { inbox, outbox, session, admission, text: None, batch: Batch::Fresh, shared }
+    }
+
+    pub(super) fn serve(mut self) {
+        let mut body = Vec::new();
+        let error = loop {
+            if let Err(error) = self.serve_batch(&mut body) {
+                break self.shared.clients.check_running().err().unwrap_or(error);
+            }
+        };
+        // Whoever sees the connection close must find its transaction gone.
+        drop(self.session);
+        say_farewell(&mut self.outbox, &error);
+    }
+
+    /// Runs a statement up to where it has rows to send, or wants data.
+    pub(super) fn start(
+        &mut self,
+        prepared: &Prepared,
+        parameters: Vec<Value>,
+        company: Company,
+    ) -> Result<Reply> {
+        let _watch = prepared.subscribes().then(|| self.admission.watch()).transpose()?;
+        let reply = self.session.execute(prepared, parameters, company);
+        for notice in self.session.take_notices() {
+            self.outbox.report(notice.severity, &notice.report, &prepared.text);
+        }
+        reply
+    }
+
+    /// Serves messages up to a `ReadyForQuery`. An error ends the connection.
+    fn serve_batch(&mut self, body: &mut Vec<u8>) -> Result<()> {
+        self.inbox.peek()?;
+        // A request to cancel that came while the connection was idle is void.
+        self.admission.cancel().reset();
+        self.shared.clients.check_running()?;
+        let started = Instant::now();
+        loop {
+            let tag = self.inbox.read(body)?;
+            if self.batch == Batch::Failed && !matches!(tag, tag::SYNC | tag::TERMINATE) {
+                continue;
+            }
+            let ends_batch = matches!(tag, tag::QUERY | tag::SYNC | tag::FUNCTION_CALL);
+            let handle = AssertUnwindSafe(|| self.handle(Message::decode(tag, body)?));
+            if let Err(error) = catch_unwind(handle).unwrap_or_else(|panic| Err(panicked(&*panic)))
+            {
+                self.recover(error)?;
+                if !ends_batch {
+                    // The client's `Flush` would be skipped.
+                    self.outbox.flush()?;
+                }
+            }
+            if ends_batch {
+                break;
+            }
+            self.outbox.flush_if_full()?;
+        }
+        (self.batch, self.text) = (Batch::Fresh, None);
+        self.session.settings().report(|name, value| self.outbox.parameter_status(name, value));
+        self.outbox.ready(self.session.block());
+        self.outbox.flush()?;
+        if started.elapsed() > LONG_BATCH {
+            *body = Vec::new();
+            memory::release_thread_cache();
+        }
+        self.shared.trimmer.note_activity();
+        Ok(())
+    }
+
+    fn handle(&mut self, message: Message<'_>) -> Result<()> {
+        match message {
+            Message::Query(text) => self.query(text),
+            Message::Parse { name, text, oids } => self.parse(name, text, &oids),
+            Message::Bind(bind) => self.bind(bind),
+            Message::Describe(target) => self.describe(target),
+            Message::Execute { portal, limit } => self.execute(portal, limit),
+            Message::Close(target) => {
+                self.close(target);
+                Ok(())
+            }
+            Message::Flush => self.outbox.flush(),
+            Message::Sync => self.session.end_batch(),
+            Message::Terminate => Err(crate::clients::connection_lost()),
+            // What was on its way when a `COPY` failed.
+            Message::CopyData(_) | Message::CopyDone | Message::CopyFail(_) => Ok(()),
+        }
+    }
+
+    /// Reports an error, or passes it on if the connection cannot outlive it.
+    fn recover(&mut self, error: Error) -> Result<()> {
+        if [SqlState::CONNECTION_FAILURE, SqlState::ADMIN_SHUTDOWN].contains(&error.state) {
+            return Err(error);
+        }
+        self.session.fail();
+        self.batch = Batch::Failed;
+        self.outbox.report(Severity::Error, &error, self.text.as_deref().unwrap_or_default());
+        Ok(())
+    }
+
+    fn query(&mut self, text: &str) -> Result<()> {
+        let text = Rc::clone(self.text.insert(text.into()));
+        self.session.close_statement("");
+        self.session.close_portal("");
+        let statements = tidewell_syntax::parse(&text)?;
+        let count = statements.len();
+        let alone = count == 1 && self.batch == Batch::Fresh;
+        let company = if alone { Company::Alone } else { Company::Accompanied };
+        if count == 0 {
+            self.outbox.signal(Signal::EmptyQuery);
+            return self.session.end_batch();
+        }
+        for (number, statement) in (1..).zip(statements) {
+            let prepared = Prepared::new(Rc::clone(&text), Some(statement));
+            let reply = self.start(&prepared, Vec::new(), company)?;
+            if let Reply::Rows(results) = &reply {
+                self.outbox.row_description(Some(&results.fields), &results.formats);
+            }
+            let tag = self.answer(reply)?;
+            // A commit that fails takes the place of the last statement's completion.
+            if number == count {
+                self.session.end_batch()?;
+            }
+            self.complete(tag);
+            self.outbox.flush_if_full()?;
+        }
+        Ok(())
+    }
+}
+
+fn panicked(panic: &(dyn Any + Send)) -> Error {
+    let literal = panic.downcast_ref::<&str>().copied();
+    let cause = literal.or(panic.downcast_ref::<String>().map(String::as_str));
+    Error::internal(format!("internal error: {}", cause.unwrap_or("unknown cause")))
+}

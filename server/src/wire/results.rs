@@ -1,0 +1,116 @@
+//! Streams of rows: results and `COPY`, alike in both protocols.
+
+use tidewell_data::{Batch, Error, Result, SqlState};
+
+use super::connection::Connection;
+use super::decode::Message;
+use super::outbox::{CopyStart, Signal};
+use super::{Outbox, violation};
+use crate::clients::connection_lost;
+use crate::copy::{CopyFormat, Writer};
+use crate::session::{Formats, Load, Pull, Reply, Results, Tag};
+
+impl Connection<'_> {
+    /// Carries out a whole reply but for its completion. An empty query has no tag.
+    pub(super) fn answer(&mut self, reply: Reply) -> Result<Option<Tag>> {
+        Ok(Some(match reply {
+            Reply::Empty => return Ok(None),
+            Reply::Done(tag) => tag,
+            Reply::Rows(mut results) => {
+                let formats = results.formats.clone();
+                let rows = self.send_rows(&mut results, &formats, u64::MAX)?;
+                results.tag(rows)
+            }
+            Reply::CopyOut(results, format) => self.copy_out(results, format)?,
+            Reply::CopyIn(load) => self.copy_in(*load)?,
+        }))
+    }
+
+    pub(super) fn complete(&mut self, tag: Option<Tag>) {
+        match tag {
+            Some(tag) => self.outbox.command_complete(tag),
+            None => self.outbox.signal(Signal::EmptyQuery),
+        }
+    }
+
+    /// Returns how many were sent.
+    pub(super) fn send_rows(
+        &mut self,
+        results: &mut Results,
+        formats: &Formats,
+        limit: u64,
+    ) -> Result<u64> {
+        let (fields, env) = (results.fields.clone(), self.session.env(Vec::new()));
+        self.stream(results, limit, |outbox, batch, row| {
+            outbox.data_row(&fields, formats, &env, batch, row)
+        })
+    }
+
+    fn copy_out(&mut self, mut results: Results, format: CopyFormat) -> Result<Tag> {
+        let fields = results.fields.clone();
+        let mut writer = Writer::new(format, self.session.env(Vec::new()));
+        self.outbox.copy_start(CopyStart::Out, fields.len());
+        if writer.has_header() {
+            self.outbox.copy_data(|out| writer.header(&fields, out))?;
+        }
+        let rows = self.stream(&mut results, u64::MAX, |outbox, batch, row| {
+            outbox.copy_data(|out| writer.row(&fields, batch, row, out))
+        })?;
+        self.outbox.signal(Signal::CopyDone);
+        Ok(Tag::Counted("COPY", rows))
+    }
+
+    fn copy_in(&mut self, mut load: Load) -> Result<Tag> {
+        self.outbox.copy_start(CopyStart::In, load.reader.width());
+        self.outbox.flush()?;
+        let mut body = Vec::new();
+        loop {
+            let tag = self.inbox.read(&mut body)?;
+            self.admission.cancel().check()?;
+            match Message::decode(tag, &body)? {
+                Message::CopyData(chunk) => load.reader.feed(chunk)?,
+                Message::CopyDone => return self.session.finish_load(load),
+                Message::CopyFail(reason) => {
+                    let message = format!("COPY from stdin failed: {reason}");
+                    return Err(Error::new(SqlState::QUERY_CANCELED, message));
+                }
+                // Drivers send these after every `Execute`, not knowing that it starts a `COPY`.
+                Message::Flush | Message::Sync => {}
+                Message::Terminate => return Err(connection_lost()),
+                _ => {
+                    let message =
+                        format!("unexpected message type {tag:#04X} during COPY from stdin");
+                    return Err(violation(message));
+                }
+            }
+        }
+    }
+
+    fn stream(
+        &mut self,
+        results: &mut Results,
+        limit: u64,
+        mut send: impl FnMut(&mut Outbox<'_>, &Batch, usize) -> Result<()>,
+    ) -> Result<u64> {
+        let (cancel, mut watch, mut sent) = (self.admission.cancel(), None, 0);
+        while sent < limit {
+            match results.pull(limit - sent, cancel)? {
+                Pull::Rows { batch, count } => {
+                    for (row, &copies) in batch.diffs.iter().enumerate() {
+                        (0..copies).try_for_each(|_| send(&mut self.outbox, &batch, row))?;
+                    }
+                    sent += count;
+                }
+                Pull::Idle => {
+                    self.outbox.flush()?;
+                    if watch.is_none() {
+                        watch = Some(self.admission.watch()?);
+                    }
+                    results.wait(cancel)?;
+                }
+                Pull::End => break,
+            }
+        }
+        Ok(sent)
+    }
+}

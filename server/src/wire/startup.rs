@@ -1,0 +1,130 @@
+//! The exchange that opens a connection.
+
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tidewell_data::{Error, Result, SqlState};
+
+use super::decode::Opening;
+use super::{Inbox, Outbox, violation};
+use crate::clients::{Admission, connection_lost};
+use crate::server::Shared;
+use crate::session::{Session, Settings};
+
+/// How long a client may keep a thread before it has said who it is.
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// One for TLS and one for GSSAPI.
+const MAX_ENCRYPTION_REQUESTS: usize = 2;
+
+/// Returns `None` for a cancel request, which gets no answer.
+pub(super) fn greet<'a>(
+    socket: &Arc<TcpStream>,
+    inbox: &mut Inbox<&TcpStream>,
+    outbox: &mut Outbox<'_>,
+    shared: &'a Shared,
+) -> Result<Option<(Admission<'a>, Session)>> {
+    let set_timeout = |timeout| socket.set_read_timeout(timeout).map_err(|_| connection_lost());
+    set_timeout(Some(TIMEOUT))?;
+    let mut body = Vec::new();
+    for _ in 0..=MAX_ENCRYPTION_REQUESTS {
+        inbox.read_opening(&mut body)?;
+        match Opening::decode(&body)? {
+            Opening::Encryption => outbox.decline_encryption()?,
+            Opening::Cancel(key) => {
+                shared.clients.cancel(key);
+                return Ok(None);
+            }
+            Opening::Startup { minor_version, parameters } => {
+                set_timeout(None)?;
+                let names = parameters.iter().map(|&(name, _)| name);
+                let extensions: Vec<&str> = names.filter(|name| is_extension(name)).collect();
+                if minor_version > 0 || !extensions.is_empty() {
+                    outbox.negotiate_version(&extensions);
+                }
+                let admission = shared.clients.admit(Arc::clone(socket))?;
+                let mut session = open_session(&parameters, &admission, shared)?;
+                outbox.authentication_ok();
+                session.settings().report(|name, value| outbox.parameter_status(name, value));
+                outbox.cancel_key(admission.key());
+                outbox.ready(session.block());
+                outbox.flush()?;
+                return Ok(Some((admission, session)));
+            }
+        }
+    }
+    Err(violation("too many requests for encryption"))
+}
+
+fn open_session(
+    parameters: &[(&str, &str)],
+    admission: &Admission<'_>,
+    shared: &Shared,
+) -> Result<Session> {
+    let (mut user, mut database, mut options, mut settings) = ("", "", Vec::new(), Vec::new());
+    for &(name, value) in parameters {
+        match name {
+            "user" => user = value,
+            "database" => database = value,
+            "options" => options = parse_options(value)?,
+            "replication" if crate::options::boolean(value) == Some(false) => {}
+            "replication" => return Err(Error::unsupported("a replication connection")),
+            _ if is_extension(name) => {}
+            _ => settings.push((name, value)),
+        }
+    }
+    if user.is_empty() {
+        let message = "no user name specified in startup packet";
+        return Err(Error::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, message));
+    }
+    let database =
+        shared.databases.find(if database.is_empty() { user } else { database }, user)?;
+    let options = options.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    let settings = Settings::new(user, options.chain(settings))?;
+    Ok(Session::new(database, settings, admission.cancel().clone()))
+}
+
+fn is_extension(name: &str) -> bool {
+    name.starts_with("_pq_.")
+}
+
+/// Reads `-c name=value` and `--name=value`. A backslash keeps a space within a word.
+fn parse_options(text: &str) -> Result<Vec<(String, String)>> {
+    let (mut words, mut word, mut characters) = (Vec::new(), String::new(), text.chars());
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => word.extend(characters.next()),
+            space if space.is_ascii_whitespace() => words.push(std::mem::take(&mut word)),
+            other => word.push(other),
+        }
+    }
+    words.push(word);
+    let mut words = words.iter().map(String::as_str).filter(|word| !word.is_empty());
+    let mut settings = Vec::new();
+    while let Some(word) = words.next() {
+        let assignment = match word {
+            "-c" => words.next(),
+            _ => word.strip_prefix("-c").or_else(|| word.strip_prefix("--")),
+        };
+        let (name, value) = assignment.and_then(|text| text.split_once('=')).ok_or_else(|| {
+            let message = format!("invalid command-line argument for server process: {word}");
+            Error::new(SqlState::SYNTAX_ERROR, message).with_hint("Write -c name=value.")
+        })?;
+        settings.push((name.replace('-', "_"), value.to_owned()));
+    }
+    Ok(settings)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_options;
+
+    #[test]
+    fn reads_each_spelling_of_an_option() {
+        let settings = parse_options(r" -c a=1  -cb=x\ y --c-d=e=f").unwrap();
+        let expected = [("a", "1"), ("b", "x y"), ("c_d", "e=f")];
+        assert_eq!(settings, expected.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        assert_eq!(parse_options("-c").unwrap_err().state.code(), "42601");
+    }
+}
