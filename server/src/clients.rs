@@ -5,7 +5,6 @@ use std::net::{Shutdown, TcpStream};
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, Thread};
 use std::time::Duration;
 
 use mio::unix::SourceFd;
@@ -49,7 +48,6 @@ impl Clients {
         Self { open: Mutex::default(), left: Condvar::new(), stopping: false.into(), hang_ups }
     }
 
-    /// Admits the connection that the calling thread serves.
     pub(crate) fn admit(&self, socket: Arc<TcpStream>) -> Result<Admission<'_>> {
         let secret = getrandom::u32().map_err(|error| Error::internal(error.to_string()))?;
         let mut open = self.open.lock();
@@ -60,8 +58,7 @@ impl Clients {
                 .with_detail(format!("The limit is {MAX_CONNECTIONS} connections.")));
         }
         let key = CancelKey { id: open.unused_id(), secret };
-        let client =
-            Arc::new(Client { key, socket, cancel: Cancel::new(), thread: thread::current() });
+        let client = Arc::new(Client { key, socket, cancel: Cancel::new() });
         open.clients.insert(key.id, Arc::clone(&client));
         Ok(Admission { clients: self, client })
     }
@@ -69,13 +66,13 @@ impl Clients {
     pub(crate) fn cancel(&self, key: CancelKey) {
         if let Some(client) = self.open.lock().clients.get(&key.id).filter(|c| c.key == key) {
             let message = "canceling statement due to user request";
-            client.interrupt(Error::new(SqlState::QUERY_CANCELED, message));
+            client.cancel.cancel(Error::new(SqlState::QUERY_CANCELED, message));
         }
     }
 
     pub(crate) fn hung_up(&self, token: Token) {
         if let Some(client) = self.open.lock().clients.get(&(token.0 as u32)) {
-            client.interrupt(connection_lost());
+            client.cancel.cancel(connection_lost());
         }
     }
 
@@ -94,7 +91,7 @@ impl Clients {
         // The first wakes the threads that read. The second wakes those whose client does not.
         for how in [Shutdown::Read, Shutdown::Both] {
             for client in open.clients.values() {
-                client.interrupt(shutting_down());
+                client.cancel.cancel(shutting_down());
                 // It fails only if the client has gone already.
                 let _ = client.socket.shutdown(how);
             }
@@ -168,13 +165,4 @@ struct Client {
     key: CancelKey,
     socket: Arc<TcpStream>,
     cancel: Cancel,
-    thread: Thread,
-}
-
-impl Client {
-    fn interrupt(&self, error: Error) {
-        self.cancel.cancel(error);
-        // The thread may be waiting for a lock, of which the engine knows nothing.
-        self.thread.unpark();
-    }
 }

@@ -30,14 +30,10 @@ pub(crate) struct Lock {
 }
 
 impl Locks {
-    /// Whoever cancels must also unpark the thread.
     pub(crate) fn acquire(&self, resource: Resource, cancel: &Cancel) -> Result<Lock> {
         let lock = Lock { locks: self.clone(), resource, thread: thread::current() };
         self.0.lock().entry(resource).or_default().push_back(lock.thread.clone());
-        while !lock.is_granted() {
-            cancel.check()?;
-            thread::park();
-        }
+        cancel.wait(None, || lock.is_granted().then_some(()))?;
         Ok(lock)
     }
 }
