@@ -67,6 +67,14 @@ impl Batch {
         if rows.len() == self.len() { self } else { self.gather(&rows) }
     }
 
+    /// The rows that have no NULL in the given columns.
+    pub fn without_nulls(self, columns: &[usize]) -> Self {
+        if !columns.iter().any(|&at| self.columns[at].may_have_nulls()) {
+            return self;
+        }
+        self.retain(|batch, row| !columns.iter().any(|&at| batch.columns[at].is_null(row)))
+    }
+
     /// Copies a range of rows of the given columns.
     pub fn slice(&self, rows: Range<usize>, columns: &[usize]) -> Self {
         let cut = |&at: &usize| {

@@ -1,1 +1,28 @@
-//! Arrangements, operators and the timely workers that run them.
+//! The engine: it keeps tables, maintains views and answers queries.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `coordinator` | The [`Engine`]: commit times, what has been published, reads and subscriptions |
+//! | `arrangement` | Immutable sorted runs, which any thread can scan and seek |
+//! | `kernel` | The relational operators, as plain state machines over column batches |
+//! | `once` | Runs a plan's kernels once, on the caller's thread |
+//! | `worker`, `render` | Run a plan's kernels for ever, in timely dataflows |
+//! | `recursion` | Loops: partially ordered times, and differential's arrange, join and reduce |
+//!
+//! No other crate of the server names timely or differential.
+
+mod arrangement;
+mod cancel;
+mod coordinator;
+mod errors;
+mod kernel;
+mod once;
+mod recursion;
+mod render;
+mod worker;
+
+pub use cancel::Cancel;
+pub use coordinator::{
+    Engine, Event, Start, Subscription, Time, Uniqueness, ViewSpec, WriteError, Writes,
+};
+pub use once::Rows;

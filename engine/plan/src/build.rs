@@ -2,7 +2,7 @@
 
 use tidewell_data::Type;
 
-use crate::{Aggregate, AggregateKind, ColumnId, Columns, Comparison, Expr, Output, Rel};
+use crate::{Aggregate, AggregateKind, Binding, ColumnId, Columns, Comparison, Expr, Output, Rel};
 
 impl Rel {
     /// One row with no columns.
@@ -28,6 +28,12 @@ impl Rel {
 
     pub fn join(self, other: Self, predicates: Vec<Expr>) -> Self {
         Self::Join { inputs: vec![self, other], predicates }
+    }
+
+    /// Makes it the body of the bindings, each of which may read those before it.
+    pub fn under(self, bindings: Vec<Binding>) -> Self {
+        let bind = |body, binding| Self::Let { binding: Box::new(binding), body: Box::new(body) };
+        bindings.into_iter().rev().fold(self, bind)
     }
 
     pub fn distinct(self, columns: &[ColumnId]) -> Self {

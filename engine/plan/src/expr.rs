@@ -181,6 +181,20 @@ impl Expr {
         });
     }
 
+    /// Writes `value` in the place of a column.
+    pub fn substitute(&mut self, id: ColumnId, value: &Self) {
+        self.rewrite(&mut |expr| {
+            if expr.as_column() == Some(id) {
+                *expr = value.clone().retype(expr.ty.clone());
+            }
+        });
+    }
+
+    /// The number of its nodes.
+    pub fn size(&self) -> usize {
+        1 + self.args.iter().map(Self::size).sum::<usize>()
+    }
+
     /// Whether it has one value for all the rows of a statement.
     pub fn is_constant(&self) -> bool {
         self.reads_only(|_| false) && !self.is_volatile()

@@ -1,11 +1,14 @@
 //! Plans, and the optimizer between them. This crate does no I/O.
 //!
-//! The SQL planner builds a [`Query`]. [`optimize`] rewrites it, one pass a file, and lowers it to
+//! The SQL planner builds a [`Query`]. [`optimize()`] rewrites it, one pass a file, and lowers it to
 //! a [`physical::Plan`], which the engine runs and `EXPLAIN` prints.
 
 mod build;
 mod eval;
+mod explain;
 mod expr;
+mod lower;
+mod optimize;
 pub mod physical;
 mod rel;
 mod storage;
@@ -13,6 +16,7 @@ mod walk;
 
 pub use build::SetOperation;
 pub use expr::{ColumnId, Comparison, Expr, Op};
+pub use optimize::{Mode, optimize};
 pub use rel::{
     Aggregate, AggregateKind, Binding, Columns, LocalId, MAX_LOOP_DEPTH, Output, Query,
     RecursionLimit, Rel, Source, Top,

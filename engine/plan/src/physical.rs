@@ -35,7 +35,7 @@ pub enum Operator {
         value: Box<Node>,
         body: Box<Node>,
     },
-    Loop(Box<Loop>),
+    Loop(Arc<Loop>),
     Stage(Box<Node>, Arc<Stage>),
     FlatMap(Box<Node>, Arc<FlatMap>),
     Join(Box<[Node; 2]>, Arc<Join>),
@@ -207,12 +207,42 @@ impl Node {
         test(&self.operator) || self.children().into_iter().any(|child| child.any(test))
     }
 
+    /// Whether it staggers seeds for the loop around it.
+    pub fn has_own_stagger(&self) -> bool {
+        match &self.operator {
+            Operator::Stagger(..) => true,
+            Operator::Loop(_) => false,
+            _ => self.children().into_iter().any(Self::has_own_stagger),
+        }
+    }
+
     pub fn reads(&self, local: LocalId) -> bool {
         self.any(&|operator| matches!(operator, Operator::Get(id) if *id == local))
     }
 }
 
+impl Step {
+    pub(crate) fn exprs_mut(&mut self) -> &mut [Expr] {
+        match self {
+            Self::Compute(expr) | Self::Repeat(expr) => std::slice::from_mut(expr),
+            Self::Filter(predicates) => predicates,
+        }
+    }
+
+    pub fn exprs(&self) -> &[Expr] {
+        match self {
+            Self::Compute(expr) | Self::Repeat(expr) => std::slice::from_ref(expr),
+            Self::Filter(predicates) => predicates,
+        }
+    }
+}
+
 impl Join {
+    /// The side, 0 or 1, that a position of `output` refers to, and the column there.
+    pub fn locate(&self, position: usize) -> (usize, usize) {
+        position.checked_sub(self.widths[0]).map_or((0, position), |at| (1, at))
+    }
+
     /// The key columns by which rows are dealt to workers. An arrangement is dealt by its first.
     pub fn route(&self) -> usize {
         if self.shared.iter().any(Option::is_some) { 1 } else { self.keys }

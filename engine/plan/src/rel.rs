@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use tidewell_data::sort::{Direction, SortKey};
-use tidewell_data::{TableFunction, Type};
+use tidewell_data::{Datum, TableFunction, Type};
 
 use crate::{ArrangementId, ColumnId, Expr};
 
@@ -128,6 +128,13 @@ pub enum RecursionLimit {
     ReturnAt(u32),
 }
 
+impl RecursionLimit {
+    pub fn rounds(self) -> u32 {
+        let (Self::Guard(rounds) | Self::ErrorAt(rounds) | Self::ReturnAt(rounds)) = self;
+        rounds
+    }
+}
+
 /// The first rows of each group.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Top {
@@ -138,6 +145,13 @@ pub struct Top {
     /// `bigint` expressions that read no column. NULL is no limit, and no offset.
     pub limit: Expr,
     pub offset: Expr,
+}
+
+impl Top {
+    /// Whether it only orders.
+    pub fn keeps_all(&self) -> bool {
+        [&self.limit, &self.offset].iter().all(|count| count.as_literal() == Some(Datum::Null))
+    }
 }
 
 /// An aggregate ignores the rows whose `argument` is NULL, which is also how `FILTER` is written.

@@ -1,0 +1,219 @@
+//! Reads a snapshot: finds a range in each run, and merges the ranges into their sum.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use tidewell_data::{BATCH_ROWS, Batch, Column, Datum, Diff};
+
+use super::Snapshot;
+
+/// Open some rows, [`fill`](Self::fill) to pick them, and [`take`](Self::take) their columns. The
+/// picks of several openings can be taken together.
+pub(crate) struct Cursor {
+    snapshot: Snapshot,
+    /// What is left to read, none of it empty, ordered by first row with the least last.
+    spans: Vec<Span>,
+    picks: Vec<(u32, u32)>,
+    diffs: Vec<Diff>,
+    /// Where each run was last sought, since keys often come in order.
+    hints: Vec<usize>,
+}
+
+struct Span {
+    run: usize,
+    rows: Range<usize>,
+}
+
+impl Cursor {
+    pub(super) fn new(snapshot: Snapshot) -> Self {
+        Self {
+            snapshot,
+            spans: Vec::new(),
+            picks: Vec::new(),
+            diffs: Vec::new(),
+            hints: Vec::new(),
+        }
+    }
+
+    pub(super) fn open_all(&mut self) {
+        for run in 0..self.snapshot.runs.len() {
+            self.insert(Span { run, rows: 0..self.snapshot.runs[run].rows.len() });
+        }
+    }
+
+    /// Opens the rows whose key starts with `prefix`.
+    pub(crate) fn seek(&mut self, prefix: &[Datum<'_>]) {
+        self.seek_range(prefix, None, None);
+    }
+
+    /// Like [`Self::seek`], with inclusive bounds on the next part of the key.
+    pub(crate) fn seek_range(
+        &mut self,
+        prefix: &[Datum<'_>],
+        lower: Option<Datum<'_>>,
+        upper: Option<Datum<'_>>,
+    ) {
+        self.spans.clear();
+        self.hints.resize(self.snapshot.runs.len(), 0);
+        let shard = prefix.first().map(|&d| Batch::part_of([d].into_iter(), self.snapshot.shards));
+        for run in 0..self.snapshot.runs.len() {
+            let (order, of) = (self.snapshot.layout.order(), &self.snapshot.runs[run]);
+            if shard.is_some_and(|shard| shard != of.shard) {
+                continue;
+            }
+            let column = |part: usize| &*of.rows.columns[order[part]];
+            let mut rows = 0..of.rows.len();
+            for (part, &wanted) in prefix.iter().enumerate() {
+                rows.start = lower_bound(column(part), rows.clone(), wanted, self.hints[run]);
+                if part == 0 {
+                    self.hints[run] = rows.start;
+                }
+                rows.end = gallop(rows.clone(), |row| column(part).get(row) == wanted);
+                if rows.is_empty() {
+                    break;
+                }
+            }
+            if let Some(lower) = lower {
+                rows.start = bisect(rows.clone(), |row| column(prefix.len()).get(row) < lower);
+            }
+            if let Some(upper) = upper {
+                rows.end = bisect(rows.clone(), |row| column(prefix.len()).get(row) <= upper);
+            }
+            self.insert(Span { run, rows });
+        }
+    }
+
+    /// Whether open rows remain to be picked.
+    pub(crate) fn is_open(&self) -> bool {
+        !self.spans.is_empty()
+    }
+
+    /// The counts of the rows picked so far.
+    pub(crate) fn picked(&self) -> &[Diff] {
+        &self.diffs
+    }
+
+    pub(crate) fn forget_picks(&mut self) {
+        self.picks.clear();
+        self.diffs.clear();
+    }
+
+    /// Picks open rows until there are `limit` picks, leaving out those whose counts sum to zero.
+    pub(crate) fn fill(&mut self, limit: usize) {
+        while self.picks.len() < limit
+            && let Some(mut span) = self.spans.pop()
+        {
+            let room = limit - self.picks.len();
+            let ahead = span.rows.start..span.rows.end.min(span.rows.start + room);
+            let end = match self.spans.last() {
+                Some(next) => gallop(ahead, |row| self.compare(span.run, row, next).is_lt()),
+                None => ahead.end,
+            };
+            let diffs = &self.snapshot.runs[span.run].rows.diffs;
+            if end > span.rows.start {
+                self.picks.extend((span.rows.start..end).map(|row| (span.run as u32, row as u32)));
+                self.diffs.extend_from_slice(&diffs[span.rows.start..end]);
+                span.rows.start = end;
+            } else {
+                self.pick_shared_row(&mut span);
+            }
+            self.insert(span);
+        }
+    }
+
+    /// The given columns of the rows picked.
+    pub(crate) fn take(&mut self, columns: &[usize]) -> Batch {
+        let mut sources = Vec::with_capacity(self.snapshot.runs.len());
+        let gather = |&at: &usize| {
+            sources.clear();
+            sources.extend(self.snapshot.runs.iter().map(|run| &*run.rows.columns[at]));
+            Column::interleave(&sources, &self.picks)
+        };
+        let batch = Batch::new(columns.iter().map(gather), std::mem::take(&mut self.diffs));
+        self.picks.clear();
+        batch
+    }
+
+    pub(crate) fn next_batch(&mut self, columns: &[usize]) -> Option<Batch> {
+        if let ([span], []) = (&mut self.spans[..], &self.picks[..]) {
+            let rows = span.rows.start..span.rows.end.min(span.rows.start + BATCH_ROWS);
+            span.rows.start = rows.end;
+            let batch = self.snapshot.runs[span.run].rows.slice(rows, columns);
+            self.spans.retain(|span| !span.rows.is_empty());
+            return Some(batch);
+        }
+        self.fill(BATCH_ROWS);
+        (!self.picks.is_empty()).then(|| self.take(columns))
+    }
+
+    /// Sums the first row of `span` with its copies in the other spans.
+    fn pick_shared_row(&mut self, span: &mut Span) {
+        let row = span.rows.start;
+        span.rows.start += 1;
+        let mut sum = self.snapshot.runs[span.run].rows.diffs[row];
+        while self.spans.last().is_some_and(|next| self.compare(span.run, row, next).is_eq())
+            && let Some(mut next) = self.spans.pop()
+        {
+            sum += self.snapshot.runs[next.run].rows.diffs[next.rows.start];
+            next.rows.start += 1;
+            self.insert(next);
+        }
+        if sum != 0 {
+            self.picks.push((span.run as u32, row as u32));
+            self.diffs.push(sum);
+        }
+    }
+
+    fn insert(&mut self, span: Span) {
+        if !span.rows.is_empty() {
+            let greater = |other: &Span| self.compare(span.run, span.rows.start, other).is_le();
+            let at = self.spans.iter().rposition(greater).map_or(0, |at| at + 1);
+            self.spans.insert(at, span);
+        }
+    }
+
+    #[inline]
+    fn compare(&self, run: usize, row: usize, span: &Span) -> Ordering {
+        let (runs, order) = (&self.snapshot.runs, self.snapshot.layout.order());
+        runs[run].rows.compare(row, &runs[span.run].rows, span.rows.start, order)
+    }
+}
+
+/// The first of `rows` that is not below `wanted`, looking just after `hint` first.
+fn lower_bound(column: &Column, mut rows: Range<usize>, wanted: Datum<'_>, hint: usize) -> usize {
+    const NEARBY: usize = 32;
+    if rows.start < hint
+        && hint + NEARBY < rows.end
+        && column.get(hint - 1) < wanted
+        && wanted <= column.get(hint + NEARBY)
+    {
+        rows = hint..hint + NEARBY;
+    }
+    match (column.dense_words(), wanted) {
+        (Some(words), Datum::Word(wanted)) => {
+            rows.start + words[rows].partition_point(|&word| word < wanted)
+        }
+        _ => bisect(rows, |row| column.get(row) < wanted),
+    }
+}
+
+/// The end of the prefix of `rows` for which `holds`.
+#[inline]
+fn bisect(Range { mut start, mut end }: Range<usize>, holds: impl Fn(usize) -> bool) -> usize {
+    while start < end {
+        let middle = start + (end - start) / 2;
+        if holds(middle) { start = middle + 1 } else { end = middle }
+    }
+    start
+}
+
+/// Like [`bisect`], at a cost that follows the length of the prefix.
+#[inline]
+pub(crate) fn gallop(mut rows: Range<usize>, holds: impl Fn(usize) -> bool) -> usize {
+    let mut step = 1;
+    while step <= rows.len() && holds(rows.start + step - 1) {
+        rows.start += step;
+        step *= 2;
+    }
+    bisect(rows.start..rows.end.min(rows.start + step - 1), holds)
+}

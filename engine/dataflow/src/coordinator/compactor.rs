@@ -1,0 +1,37 @@
+//! Merges long runs on a thread of its own, so that no commit waits for one.
+
+use std::sync::{Arc, Weak};
+
+use crossbeam_channel::Receiver;
+use tidewell_data::{Error, Result};
+use tidewell_plan::ArrangementId;
+
+use super::Shared;
+use crate::arrangement::RunClass;
+
+pub(super) fn start(shared: Weak<Shared>, due: Receiver<ArrangementId>) -> Result<()> {
+    let run = move || {
+        for id in due {
+            while shared.upgrade().and_then(|shared| merge_once(&shared, id)).is_some() {}
+        }
+    };
+    let spawned = std::thread::Builder::new().name("compactor".to_owned()).spawn(run);
+    spawned.map(drop).map_err(|error| Error::internal(format!("could not start a thread: {error}")))
+}
+
+fn merge_once(shared: &Shared, id: ArrangementId) -> Option<()> {
+    let parts = {
+        let mut state = shared.state.lock();
+        let entry = state.entries.get_mut(&id)?;
+        let due = entry.version.rows.due(RunClass::Long);
+        let due = due.or_else(|| entry.version.errors.due(RunClass::Long));
+        entry.awaits_compactor = due.is_some();
+        due?
+    };
+    let merged = parts.merge();
+    let mut state = shared.state.lock();
+    let version = Arc::make_mut(&mut state.entries.get_mut(&id)?.version);
+    version.rows.replace(&parts, merged.clone());
+    version.errors.replace(&parts, merged);
+    Some(())
+}

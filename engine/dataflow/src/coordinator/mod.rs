@@ -1,0 +1,153 @@
+//! The coordinator gives commits their times, feeds dataflows, and publishes what they report.
+//!
+//! All that is published lives in one [`State`], under a lock that is held only to move pointers.
+//! So a read gets all its relations at one time, and waits only for the last commit that affects
+//! them. Sorting, checking and long merges happen outside the lock.
+
+mod compactor;
+mod read;
+mod state;
+mod subscription;
+mod view;
+mod write;
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use tidewell_data::{Env, Error, Result};
+use tidewell_plan::physical::Plan;
+use tidewell_plan::{ArrangementId, Layout};
+
+use state::{Entry, Kind, State};
+pub use subscription::{Event, Start, Subscription};
+pub(crate) use view::{DataflowId, Sealed};
+pub use write::{Uniqueness, WriteError, Writes};
+
+use crate::arrangement::Version;
+use crate::worker::Instance;
+use crate::{Cancel, render};
+
+/// Microseconds since 1970. Each commit has a later time than the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(pub u64);
+
+impl Time {
+    pub(crate) fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+/// What a dataflow computes, and how the result is arranged.
+pub struct ViewSpec {
+    /// For error messages.
+    pub name: String,
+    pub plan: Arc<Plan>,
+    pub layout: Arc<Layout>,
+    pub env: Env,
+}
+
+/// A handle on the engine. Its threads stop when the last clone is dropped.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    state: Mutex<State>,
+    /// Held from a commit's checks until it is applied.
+    committer: Mutex<()>,
+    workers: usize,
+    next_id: AtomicU64,
+    next_row_id: AtomicI64,
+}
+
+impl Engine {
+    pub fn start(workers: usize) -> Result<Self> {
+        let (long_runs, to_compact) = crossbeam_channel::unbounded();
+        let engine = Self(Arc::new(Shared {
+            state: Mutex::new(State::new(long_runs)),
+            committer: Mutex::new(()),
+            workers: workers.max(1),
+            next_id: AtomicU64::new(1),
+            next_row_id: AtomicI64::new(0),
+        }));
+        compactor::start(Arc::downgrade(&engine.0), to_compact)?;
+        engine.rebuild()?;
+        Ok(engine)
+    }
+
+    /// Replaces the timely instance, and computes every view again from its inputs. Reads wait, and
+    /// subscribers miss nothing and see nothing twice.
+    pub fn rebuild(&self) -> Result<()> {
+        let instance = Instance::start(self.0.workers, &Reporter(Arc::downgrade(&self.0)))?;
+        self.0.state.lock().replace_instance(instance);
+        Ok(())
+    }
+
+    pub fn new_id(&self) -> ArrangementId {
+        ArrangementId(self.0.next_id.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Identities for rows of tables that have no key.
+    pub fn new_row_ids(&self, count: usize) -> Range<i64> {
+        let first = self.0.next_row_id.fetch_add(count as i64, Ordering::Relaxed);
+        first..first + count as i64
+    }
+
+    pub fn create_table(&self, id: ArrangementId, layout: Arc<Layout>, uniqueness: Uniqueness) {
+        let kind = Kind::Table { uniqueness, indexes: Vec::new(), changed: Time(0) };
+        self.0.state.lock().insert(id, Entry::new(Version::empty(layout, self.0.workers), kind));
+    }
+
+    /// Starts a dataflow that keeps the arrangement `id` equal to the result of a plan.
+    pub fn create_view(&self, id: ArrangementId, spec: ViewSpec) -> Result<()> {
+        render::check(&spec.plan.root, &spec.env)?;
+        self.0.state.lock().create_view(id, Arc::new(spec), self.0.workers)
+    }
+
+    /// Waits until the arrangement reflects every commit so far, whether with rows or an error.
+    pub fn wait_ready(&self, id: ArrangementId, cancel: &Cancel) -> Result<()> {
+        let hold = self.0.state.lock().hold(id)?;
+        hold.wait(cancel).map(drop)
+    }
+
+    /// Ends its subscriptions, and frees it once no dataflow reads it.
+    pub fn remove(&self, id: ArrangementId) {
+        let freed = self.0.state.lock().remove(id);
+        drop(freed);
+    }
+
+    /// The number of rows last published.
+    pub fn row_count(&self, id: ArrangementId) -> usize {
+        let count = self.0.state.lock().entry(id).map_or(0, |entry| entry.version.rows.count());
+        count.try_into().unwrap_or(0)
+    }
+}
+
+/// How workers speak to the coordinator.
+#[derive(Clone)]
+pub(crate) struct Reporter(Weak<Shared>);
+
+impl Reporter {
+    pub(crate) fn seal(&self, dataflow: DataflowId, sealed: Sealed) {
+        if let Some(shared) = self.0.upgrade() {
+            shared.state.lock().seal(dataflow, sealed);
+        }
+    }
+
+    /// The dataflow has lost rows, and cannot go on.
+    pub(crate) fn fail(&self, dataflow: DataflowId, error: Error) {
+        if let Some(shared) = self.0.upgrade() {
+            shared.state.lock().fail(dataflow, error);
+        }
+    }
+
+    /// A worker has panicked, which leaves timely's bookkeeping in doubt.
+    pub(crate) fn crash(&self, culprit: Option<DataflowId>, error: Error) {
+        tracing::error!("rebuilding all views: {error}");
+        culprit.into_iter().for_each(|dataflow| self.fail(dataflow, error.clone()));
+        if let Some(Err(error)) = self.0.upgrade().map(|shared| Engine(shared).rebuild()) {
+            tracing::error!("could not rebuild: {error}");
+        }
+    }
+}

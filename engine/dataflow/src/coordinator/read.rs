@@ -1,0 +1,161 @@
+//! Reads: holds on versions, and what a transaction sees of its own writes.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock, Weak};
+use std::thread::{self, Thread};
+
+use tidewell_data::{Batch, Env, Error, Result};
+use tidewell_plan::ArrangementId;
+use tidewell_plan::physical::Plan;
+
+use super::state::{Entry, State, Waiter};
+use super::write::TableState;
+use super::{Engine, Time, ViewSpec, Writes};
+use crate::arrangement::{Snapshot, Version};
+use crate::kernel::Input;
+use crate::{Cancel, Rows, errors};
+
+/// A claim on one version of an arrangement. Compaction cannot touch it, and dropping releases it.
+pub(super) enum Hold {
+    Ready(Arc<Version>),
+    Awaited(Arc<Slot>),
+}
+
+pub(super) struct Slot {
+    version: OnceLock<Result<Arc<Version>>>,
+    reader: Thread,
+}
+
+impl Hold {
+    pub(super) fn wait(self, cancel: &Cancel) -> Result<Arc<Version>> {
+        match self {
+            Self::Ready(version) => Ok(version),
+            Self::Awaited(slot) => (cancel.wait(None, || slot.version.get().cloned())?)
+                .unwrap_or_else(|| Err(Error::internal("a wait with no deadline timed out"))),
+        }
+    }
+}
+
+impl Slot {
+    pub(super) fn fill(slot: &Weak<Self>, version: Result<Arc<Version>>) {
+        if let Some(slot) = slot.upgrade() {
+            slot.version.get_or_init(|| version);
+            slot.reader.unpark();
+        }
+    }
+}
+
+impl Entry {
+    /// `time` is one of the view's unpublished steps.
+    pub(super) fn hold_at(&mut self, time: Time) -> Hold {
+        let slot = Arc::new(Slot { version: OnceLock::new(), reader: thread::current() });
+        let at = self.waiters.partition_point(|(awaited, _)| *awaited <= time);
+        self.waiters.insert(at, (time, Waiter::Read(Arc::downgrade(&slot))));
+        Hold::Awaited(slot)
+    }
+}
+
+/// Where a transaction finds an arrangement's rows.
+enum Origin {
+    Published(Hold),
+    /// A view of a table that the transaction has written: dataflows see only commits.
+    Computed(Arc<ViewSpec>),
+}
+
+impl Engine {
+    /// Runs a plan over every commit so far and `writes`, with all its inputs at one time.
+    pub fn query(
+        &self,
+        plan: Arc<Plan>,
+        env: Env,
+        writes: &mut Writes,
+        cancel: &Cancel,
+    ) -> Result<Rows> {
+        if plan.inputs.is_empty() {
+            return Rows::new(&plan, env, Vec::new(), cancel.clone());
+        }
+        let (origins, tables) = self.0.state.lock().locate(&plan, writes)?;
+        for table in &tables {
+            writes.check_again(table).map_err(super::WriteError::into_conflict)?;
+        }
+        let mut reading =
+            Reading { origins, versions: BTreeMap::new(), writes, cancel, shards: self.0.workers };
+        reading.run(&plan, env)
+    }
+}
+
+impl State {
+    fn locate(
+        &mut self,
+        plan: &Plan,
+        writes: &Writes,
+    ) -> Result<(BTreeMap<ArrangementId, Origin>, Vec<TableState>)> {
+        let tables: Vec<_> = writes.tables().filter_map(|table| self.table(table).ok()).collect();
+        let stale = self.affected(tables.iter().flat_map(TableState::arrangements));
+        let mut origins = BTreeMap::new();
+        let mut wanted: Vec<_> = plan.inputs.iter().map(|input| input.id).collect();
+        while let Some(id) = wanted.pop() {
+            if origins.contains_key(&id) {
+                continue;
+            }
+            let origin = match self.view_mut(id).filter(|_| stale.contains(&id)) {
+                Some(view) => {
+                    wanted.extend(view.inputs());
+                    Origin::Computed(Arc::clone(&view.spec))
+                }
+                None => Origin::Published(self.hold(id)?),
+            };
+            origins.insert(id, origin);
+        }
+        Ok((origins, tables))
+    }
+}
+
+struct Reading<'a> {
+    origins: BTreeMap<ArrangementId, Origin>,
+    versions: BTreeMap<ArrangementId, Arc<Version>>,
+    writes: &'a Writes,
+    cancel: &'a Cancel,
+    shards: usize,
+}
+
+impl Reading<'_> {
+    fn run(&mut self, plan: &Plan, env: Env) -> Result<Rows> {
+        let mut inputs = Vec::with_capacity(plan.inputs.len());
+        for input in &plan.inputs {
+            let version = self.version(input.id)?;
+            version.error(&input.name).map_or(Ok(()), Err)?;
+            inputs.push(Input::unchanged(version));
+        }
+        Rows::new(plan, env, inputs, self.cancel.clone())
+    }
+
+    fn version(&mut self, id: ArrangementId) -> Result<Arc<Version>> {
+        let version = match self.origins.remove(&id) {
+            None => return self.versions.get(&id).cloned().ok_or_else(super::state::dropped),
+            Some(Origin::Computed(spec)) => Arc::new(self.compute(&spec)?),
+            Some(Origin::Published(hold)) => {
+                match (hold.wait(self.cancel)?, self.writes.overlay(id)) {
+                    (version, None) => version,
+                    (version, Some(own)) => Arc::new(Version::of(version.rows.plus(own))),
+                }
+            }
+        };
+        self.versions.insert(id, Arc::clone(&version));
+        Ok(version)
+    }
+
+    fn compute(&mut self, spec: &ViewSpec) -> Result<Version> {
+        let mut rows = self.run(&spec.plan, spec.env.clone())?;
+        let mut arrange = || {
+            let mut all = Batch::empty(spec.layout.width());
+            while let Some(batch) = rows.next_batch()? {
+                all.append(batch);
+            }
+            Snapshot::arrange(&spec.layout, self.shards, all)
+        };
+        let arranged = arrange();
+        self.cancel.check()?;
+        arranged.map(Version::of).map_err(|error| errors::in_view(error, &spec.name, &spec.name))
+    }
+}

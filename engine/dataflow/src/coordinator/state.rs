@@ -1,0 +1,227 @@
+//! The arrangements as last published, and who waits for their next versions.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::{Arc, Weak};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use crossbeam_channel::Sender;
+use foldhash::HashMap;
+use tidewell_data::{Error, Result, SqlState};
+use tidewell_plan::ArrangementId;
+
+use super::read::{Hold, Slot};
+use super::subscription::Inbox;
+use super::view::View;
+use super::{Time, Uniqueness};
+use crate::arrangement::{RunClass, Version};
+use crate::kernel::Input;
+use crate::worker::Instance;
+
+pub(super) struct State {
+    /// No later commit takes this time or an earlier one.
+    pub(super) clock: Time,
+    pub(super) entries: HashMap<ArrangementId, Entry>,
+    pub(super) instance: Instance,
+    pub(super) dataflows_made: u64,
+    /// Tells the compactor which arrangements have long runs to merge.
+    long_runs: Sender<ArrangementId>,
+}
+
+pub(super) struct Entry {
+    pub(super) version: Arc<Version>,
+    pub(super) kind: Kind,
+    /// The views whose plans read it.
+    pub(super) readers: Vec<ArrangementId>,
+    /// Who wants the version of which unpublished time, in order of time.
+    pub(super) waiters: VecDeque<(Time, Waiter)>,
+    pub(super) subscribers: Vec<Weak<Inbox>>,
+    /// Dropped, but kept up to date for its readers.
+    pub(super) retired: bool,
+    pub(super) awaits_compactor: bool,
+}
+
+pub(super) enum Kind {
+    Table { uniqueness: Uniqueness, indexes: Vec<ArrangementId>, changed: Time },
+    Index { uniqueness: Uniqueness, table: ArrangementId },
+    View(View),
+}
+
+pub(super) enum Waiter {
+    Read(Weak<Slot>),
+    /// An input of the step at `time` of a view.
+    Step {
+        view: ArrangementId,
+        time: Time,
+        input: usize,
+    },
+}
+
+impl Entry {
+    pub(super) fn new(version: Version, kind: Kind) -> Self {
+        Self {
+            version: Arc::new(version),
+            kind,
+            readers: Vec::new(),
+            waiters: VecDeque::new(),
+            subscribers: Vec::new(),
+            retired: false,
+            awaits_compactor: false,
+        }
+    }
+
+    pub(super) fn view(&self) -> Option<&View> {
+        if let Kind::View(view) = &self.kind { Some(view) } else { None }
+    }
+
+    /// The last commit that affects it, if that is not published yet.
+    pub(super) fn awaited_time(&self) -> Option<Time> {
+        self.view()?.last_unpublished()
+    }
+}
+
+impl State {
+    pub(super) fn new(long_runs: Sender<ArrangementId>) -> Self {
+        let (entries, instance) = Default::default();
+        Self { clock: Time(0), entries, instance, dataflows_made: 0, long_runs }
+    }
+
+    /// Takes a new time.
+    pub(super) fn tick(&mut self) -> Time {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros());
+        self.clock = self.clock.next().max(Time(now as u64));
+        self.clock
+    }
+
+    pub(super) fn insert(&mut self, id: ArrangementId, entry: Entry) {
+        self.entries.insert(id, entry);
+    }
+
+    /// An arrangement that has not been dropped.
+    pub(super) fn entry(&self, id: ArrangementId) -> Result<&Entry> {
+        self.entries.get(&id).filter(|entry| !entry.retired).ok_or_else(dropped)
+    }
+
+    pub(super) fn view_mut(&mut self, id: ArrangementId) -> Option<&mut View> {
+        if let Kind::View(view) = &mut self.entries.get_mut(&id)?.kind { Some(view) } else { None }
+    }
+
+    /// The version that reflects every commit so far, now or when it is published.
+    pub(super) fn hold(&mut self, id: ArrangementId) -> Result<Hold> {
+        let entry = self.entries.get_mut(&id).ok_or_else(dropped)?;
+        Ok(match entry.awaited_time() {
+            None => Hold::Ready(Arc::clone(&entry.version)),
+            Some(time) => entry.hold_at(time),
+        })
+    }
+
+    /// The views that read any of `changed`, directly or not, each after those that it reads.
+    pub(super) fn affected(
+        &self,
+        changed: impl Iterator<Item = ArrangementId>,
+    ) -> BTreeSet<ArrangementId> {
+        let mut affected = BTreeSet::new();
+        let mut unvisited: Vec<_> = changed.collect();
+        while let Some(id) = unvisited.pop() {
+            let readers = self.entries.get(&id).into_iter().flat_map(|entry| &entry.readers);
+            unvisited.extend(readers.filter(|&&reader| affected.insert(reader)));
+        }
+        affected
+    }
+
+    /// Makes the arrangement's version for `time`, and hands it to those who wait for it. Views
+    /// whose steps this may have completed are added to `woken`.
+    pub(super) fn publish(
+        &mut self,
+        id: ArrangementId,
+        time: Time,
+        change: Option<Arc<Version>>,
+        woken: &mut BTreeSet<ArrangementId>,
+    ) -> Option<Input> {
+        let entry = self.entries.get_mut(&id)?;
+        let before = Arc::clone(&entry.version);
+        if let Some(change) = &change {
+            let (rows, errors) =
+                (before.rows.plus(&change.rows), before.errors.plus(&change.errors));
+            let mut after = Version { rows, errors };
+            for part in [&mut after.rows, &mut after.errors] {
+                part.compact(RunClass::Short);
+                if !entry.awaits_compactor && part.due(RunClass::Long).is_some() {
+                    entry.awaits_compactor = self.long_runs.send(id).is_ok();
+                }
+            }
+            entry.version = Arc::new(after);
+        }
+        let input = Input { before, change, after: Arc::clone(&entry.version) };
+        entry
+            .subscribers
+            .retain(|inbox| inbox.upgrade().is_some_and(|inbox| inbox.deliver(time, &input)));
+        let due = entry.waiters.partition_point(|(awaited, _)| *awaited <= time);
+        for (_, waiter) in entry.waiters.drain(..due).collect::<Vec<_>>() {
+            match waiter {
+                Waiter::Read(slot) => Slot::fill(&slot, Ok(Arc::clone(&input.after))),
+                Waiter::Step { view: reader, time: step, input: at } => {
+                    let unchanged = || Input::unchanged(Arc::clone(&input.after));
+                    if let Some(view) = self.view_mut(reader) {
+                        view.supply(
+                            step,
+                            at,
+                            if step == time { input.clone() } else { unchanged() },
+                        );
+                        woken.insert(reader);
+                    }
+                }
+            }
+        }
+        Some(input)
+    }
+
+    /// Returns what can be freed, so that the caller can do that outside the lock.
+    pub(super) fn remove(&mut self, id: ArrangementId) -> Vec<Entry> {
+        if let Some(entry) = self.entries.get_mut(&id) {
+            entry.retired = true;
+            entry
+                .subscribers
+                .drain(..)
+                .filter_map(|inbox| inbox.upgrade())
+                .for_each(|i| i.end(dropped()));
+        }
+        let (mut freed, mut candidates) = (Vec::new(), vec![id]);
+        while let Some(id) = candidates.pop() {
+            let unused = |entry: &Entry| match &entry.kind {
+                Kind::Table { indexes, .. } if !indexes.is_empty() => false,
+                _ => entry.retired && entry.readers.is_empty(),
+            };
+            if !self.entries.get(&id).is_some_and(unused) {
+                continue;
+            }
+            let Some(mut entry) = self.entries.remove(&id) else { continue };
+            for (_, waiter) in entry.waiters.drain(..) {
+                if let Waiter::Read(slot) = waiter {
+                    Slot::fill(&slot, Err(dropped()));
+                }
+            }
+            let sources = match &mut entry.kind {
+                Kind::Table { .. } => Vec::new(),
+                Kind::Index { table, .. } => vec![*table],
+                Kind::View(view) => {
+                    view.stop(&self.instance);
+                    view.inputs().collect()
+                }
+            };
+            for source in &sources {
+                let Some(source) = self.entries.get_mut(source) else { continue };
+                source.readers.retain(|&reader| reader != id);
+                if let Kind::Table { indexes, .. } = &mut source.kind {
+                    indexes.retain(|&index| index != id);
+                }
+            }
+            candidates.extend(sources);
+            freed.push(entry);
+        }
+        freed
+    }
+}
+
+pub(super) fn dropped() -> Error {
+    Error::new(SqlState::UNDEFINED_TABLE, "the relation was dropped")
+}

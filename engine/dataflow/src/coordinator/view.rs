@@ -1,0 +1,311 @@
+//! A view's progress through the commits that affect it.
+//!
+//! Each such commit is a step. It waits for the view's inputs to publish that time, is sent to the
+//! dataflow, and is published when every worker has sealed it. A step keeps its inputs until then,
+//! so a new dataflow can take over at the first unpublished one.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use tidewell_data::{Error, Result};
+use tidewell_plan::ArrangementId;
+
+use super::state::{Entry, Kind, State, Waiter, dropped};
+use super::{Time, ViewSpec};
+use crate::arrangement::{Run, Version};
+use crate::errors::{self, Errors};
+use crate::kernel::Input;
+use crate::worker::{Command, Install, Instance};
+
+/// A writer waits when a view is this many commits behind, or this many changed rows.
+const MOST_STEPS: usize = 256;
+const MOST_ROWS: usize = 1 << 18;
+
+/// One of the dataflows that have fed a view. Reports from any but the current one are ignored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct DataflowId {
+    view: ArrangementId,
+    number: u64,
+}
+
+/// A worker's changes at the times before `upper` that it had not reported yet.
+pub(crate) struct Sealed {
+    pub(crate) worker: usize,
+    pub(crate) upper: Time,
+    pub(crate) rows: Vec<(Time, Arc<Run>)>,
+    pub(crate) errors: Vec<(Time, Arc<Run>)>,
+}
+
+pub(super) struct View {
+    pub(super) spec: Arc<ViewSpec>,
+    dataflow: Option<DataflowId>,
+    /// How far each worker has sealed.
+    uppers: Vec<Time>,
+    steps: VecDeque<Step>,
+    /// How many of the steps have been sent, or need not be.
+    sent: usize,
+    health: Health,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Health {
+    /// The next dataflow, or this one, has yet to publish its first step.
+    Building,
+    Running,
+    /// It shows an error, and gets a new dataflow when its inputs next change.
+    Failed,
+}
+
+struct Step {
+    time: Time,
+    inputs: Vec<Option<Input>>,
+    outcome: Outcome,
+}
+
+enum Outcome {
+    Unchanged,
+    /// What the workers have reported so far.
+    Computing(Version),
+    Failed(Error),
+}
+
+impl View {
+    pub(super) fn inputs(&self) -> impl Iterator<Item = ArrangementId> {
+        self.spec.plan.inputs.iter().map(|input| input.id)
+    }
+
+    pub(super) fn first_unpublished(&self) -> Option<Time> {
+        self.steps.front().map(|step| step.time)
+    }
+
+    pub(super) fn last_unpublished(&self) -> Option<Time> {
+        self.steps.back().map(|step| step.time)
+    }
+
+    /// The time that a writer should wait for, if the view has fallen too far behind. A view that
+    /// is being built holds no one up.
+    pub(super) fn overdue(&self) -> Option<Time> {
+        if self.steps.len() < 2 || self.health != Health::Running {
+            return None;
+        }
+        let inputs = self.steps.iter().skip(1).flat_map(|step| step.inputs.iter().flatten());
+        let rows: usize = inputs.filter_map(|i| Some(i.change.as_ref()?.rows.entries())).sum();
+        (self.steps.len() > MOST_STEPS || rows > MOST_ROWS)
+            .then(|| self.steps[(self.steps.len() - 1) / 2].time)
+    }
+
+    pub(super) fn supply(&mut self, time: Time, at: usize, input: Input) {
+        if let Some(step) = self.step_at(time) {
+            step.inputs[at] = Some(input);
+        }
+    }
+
+    /// Drops the dataflow. The unpublished steps will be sent to another.
+    pub(super) fn stop(&mut self, instance: &Instance) {
+        if let Some(id) = self.dataflow.take() {
+            instance.send(&Command::Drop(id));
+            self.health = Health::Building;
+        }
+        self.sent = 0;
+    }
+
+    fn step_at(&mut self, time: Time) -> Option<&mut Step> {
+        let at = self.steps.binary_search_by_key(&time, |step| step.time).ok()?;
+        self.steps.get_mut(at)
+    }
+
+    /// Sends the steps whose inputs are all there. `next` names the dataflow, if one must be made.
+    fn send(&mut self, published: &Arc<Version>, instance: &Instance, next: DataflowId) {
+        while let Some(step) = self.steps.get_mut(self.sent)
+            && !matches!(step.outcome, Outcome::Failed(_))
+            && let Some(inputs) = step.inputs.iter().cloned().collect::<Option<Arc<[Input]>>>()
+        {
+            self.sent += 1;
+            let must_build = self.dataflow.is_none() && self.health == Health::Building;
+            if !must_build && inputs.iter().all(|input| input.change.is_none()) {
+                step.outcome = Outcome::Unchanged;
+                continue;
+            }
+            let (time, shards) = (step.time, self.uppers.len());
+            step.outcome =
+                Outcome::Computing(Version::empty(Arc::clone(&self.spec.layout), shards));
+            if let Some(id) = self.dataflow {
+                instance.send(&Command::Feed { id, time, inputs });
+                continue;
+            }
+            self.dataflow = Some(next);
+            self.health = Health::Building;
+            self.uppers.fill(Time(0));
+            instance.send(&Command::Install(Arc::new(Install {
+                id: next,
+                spec: Arc::clone(&self.spec),
+                time,
+                inputs: inputs.iter().map(|input| Arc::clone(&input.after)).collect(),
+                already: Arc::clone(published),
+            })));
+        }
+    }
+
+    /// Takes the first step if it is complete, and gives its time and its change.
+    fn complete(
+        &mut self,
+        published: &Version,
+        instance: &Instance,
+    ) -> Option<(Time, Option<Version>)> {
+        let step = self.steps.pop_front_if(|step| match step.outcome {
+            Outcome::Failed(_) => true,
+            Outcome::Unchanged => self.sent > 0,
+            Outcome::Computing(_) => {
+                self.sent > 0 && self.uppers.iter().all(|&upper| upper > step.time)
+            }
+        })?;
+        self.sent = self.sent.saturating_sub(1);
+        let change = match step.outcome {
+            Outcome::Unchanged => None,
+            Outcome::Computing(change) => {
+                self.health = Health::Running;
+                Some(change).filter(|change| !change.is_empty())
+            }
+            Outcome::Failed(error) => {
+                self.stop(instance);
+                self.health = Health::Failed;
+                let mut errors = Errors::default();
+                errors.add(error, 1);
+                let mut change =
+                    Version::empty(Arc::clone(&self.spec.layout), published.rows.shards);
+                change.errors.extend(Run::sort(
+                    errors.take_rows(&self.spec.name),
+                    &errors::LAYOUT,
+                    0,
+                ));
+                Some(change)
+            }
+        };
+        Some((step.time, change))
+    }
+}
+
+impl State {
+    pub(super) fn create_view(
+        &mut self,
+        id: ArrangementId,
+        spec: Arc<ViewSpec>,
+        workers: usize,
+    ) -> Result<()> {
+        let version = Version::empty(Arc::clone(&spec.layout), workers);
+        let (uppers, steps) = (vec![Time(0); workers], VecDeque::new());
+        let view = View { spec, dataflow: None, uppers, steps, sent: 0, health: Health::Building };
+        if view.inputs().any(|input| !self.entries.contains_key(&input)) {
+            return Err(dropped());
+        }
+        for input in view.inputs() {
+            self.entries.entry(input).and_modify(|entry| entry.readers.push(id));
+        }
+        self.insert(id, Entry::new(version, Kind::View(view)));
+        let time = self.tick();
+        self.begin_steps(time, BTreeSet::from([id]), &[]);
+        Ok(())
+    }
+
+    /// Gives each of `views` a step at `time`, at which the tables and indexes `changed`.
+    pub(super) fn begin_steps(
+        &mut self,
+        time: Time,
+        views: BTreeSet<ArrangementId>,
+        changed: &[(ArrangementId, Input)],
+    ) {
+        for &id in &views {
+            if let Some(view) = self.view_mut(id) {
+                view.steps.push_back(Step {
+                    time,
+                    inputs: Vec::new(),
+                    outcome: Outcome::Unchanged,
+                });
+            }
+        }
+        for &id in &views {
+            let Some(spec) = self.view_mut(id).map(|view| Arc::clone(&view.spec)) else { continue };
+            let input = |(at, source): (usize, &tidewell_plan::Arrangement)| {
+                if let Some((_, input)) = changed.iter().find(|(id, _)| *id == source.id) {
+                    return Some(input.clone());
+                }
+                let source = self.entries.get_mut(&source.id)?;
+                let Some(awaited) = source.awaited_time() else {
+                    return Some(Input::unchanged(Arc::clone(&source.version)));
+                };
+                source.waiters.push_back((awaited, Waiter::Step { view: id, time, input: at }));
+                None
+            };
+            let inputs = spec.plan.inputs.iter().enumerate().map(input).collect();
+            if let Some(step) = self.view_mut(id).and_then(|view| view.steps.back_mut()) {
+                step.inputs = inputs;
+            }
+        }
+        self.advance(views);
+    }
+
+    pub(super) fn seal(&mut self, dataflow: DataflowId, sealed: Sealed) {
+        let Some(view) = self.fed_by(dataflow) else { return };
+        view.uppers[sealed.worker] = sealed.upper;
+        let rows = sealed.rows.into_iter().map(|(time, run)| (time, Some(run), None));
+        let errors = sealed.errors.into_iter().map(|(time, run)| (time, None, Some(run)));
+        for (time, rows, errors) in rows.chain(errors) {
+            if let Some(Step { outcome: Outcome::Computing(change), .. }) = view.step_at(time) {
+                change.rows.extend(rows);
+                change.errors.extend(errors);
+            }
+        }
+        self.advance(BTreeSet::from([dataflow.view]));
+    }
+
+    /// Blames the last step that was sent. Those before it are tried again, and may fail in turn.
+    pub(super) fn fail(&mut self, dataflow: DataflowId, error: Error) {
+        let Some(Entry { kind: Kind::View(view), .. }) = self.entries.get_mut(&dataflow.view)
+        else {
+            return;
+        };
+        if view.dataflow == Some(dataflow) {
+            let mut sent = view.steps.range_mut(..view.sent);
+            if let Some(step) = sent.rfind(|step| matches!(step.outcome, Outcome::Computing(_))) {
+                step.outcome = Outcome::Failed(error);
+            }
+            view.stop(&self.instance);
+            self.advance(BTreeSet::from([dataflow.view]));
+        }
+    }
+
+    pub(super) fn replace_instance(&mut self, instance: Instance) {
+        let old = std::mem::replace(&mut self.instance, instance);
+        let mut views = BTreeSet::new();
+        for (&id, entry) in &mut self.entries {
+            if let Kind::View(view) = &mut entry.kind {
+                view.stop(&old);
+                views.insert(id);
+            }
+        }
+        let time = self.tick();
+        self.begin_steps(time, views, &[]);
+    }
+
+    fn fed_by(&mut self, dataflow: DataflowId) -> Option<&mut View> {
+        self.view_mut(dataflow.view).filter(|view| view.dataflow == Some(dataflow))
+    }
+
+    /// Sends and publishes all that can be, for these views and those that this wakes.
+    fn advance(&mut self, mut woken: BTreeSet<ArrangementId>) {
+        while let Some(id) = woken.pop_first() {
+            while let Some(Entry { kind: Kind::View(view), version, .. }) =
+                self.entries.get_mut(&id)
+            {
+                self.dataflows_made += 1;
+                view.send(
+                    version,
+                    &self.instance,
+                    DataflowId { view: id, number: self.dataflows_made },
+                );
+                let Some((time, change)) = view.complete(version, &self.instance) else { break };
+                self.publish(id, time, change.map(Arc::new), &mut woken);
+            }
+        }
+    }
+}

@@ -1,0 +1,295 @@
+//! Writes: a transaction's buffer, its checks, and the commit.
+//!
+//! The buffer is a few runs for each arrangement of each table, so reads overlay it and the commit
+//! appends it. If another commit has changed a table meanwhile, its checks are made again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tidewell_data::{Batch, Datum, Error, Result, SqlState, Value};
+use tidewell_plan::{ArrangementId, Layout};
+
+use super::state::{Entry, Kind, State, dropped};
+use super::{Engine, Time};
+use crate::Cancel;
+use crate::arrangement::{RunClass, Snapshot, Version};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Uniqueness {
+    /// No two rows may share a key that has no NULL.
+    Unique,
+    Repeats,
+}
+
+#[derive(Debug)]
+pub enum WriteError {
+    /// Two rows would share a key of the arrangement. `row` is one of them.
+    Duplicate {
+        arrangement: ArrangementId,
+        row: Vec<Value>,
+    },
+    Failed(Error),
+}
+
+/// The uncommitted changes of a transaction. Dropping it rolls them back.
+#[derive(Default)]
+pub struct Writes {
+    /// For each table written, its last commit when the changes were last checked in full.
+    checked: BTreeMap<ArrangementId, Time>,
+    overlays: BTreeMap<ArrangementId, Snapshot>,
+}
+
+/// A table and its indexes, as of its last commit.
+pub(super) struct TableState {
+    changed: Time,
+    /// The table's own arrangement comes first.
+    parts: Vec<Part>,
+}
+
+struct Part {
+    id: ArrangementId,
+    uniqueness: Uniqueness,
+    version: Arc<Version>,
+}
+
+impl Engine {
+    /// Adds one statement's changes to `writes`, all of them or none. Rows have every stored column.
+    pub fn stage(
+        &self,
+        writes: &mut Writes,
+        table: ArrangementId,
+        rows: Batch,
+    ) -> Result<(), WriteError> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let table = self.0.state.lock().table(table)?;
+        writes.check_again(&table)?;
+        let mut changes = Vec::new();
+        for part in &table.parts {
+            let change =
+                Snapshot::arrange(&part.version.rows.layout, self.0.workers, rows.clone())?;
+            table.check(part, writes.overlay(part.id), &change)?;
+            changes.push((part.id, change));
+        }
+        writes.checked.insert(table.id(), table.changed);
+        for (id, change) in changes {
+            let overlay =
+                writes.overlays.remove(&id).into_iter().fold(change, |new, old| old.plus(&new));
+            let overlay = writes.overlays.entry(id).or_insert(overlay);
+            overlay.compact(RunClass::Short);
+            overlay.compact(RunClass::Long);
+        }
+        Ok(())
+    }
+
+    /// Applies the writes at one new time. It waits for no view, unless one has fallen far behind.
+    pub fn commit(&self, mut writes: Writes, cancel: &Cancel) -> Result<(), WriteError> {
+        if writes.is_empty() {
+            return Ok(());
+        }
+        let committer = self.0.committer.lock();
+        let state = self.0.state.lock();
+        // The writes to a table go with it when it is dropped.
+        let tables: Vec<_> = writes.tables().filter_map(|table| state.table(table).ok()).collect();
+        drop(state);
+        tables.iter().try_for_each(|table| writes.check_again(table))?;
+        let ids = tables.iter().flat_map(TableState::arrangements);
+        let changes = ids.filter_map(|id| Some((id, writes.overlays.remove(&id)?))).collect();
+        let overdue = self.0.state.lock().apply(changes);
+        drop(committer);
+        // The commit stands, whatever ends the wait.
+        overdue.into_iter().for_each(|hold| drop(hold.wait(cancel)));
+        Ok(())
+    }
+
+    /// Builds an index on a table, which every commit then keeps up to date.
+    pub fn create_index(
+        &self,
+        id: ArrangementId,
+        table: ArrangementId,
+        layout: Arc<Layout>,
+        uniqueness: Uniqueness,
+        writes: &mut Writes,
+    ) -> Result<(), WriteError> {
+        let _committer = self.0.committer.lock();
+        let state = self.0.state.lock().table(table)?;
+        writes.check_again(&state)?;
+        let arrange = |rows: &Snapshot| {
+            Snapshot::arrange(&layout, self.0.workers, rows.collect(layout.width()))
+        };
+        let rows = arrange(&state.parts[0].version.rows)?;
+        let own = writes.overlay(table).map(arrange).transpose()?;
+        let empty = Version::empty(Arc::clone(&layout), self.0.workers);
+        let part = Part { id, uniqueness, version: Arc::new(empty) };
+        state.check(&part, None, &own.iter().fold(rows.clone(), |all, own| all.plus(own)))?;
+        let mut state = self.0.state.lock();
+        let Some(Entry { kind: Kind::Table { indexes, .. }, .. }) = state.entries.get_mut(&table)
+        else {
+            return Err(dropped().into());
+        };
+        indexes.push(id);
+        state.insert(id, Entry::new(Version::of(rows), Kind::Index { uniqueness, table }));
+        writes.overlays.extend(own.map(|own| (id, own)));
+        Ok(())
+    }
+}
+
+impl State {
+    pub(super) fn table(&self, id: ArrangementId) -> Result<TableState> {
+        let Kind::Table { indexes, changed, .. } = &self.entry(id)?.kind else {
+            return Err(Error::internal("only a table can be written"));
+        };
+        let part = |&id: &ArrangementId| {
+            let entry = self.entries.get(&id)?;
+            let uniqueness = match entry.kind {
+                Kind::Table { uniqueness, .. } | Kind::Index { uniqueness, .. }
+                    if !entry.retired =>
+                {
+                    uniqueness
+                }
+                _ => Uniqueness::Repeats,
+            };
+            Some(Part { id, uniqueness, version: Arc::clone(&entry.version) })
+        };
+        Ok(TableState {
+            changed: *changed,
+            parts: [id].iter().chain(indexes).filter_map(part).collect(),
+        })
+    }
+
+    /// Returns holds on the views that the writer must let catch up.
+    fn apply(&mut self, changes: Vec<(ArrangementId, Snapshot)>) -> Vec<super::read::Hold> {
+        let time = self.tick();
+        let mut inputs = Vec::new();
+        for (id, rows) in changes {
+            if let Some(Entry { kind: Kind::Table { changed, .. }, .. }) = self.entries.get_mut(&id)
+            {
+                *changed = time;
+            }
+            let change = Some(Version::of(rows)).filter(|change| !change.is_empty()).map(Arc::new);
+            inputs.extend(
+                self.publish(id, time, change, &mut BTreeSet::new()).map(|input| (id, input)),
+            );
+        }
+        let views = self.affected(inputs.iter().map(|(id, _)| *id));
+        self.begin_steps(time, views.clone(), &inputs);
+        let overdue = |id| {
+            let entry = self.entries.get_mut(&id)?;
+            Some(entry.hold_at(entry.view()?.overdue()?))
+        };
+        views.into_iter().filter_map(overdue).collect()
+    }
+}
+
+impl Writes {
+    pub fn is_empty(&self) -> bool {
+        self.checked.is_empty()
+    }
+
+    pub(super) fn tables(&self) -> impl Iterator<Item = ArrangementId> {
+        self.checked.keys().copied()
+    }
+
+    pub(super) fn overlay(&self, id: ArrangementId) -> Option<&Snapshot> {
+        self.overlays.get(&id)
+    }
+
+    /// Catches up with the commits and the indexes that others have made since the last check.
+    pub(super) fn check_again(&mut self, table: &TableState) -> Result<(), WriteError> {
+        let Some(&checked) = self.checked.get(&table.id()) else { return Ok(()) };
+        for part in &table.parts {
+            match (self.overlay(part.id), self.overlay(table.id())) {
+                (Some(_), _) if checked == table.changed => {}
+                (Some(own), _) => table.check(part, None, own)?,
+                (None, Some(own)) => {
+                    let layout = &part.version.rows.layout;
+                    let own = Snapshot::arrange(layout, own.shards, own.collect(layout.width()))?;
+                    table.check(part, None, &own)?;
+                    self.overlays.insert(part.id, own);
+                }
+                (None, None) => {}
+            }
+        }
+        self.checked.insert(table.id(), table.changed);
+        Ok(())
+    }
+}
+
+impl TableState {
+    fn id(&self) -> ArrangementId {
+        self.parts[0].id
+    }
+
+    pub(super) fn arrangements(&self) -> impl Iterator<Item = ArrangementId> {
+        self.parts.iter().map(|part| part.id)
+    }
+
+    /// Checks the keys that `change` touches: every row that it removes must still be there, and a
+    /// unique key must end with one row at most.
+    fn check(
+        &self,
+        part: &Part,
+        own: Option<&Snapshot>,
+        change: &Snapshot,
+    ) -> Result<(), WriteError> {
+        let unique = part.uniqueness == Uniqueness::Unique;
+        if !unique && part.id != self.id() {
+            return Ok(());
+        }
+        let result = own.into_iter().fold(part.version.rows.plus(change), |all, own| all.plus(own));
+        let key_columns = &result.layout.order()[..result.layout.key().len()];
+        let mut cursor = result.cursor();
+        for run in change.runs() {
+            let (rows, alone) = (&run.rows, result.is_only_run_of_shard(run));
+            let mut key = Vec::with_capacity(key_columns.len());
+            for (row, &diff) in rows.diffs.iter().enumerate() {
+                let repeats = || row > 0 && rows.compare(row - 1, rows, row, key_columns).is_eq();
+                if diff > 0 && (!unique || alone && diff == 1 && !repeats()) {
+                    continue;
+                }
+                key.clear();
+                key.extend(key_columns.iter().map(|&at| rows.columns[at].get(row)));
+                if key.contains(&Datum::Null) {
+                    continue;
+                }
+                cursor.seek(&key);
+                cursor.fill(usize::MAX / 2);
+                if cursor.picked().iter().any(|&count| count < 0) {
+                    return Err(conflict().into());
+                }
+                if unique && cursor.picked().iter().sum::<i64>() > 1 {
+                    let row =
+                        rows.row(row).take(result.layout.width()).map(Datum::to_value).collect();
+                    return Err(WriteError::Duplicate { arrangement: part.id, row });
+                }
+                cursor.forget_picks();
+            }
+        }
+        Ok(())
+    }
+}
+
+impl WriteError {
+    /// For a read, which cannot name the constraint that another commit has made it break.
+    pub(super) fn into_conflict(self) -> Error {
+        match self {
+            Self::Duplicate { .. } => conflict(),
+            Self::Failed(error) => error,
+        }
+    }
+}
+
+impl From<Error> for WriteError {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+fn conflict() -> Error {
+    Error::new(
+        SqlState::SERIALIZATION_FAILURE,
+        "could not serialize access due to concurrent update",
+    )
+    .with_hint("Run the transaction again.")
+}

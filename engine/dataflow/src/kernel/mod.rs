@@ -1,0 +1,92 @@
+//! The relational operators, as state machines that know nothing of timely.
+//!
+//! A kernel is given the changes to its inputs for one time, and yields the change to its output.
+//! A dataflow drives it once for each commit. A `SELECT` drives it once, and a loop in a `SELECT`
+//! once for each round.
+
+mod accumulate;
+mod flat_map;
+mod join;
+mod multiset;
+mod range;
+mod reduce;
+mod stage;
+mod top_k;
+
+use std::sync::Arc;
+
+use tidewell_data::Batch;
+
+pub(crate) use flat_map::FlatMap;
+pub(crate) use join::{Join, LEFT, RIGHT, SideState};
+pub(crate) use range::RowRange;
+pub(crate) use reduce::Reduce;
+pub(crate) use stage::{Stage, evaluate_values};
+pub(crate) use top_k::TopK;
+
+use crate::arrangement::Version;
+use crate::errors::Errors;
+
+/// For each time: `open`, then `push` every batch of the last input, then of the one before it, and
+/// so on, and then `close`. After each `push` and after `close`, `pull` until it gives nothing.
+pub(crate) trait Kernel {
+    fn open(&mut self, _inputs: &[Input]) {}
+
+    fn push(&mut self, port: usize, batch: Batch, errors: &mut Errors);
+
+    fn close(&mut self) {}
+
+    /// Does a bounded amount of work. The batch may be empty though more follows.
+    fn pull(&mut self, errors: &mut Errors) -> Option<Batch>;
+}
+
+/// An arrangement that a plan reads, at one time.
+#[derive(Clone)]
+pub(crate) struct Input {
+    pub(crate) before: Arc<Version>,
+    pub(crate) change: Option<Arc<Version>>,
+    pub(crate) after: Arc<Version>,
+}
+
+impl Input {
+    pub(crate) fn unchanged(version: Arc<Version>) -> Self {
+        Self { before: Arc::clone(&version), change: None, after: version }
+    }
+
+    /// The input as a new dataflow sees it: all of it arrives at once.
+    pub(crate) fn whole(version: Arc<Version>) -> Self {
+        let empty = Version::empty(Arc::clone(&version.rows.layout), version.rows.shards);
+        Self { before: Arc::new(empty), change: Some(Arc::clone(&version)), after: version }
+    }
+}
+
+/// Whether a kernel must be ready for its rows to be taken back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Retractions {
+    Possible,
+    Never,
+}
+
+/// The state of each key of an operator.
+pub(crate) type KeyMap<V> = hashbrown::HashMap<Key, V, foldhash::fast::RandomState>;
+
+/// A packed key that a map can look up, and make, from a slice.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Key(tidewell_data::packed::Packed);
+
+impl std::borrow::Borrow<[u8]> for Key {
+    fn borrow(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl From<&[u8]> for Key {
+    fn from(bytes: &[u8]) -> Self {
+        Self(smallvec::SmallVec::from_slice(bytes))
+    }
+}
+
+/// Whether a container has emptied so far that it should give its memory back.
+pub(crate) fn is_sparse(len: usize, capacity: usize) -> bool {
+    capacity > 1024 && len < capacity / 4
+}

@@ -1,0 +1,115 @@
+//! Map, filter and project.
+
+use std::sync::Arc;
+
+use tidewell_data::{Batch, Column, Env};
+use tidewell_plan::Expr;
+use tidewell_plan::physical::{self, Step};
+
+use super::Kernel;
+use crate::errors::Errors;
+
+pub(crate) struct Stage {
+    plan: Arc<physical::Stage>,
+    env: Arc<Env>,
+    /// For each column, how many steps have run when it is last read. A filter copies no others.
+    last_read: Vec<usize>,
+    ready: Option<Batch>,
+}
+
+impl Stage {
+    pub(crate) fn new(plan: Arc<physical::Stage>, env: Arc<Env>) -> Self {
+        let mut last_read = Vec::new();
+        let mut read = |column: usize, step: usize| {
+            last_read.resize(last_read.len().max(column + 1), 0);
+            last_read[column] = step;
+        };
+        for (at, step) in plan.steps.iter().enumerate() {
+            step.exprs().iter().flat_map(Expr::columns).for_each(|column| read(column.0, at));
+        }
+        plan.output.iter().for_each(|&column| read(column, plan.steps.len()));
+        Self { plan, env, last_read, ready: None }
+    }
+
+    pub(crate) fn apply(&self, mut batch: Batch, errors: &mut Errors) -> Batch {
+        let mut faults = Vec::new();
+        for (at, step) in self.plan.steps.iter().enumerate() {
+            let mut chosen: Option<Vec<u32>> = None;
+            match step {
+                Step::Compute(expr) => {
+                    batch.columns.push(expr.evaluate(&batch, &self.env, &mut faults));
+                }
+                Step::Filter(predicates) => {
+                    for predicate in predicates {
+                        let rows = chosen.as_deref();
+                        chosen = Some(predicate.select(&batch, rows, &self.env, &mut faults));
+                    }
+                }
+                Step::Repeat(count) => {
+                    let counts = count.evaluate(&batch, &self.env, &mut faults);
+                    let mut rows = Vec::new();
+                    for (row, &count) in counts.words().iter().enumerate().filter(|(_, c)| **c > 0)
+                    {
+                        batch.diffs[row] = errors.multiply(batch.diffs[row], count);
+                        rows.push(row as u32);
+                    }
+                    chosen = Some(rows);
+                }
+            }
+            if !faults.is_empty() {
+                let failed = errors.add_faults(&mut faults, &batch.diffs);
+                let rows = chosen.get_or_insert_with(|| (0..batch.len() as u32).collect());
+                rows.retain(|row| failed.binary_search(row).is_err());
+            }
+            match chosen {
+                Some(rows) if rows.is_empty() => return Batch::empty(self.plan.output.len()),
+                Some(rows) if rows.len() < batch.len() => self.keep(&mut batch, &rows, at),
+                _ => {}
+            }
+        }
+        batch.project(&self.plan.output)
+    }
+
+    fn keep(&self, batch: &mut Batch, rows: &[u32], step: usize) {
+        for (column, &last_read) in batch.columns.iter_mut().zip(&self.last_read) {
+            if last_read > step {
+                *column = Arc::new(column.gather(rows));
+            }
+        }
+        batch.diffs = rows.iter().map(|&row| batch.diffs[row as usize]).collect();
+    }
+}
+
+impl Kernel for Stage {
+    fn push(&mut self, _port: usize, batch: Batch, errors: &mut Errors) {
+        self.ready = Some(self.apply(batch, errors));
+    }
+
+    fn pull(&mut self, _errors: &mut Errors) -> Option<Batch> {
+        self.ready.take()
+    }
+}
+
+/// The rows of a `VALUES` list, without those that fail.
+pub(crate) fn evaluate_values(rows: &[Vec<Expr>], env: &Env, errors: &mut Errors) -> Batch {
+    let width = rows.first().map_or(0, Vec::len);
+    let mut columns = vec![Column::default(); width];
+    let mut failed = Vec::new();
+    for (row, exprs) in rows.iter().enumerate() {
+        for (column, expr) in columns.iter_mut().zip(exprs) {
+            if let Some(datum) = expr.as_literal() {
+                column.push(datum);
+                continue;
+            }
+            match expr.evaluate_constant(env) {
+                Ok(value) => column.push(value.datum()),
+                Err(error) => {
+                    column.push_null();
+                    errors.add(error, 1);
+                    failed.push(row);
+                }
+            }
+        }
+    }
+    Batch::new(columns, vec![1; rows.len()]).retain(|_, row| failed.binary_search(&row).is_err())
+}

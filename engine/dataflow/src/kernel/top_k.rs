@@ -1,0 +1,146 @@
+//! The first rows of each group. A change costs the rows that cross a boundary, whatever the limit.
+
+use std::sync::Arc;
+
+use tidewell_data::packed::{self, Packed};
+use tidewell_data::{Batch, Column, Diff};
+use tidewell_plan::physical;
+
+use super::multiset::Multiset;
+use super::{Kernel, KeyMap, RowRange, is_sparse};
+use crate::errors::Errors;
+
+pub(crate) struct TopK {
+    plan: Arc<physical::TopK>,
+    range: RowRange,
+    groups: KeyMap<Group>,
+    dirty: Vec<Packed>,
+    closed: bool,
+}
+
+/// A group's rows in order, cut in three.
+#[derive(Default)]
+struct Group {
+    zones: [Multiset; 3],
+    counts: [Diff; 3],
+    /// Changes to the shown zone since the last output.
+    changes: Vec<(Packed, Diff)>,
+    /// Retractions wait for the close, since one may arrive before the row that it takes back.
+    retractions: Vec<(Packed, Diff)>,
+    dirty: bool,
+}
+
+const SKIPPED: usize = 0;
+const SHOWN: usize = 1;
+const BEYOND: usize = 2;
+
+impl TopK {
+    pub(crate) fn new(plan: Arc<physical::TopK>, range: RowRange) -> Self {
+        Self { plan, range, groups: KeyMap::default(), dirty: Vec::new(), closed: false }
+    }
+}
+
+impl Kernel for TopK {
+    fn push(&mut self, _port: usize, batch: Batch, _errors: &mut Errors) {
+        let (keys, values) = batch.columns.split_at(self.plan.keys);
+        let (mut key, mut value) = (Vec::new(), Vec::new());
+        for (row, &diff) in batch.diffs.iter().enumerate() {
+            key.clear();
+            value.clear();
+            packed::pack_row(keys, row, &mut key);
+            packed::pack_ordered(values, row, &self.plan.directions, &mut value);
+            let group = self.groups.entry_ref(&key[..]).or_default();
+            if !std::mem::replace(&mut group.dirty, true) {
+                self.dirty.push(Packed::from_slice(&key));
+            }
+            if diff < 0 {
+                group.retractions.push((Packed::from_slice(&value), -diff));
+            } else {
+                let ends_later =
+                    |&zone: &usize| group.zones[zone].last().is_some_and(|l| value[..] < *l.0);
+                let zone = [SKIPPED, SHOWN].into_iter().find(ends_later).unwrap_or(BEYOND);
+                group.add(zone, &value, diff);
+            }
+        }
+    }
+
+    fn close(&mut self) {
+        self.closed = true;
+    }
+
+    fn pull(&mut self, _errors: &mut Errors) -> Option<Batch> {
+        if !self.closed {
+            return None;
+        }
+        if self.dirty.is_empty() {
+            self.closed = false;
+            self.dirty = Vec::new();
+            if is_sparse(self.groups.len(), self.groups.capacity()) {
+                self.groups.shrink_to_fit();
+            }
+            return None;
+        }
+        let mut columns = vec![Column::default(); self.plan.width];
+        let mut diffs = Vec::new();
+        while diffs.len() < tidewell_data::BATCH_ROWS
+            && let Some(key) = self.dirty.pop()
+        {
+            let Some(group) = self.groups.get_mut(&key[..]) else { continue };
+            for (value, diff) in group.settle(self.range) {
+                let (keys, values) = columns.split_at_mut(self.plan.keys);
+                packed::unpack_row(&key, keys);
+                packed::unpack_row(&value, values);
+                diffs.push(diff);
+            }
+            if group.counts == [0; 3] {
+                self.groups.remove(&key[..]);
+            }
+        }
+        Some(Batch::new(columns, diffs))
+    }
+}
+
+impl Group {
+    /// Applies the retractions, gives each zone its size, and returns the change to the output.
+    fn settle(&mut self, range: RowRange) -> Vec<(Packed, Diff)> {
+        for (row, mut left) in std::mem::take(&mut self.retractions) {
+            for zone in [BEYOND, SHOWN, SKIPPED] {
+                let here = self.zones[zone].count(&row).min(left);
+                self.add(zone, &row, -here);
+                left -= here;
+            }
+        }
+        for (zone, size) in [(SKIPPED, range.offset), (SHOWN, range.limit)] {
+            while self.counts[zone] > size
+                && let Some((row, count)) = self.zones[zone].last()
+            {
+                let count = count.min(self.counts[zone] - size);
+                self.shift(&Packed::from_slice(row), count, zone, zone + 1);
+            }
+            while self.counts[zone] < size
+                && let Some(from) = (zone + 1..=BEYOND).find(|&from| self.counts[from] > 0)
+                && let Some((row, count)) = self.zones[from].first()
+            {
+                let count = count.min(size - self.counts[zone]);
+                self.shift(&Packed::from_slice(row), count, from, zone);
+            }
+        }
+        self.dirty = false;
+        let mut changes = std::mem::take(&mut self.changes);
+        differential_dataflow::consolidation::consolidate(&mut changes);
+        changes
+    }
+
+    fn shift(&mut self, row: &[u8], count: Diff, from: usize, to: usize) {
+        self.add(from, row, -count);
+        self.add(to, row, count);
+    }
+
+    fn add(&mut self, zone: usize, row: &[u8], diff: Diff) {
+        self.zones[zone].add(row, diff);
+        self.counts[zone] += diff;
+        if zone == SHOWN && diff != 0 {
+            self.changes.push((Packed::from_slice(row), diff));
+        }
+    }
+}

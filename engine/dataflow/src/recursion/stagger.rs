@@ -1,0 +1,119 @@
+//! Lets the better seeds of a monotone loop enter first.
+//!
+//! The best seed spreads as far as it can before the next few enter, so most worse ones lose where
+//! they start, and never travel. A seed's phase is the logarithm of its distance from the best.
+
+use foldhash::HashSet;
+use tidewell_data::{Batch, Datum, sort};
+use tidewell_plan::physical::Stagger;
+use timely::dataflow::operators::Capability;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+use timely::progress::operate::FrontierInterest;
+
+use super::{Level, LoopTime};
+use crate::render::{Collection, Updates};
+
+/// A time with this many seeds shows where the best of them lie.
+const ENOUGH_SEEDS: usize = 1024;
+/// After this many values with no such time, the distance is measured from zero for good.
+const MOST_EARLY_VALUES: usize = 16 * 1024;
+
+/// Gives each value a phase, and the same one for ever, so that a retraction meets its insertion.
+pub(crate) struct Phases {
+    plan: Stagger,
+    /// The rank of the best seed, once it is known.
+    best: Option<u64>,
+    /// The ranks seen before then, which stay measured from zero.
+    early: HashSet<u64>,
+}
+
+impl Phases {
+    pub(crate) fn of_all(plan: Stagger, seeds: &Batch) -> Self {
+        let mut phases = Self { plan, best: None, early: HashSet::default() };
+        phases.best = phases.ranks(seeds).min();
+        phases
+    }
+
+    /// The seeds of each phase, in order.
+    pub(crate) fn split(&self, seeds: &Batch) -> Vec<(u32, Batch)> {
+        let (best, zero) = (self.best.unwrap_or(0), self.zero());
+        let phase = |rank: u64| {
+            let from = if self.early.contains(&rank) { zero } else { best };
+            u64::BITS - rank.saturating_sub(from).leading_zeros()
+        };
+        let mut rows: Vec<(u32, Vec<u32>)> = Vec::new();
+        for (row, phase) in self.ranks(seeds).map(phase).enumerate() {
+            let at = rows.partition_point(|(other, _)| *other < phase);
+            if rows.get(at).is_none_or(|(other, _)| *other != phase) {
+                rows.insert(at, (phase, Vec::new()));
+            }
+            rows[at].1.push(row as u32);
+        }
+        rows.into_iter().map(|(phase, rows)| (phase, seeds.gather(&rows))).collect()
+    }
+
+    fn observe(&mut self, seeds: &[&Batch]) {
+        let ranks: Vec<u64> = seeds.iter().flat_map(|batch| self.ranks(batch)).collect();
+        if ranks.len() >= ENOUGH_SEEDS {
+            self.best = ranks.into_iter().min();
+        } else if self.early.len() < MOST_EARLY_VALUES {
+            self.early.extend(ranks);
+        } else {
+            (self.best, self.early) = (Some(self.zero()), HashSet::default());
+        }
+    }
+
+    /// Lower is better.
+    fn ranks<'a>(&self, seeds: &'a Batch) -> impl Iterator<Item = u64> + use<'a> {
+        let flip = if self.plan.best.descending { u64::MAX } else { 0 };
+        let rank =
+            move |d: Datum<'_>| if d.is_null() { u64::MAX } else { sort::abbreviate(d) ^ flip };
+        seeds.columns[self.plan.keys].iter().map(rank)
+    }
+
+    fn zero(&self) -> u64 {
+        if self.plan.best.descending { 0 } else { sort::abbreviate(Datum::Word(0)) }
+    }
+}
+
+pub(crate) fn stagger(seeds: Collection<'_>, plan: Stagger, level: Level) -> Collection<'_> {
+    let mut builder = OperatorBuilder::new("Stagger".to_owned(), seeds.stream.scope());
+    // Each worker has its own phases, so a seed must always come to the same one.
+    let pact = seeds.exchange(0..plan.keys);
+    let (mut input, columns) = (builder.new_input(seeds.stream, pact), seeds.columns);
+    let (mut output, stream) = builder.new_output();
+    builder.set_notify_for(0, FrontierInterest::IfCapability);
+    let width = columns.len();
+    let mut phases = Phases { plan, best: None, early: HashSet::default() };
+    let mut waiting: Vec<(Capability<LoopTime>, Batch)> = Vec::new();
+    builder.build(move |_| {
+        move |frontiers| {
+            input.for_each(|capability, updates| {
+                let hold = |(time, batch): (_, Batch)| {
+                    (capability.delayed(&time, 0), batch.project(&columns))
+                };
+                waiting.extend(updates.drain().map(hold));
+            });
+            let complete =
+                |(held, _): &(Capability<LoopTime>, Batch)| !frontiers[0].less_equal(held.time());
+            if phases.best.is_none() {
+                phases.observe(
+                    &waiting.iter().filter(|w| complete(w)).map(|w| &w.1).collect::<Vec<_>>(),
+                );
+            }
+            let mut output = output.activate();
+            for (capability, batch) in
+                waiting.extract_if(.., |w| phases.best.is_some() || complete(w))
+            {
+                let delay = |(phase, batch): (u32, Batch)| {
+                    let mut time = *capability.time();
+                    time.rounds[level.0] += phase * Stagger::PHASE_ROUNDS;
+                    (time, batch)
+                };
+                let mut delayed: Updates = phases.split(&batch).into_iter().map(delay).collect();
+                output.give(&capability, &mut delayed);
+            }
+        }
+    });
+    Collection::new(stream, width)
+}

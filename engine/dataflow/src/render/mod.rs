@@ -1,0 +1,326 @@
+//! Turns a physical plan into a timely dataflow, one operator for each node.
+
+mod context;
+mod export;
+mod import;
+mod operator;
+mod updates;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use tidewell_data::Result;
+use tidewell_plan::physical::{self, Accumulate, Node, Operator, Stagger, Step};
+use tidewell_plan::{Layout, LocalId};
+use timely::dataflow::operators::Concatenate;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+use timely::dataflow::{Scope, Stream};
+use timely::progress::frontier::MutableAntichain;
+
+pub(crate) use context::{Context, running};
+use import::Import;
+pub(crate) use updates::Updates;
+
+use crate::Time;
+use crate::coordinator::Reporter;
+use crate::errors::{self, Errors};
+use crate::kernel::{self, Input, Kernel, RIGHT, Retractions, RowRange, SideState};
+use crate::recursion::{self, Level, Logic, LoopTime, Shape, Variable};
+use crate::worker::Install;
+
+/// One worker's handle on a running dataflow.
+pub(crate) struct Dataflow {
+    context: Rc<Context>,
+    imports: Vec<Import>,
+}
+
+impl Dataflow {
+    pub(crate) fn render(
+        scope: Scope<'_, LoopTime>,
+        install: &Install,
+        reporter: Reporter,
+    ) -> Self {
+        let context = Rc::new(Context {
+            id: install.id,
+            name: install.spec.name.clone(),
+            env: Arc::new(install.spec.env.clone()),
+            worker: scope.index(),
+            reporter,
+            inputs: Default::default(),
+            errors: Default::default(),
+        });
+        context.enter();
+        let (start, (imports, locals, loose_ends)) = (install.time, Default::default());
+        let mut renderer =
+            Renderer { scope, context, start, imports, locals, loose_ends, depth: 0 };
+        let rows = renderer.render(&install.spec.plan.root);
+        let rows = renderer.stage(rows, &Arc::new(with_key(&install.spec.layout)));
+        export::export(rows, renderer.loose_ends, start, &install.already, &renderer.context);
+        let dataflow = Self { context: renderer.context, imports: renderer.imports };
+        dataflow.feed(start, install.inputs.iter().cloned().map(Input::whole).collect());
+        dataflow
+    }
+
+    /// Gives every source its change at `time`, and moves them all past it.
+    pub(crate) fn feed(&self, time: Time, inputs: Arc<[Input]>) {
+        let worker = self.context.worker;
+        self.imports.iter().for_each(|import| import.feed(time, &inputs, worker));
+        for change in inputs.iter().filter_map(|input| input.change.as_ref()) {
+            if change.errors.entries() > 0 {
+                self.context
+                    .add_error_rows(time, change.errors.shard(worker).collect(errors::WIDTH));
+            }
+        }
+        self.context.inputs.borrow_mut().push_back((time, inputs));
+    }
+}
+
+/// Checks what would make rendering fail, so that it cannot.
+pub(crate) fn check(node: &Node, env: &tidewell_data::Env) -> Result<()> {
+    match &node.operator {
+        Operator::TopK(_, top) => drop(RowRange::evaluate(&top.range, env)?),
+        Operator::Sort(..) => return Err(tidewell_data::Error::internal("a view's plan sorts")),
+        _ => {}
+    }
+    node.children().into_iter().try_for_each(|child| check(child, env))
+}
+
+/// A stream, and the columns of it that make up the collection. A projection needs no operator:
+/// whoever reads the stream applies it.
+#[derive(Clone)]
+pub(crate) struct Collection<'scope> {
+    pub(crate) stream: Stream<'scope, LoopTime, Updates>,
+    pub(crate) columns: Vec<usize>,
+    /// How many columns the stream's batches have.
+    carried: usize,
+}
+
+impl<'scope> Collection<'scope> {
+    pub(crate) fn new(stream: Stream<'scope, LoopTime, Updates>, width: usize) -> Self {
+        Self { stream, columns: (0..width).collect(), carried: width }
+    }
+
+    pub(crate) fn exchange(&self, key: impl Iterator<Item = usize>) -> updates::Exchange {
+        updates::exchange(key.map(|at| self.columns[at]).collect())
+    }
+}
+
+/// The earliest commit that an input outside loops may still bring.
+fn earliest(frontier: &MutableAntichain<LoopTime>) -> Time {
+    frontier.frontier().iter().map(|time| time.time()).min().unwrap_or(Time(u64::MAX))
+}
+
+/// Appends the parts of a layout's key that it stores.
+fn with_key(layout: &Layout) -> physical::Stage {
+    let steps = layout.computed().cloned().map(Step::Compute).collect();
+    physical::Stage { steps, output: (0..layout.stored_width()).collect() }
+}
+
+struct Renderer<'scope> {
+    scope: Scope<'scope, LoopTime>,
+    context: Rc<Context>,
+    start: Time,
+    imports: Vec<Import>,
+    locals: HashMap<LocalId, Collection<'scope>>,
+    /// Feedback edges that nothing reads. They still raise errors, so the export must wait for them.
+    loose_ends: Vec<Stream<'scope, LoopTime, Updates>>,
+    /// How many loops are around the node in hand.
+    depth: usize,
+}
+
+impl<'scope> Renderer<'scope> {
+    fn render(&mut self, node: &Node) -> Collection<'scope> {
+        let width = node.width();
+        match &node.operator {
+            Operator::Values(rows) => self.values(rows, width),
+            Operator::Scan(scan) => self.import(scan, self.start),
+            Operator::Get(id) => self.locals[id].clone(),
+            Operator::Let { id, value, body } => {
+                let value = self.render(value);
+                self.locals.insert(*id, value);
+                self.render(body)
+            }
+            Operator::Loop(of) => self.render_loop(of),
+            Operator::Stage(input, stage) => {
+                let input = self.render(input);
+                self.stage(input, stage)
+            }
+            Operator::FlatMap(input, plan) => {
+                let kernel = kernel::FlatMap::new(Arc::clone(plan), Arc::clone(&self.context.env));
+                operator::stateless(self.render(input), Box::new(kernel), width, &self.context)
+            }
+            Operator::Join(sides, plan) => self.join(sides, plan),
+            Operator::Reduce(input, plan) => self.reduce(input, plan),
+            Operator::TopK(input, plan) => {
+                let range =
+                    RowRange::evaluate(&plan.range, &self.context.env).expect("it was checked");
+                let (keys, plan) = (plan.keys, Arc::clone(plan));
+                self.grouped(input, keys, width, move || {
+                    Box::new(kernel::TopK::new(Arc::clone(&plan), range))
+                })
+            }
+            Operator::Sort(..) => unreachable!("it was checked"),
+            Operator::Union(inputs) => {
+                let streams: Vec<_> = inputs.iter().map(|input| self.render_exact(input)).collect();
+                Collection::new(self.scope.concatenate(streams), width)
+            }
+            Operator::Stagger(input, plan) => {
+                recursion::stagger(self.render(input), *plan, Level(self.depth - 1))
+            }
+        }
+    }
+
+    /// A stream with just the node's columns.
+    fn render_exact(&mut self, node: &Node) -> Stream<'scope, LoopTime, Updates> {
+        let rows = self.render(node);
+        if rows.columns.iter().copied().eq(0..rows.carried) {
+            return rows.stream;
+        }
+        let copy = physical::Stage { steps: Vec::new(), output: (0..node.width()).collect() };
+        let kernel = kernel::Stage::new(Arc::new(copy), Arc::clone(&self.context.env));
+        operator::stateless(rows, Box::new(kernel), node.width(), &self.context).stream
+    }
+
+    fn values(&self, rows: &[Vec<tidewell_plan::Expr>], width: usize) -> Collection<'scope> {
+        let mut errors = Errors::default();
+        let rows = if self.context.worker == 0 { rows } else { &[] };
+        let batch = kernel::evaluate_values(rows, &self.context.env, &mut errors);
+        self.context.add_errors(self.start, &mut errors);
+        let mut builder = OperatorBuilder::new("Values".to_owned(), self.scope);
+        let (mut output, stream) = builder.new_output();
+        let time = LoopTime::from(self.start);
+        builder.build(move |capabilities| {
+            let mut unsent = Some((capabilities[0].delayed(&time), Updates::one(time, batch)));
+            move |_| {
+                if let Some((capability, mut updates)) = unsent.take() {
+                    output.activate().give(&capability, &mut updates);
+                }
+            }
+        });
+        Collection::new(stream, width)
+    }
+
+    fn import(&mut self, scan: &Arc<physical::Scan>, from: Time) -> Collection<'scope> {
+        let (import, rows) = Import::new(self.scope, scan, from);
+        self.imports.push(import);
+        rows
+    }
+
+    fn stage(&self, input: Collection<'scope>, stage: &Arc<physical::Stage>) -> Collection<'scope> {
+        if stage.steps.is_empty() {
+            let columns = stage.output.iter().map(|&at| input.columns[at]).collect();
+            return Collection { columns, ..input };
+        }
+        let kernel = kernel::Stage::new(Arc::clone(stage), Arc::clone(&self.context.env));
+        operator::stateless(input, Box::new(kernel), stage.output.len(), &self.context)
+    }
+
+    fn join(&mut self, sides: &[Node; 2], plan: &Arc<physical::Join>) -> Collection<'scope> {
+        if self.depth > 0 {
+            let shape =
+                || Shape { keys: plan.keys, strict: plan.strict.clone(), ..Shape::default() };
+            let sides = sides.each_ref().map(|side| recursion::arrange(self.render(side), shape()));
+            return recursion::join(sides, plan, &self.context);
+        }
+        let left = self.render(&sides[0]);
+        let right = match &plan.shared[RIGHT] {
+            // At the start the left side is empty, so the right's snapshot would match nothing.
+            Some(shared) => {
+                let changes = self.import(&shared.scan, self.start.next());
+                self.stage(changes, &shared.stage)
+            }
+            None => self.render(&sides[RIGHT]),
+        };
+        let states =
+            plan.shared.each_ref().map(|side| SideState::planned(side.as_ref(), &self.context.env));
+        let kernel = Box::new(kernel::Join::new(Arc::clone(plan), states));
+        operator::stateful(
+            vec![left, right],
+            plan.route(),
+            kernel,
+            plan.output.len(),
+            &self.context,
+        )
+    }
+
+    fn reduce(&mut self, input: &Node, plan: &Arc<physical::Reduce>) -> Collection<'scope> {
+        let (keys, width) = (plan.keys, plan.keys + plan.aggregates.len());
+        let directions = match &plan.aggregates[..] {
+            _ if self.depth == 0 || input.width() != width => None,
+            [] => Some(Vec::new()),
+            [only] => match only.function {
+                Accumulate::First(by) if by.column == keys && only.value == keys => {
+                    Some(vec![by.direction])
+                }
+                _ => None,
+            },
+            _ => None,
+        };
+        if let Some(directions) = directions {
+            let shape = Shape { keys, directions, ..Shape::default() };
+            let values = recursion::arrange(self.render(input), shape);
+            let firsts = recursion::reduce(values, Logic::First, &self.context);
+            return recursion::flatten(firsts, keys, width, &self.context);
+        }
+        let plan = Arc::clone(plan);
+        self.grouped(input, keys, width, move || {
+            Box::new(kernel::Reduce::new(&plan, Retractions::Possible))
+        })
+    }
+
+    /// An operator whose output for a key depends on the rows of that key alone.
+    fn grouped(
+        &mut self,
+        input: &Node,
+        keys: usize,
+        width: usize,
+        new_kernel: impl Fn() -> Box<dyn Kernel> + 'static,
+    ) -> Collection<'scope> {
+        let rows = self.render(input);
+        if self.depth == 0 {
+            return operator::stateful(vec![rows], keys, new_kernel(), width, &self.context);
+        }
+        let groups = recursion::arrange(rows, Shape { keys, ..Shape::default() });
+        let logic = Logic::Kernel { new: Box::new(new_kernel), keys, width: input.width() };
+        recursion::flatten(
+            recursion::reduce(groups, logic, &self.context),
+            keys,
+            width,
+            &self.context,
+        )
+    }
+
+    fn render_loop(&mut self, of: &physical::Loop) -> Collection<'scope> {
+        let level = Level(self.depth);
+        let staggered = of.bindings.iter().any(|(_, value)| value.has_own_stagger());
+        let limit = (of.limit, if staggered { Stagger::PHASE_ROUNDS } else { u32::MAX });
+        let mut variables = Vec::new();
+        for (at, (id, value)) in of.bindings.iter().enumerate() {
+            let (variable, previous) = Variable::new(self.scope, value.width());
+            if !of.bindings[..=at].iter().any(|(_, earlier)| earlier.reads(*id)) {
+                self.loose_ends.push(previous.stream.clone());
+            }
+            self.locals.insert(*id, previous);
+            variables.push(variable);
+        }
+        self.depth += 1;
+        for ((id, node), variable) in of.bindings.iter().zip(variables) {
+            let mut value = self.render(node);
+            // Changes that cancel must do so before they go round, or the loop never ends.
+            if !matches!(node.operator, Operator::Reduce(..) | Operator::TopK(..)) {
+                let width = node.width();
+                let summed = recursion::arrange(value, Shape { keys: width, ..Shape::default() });
+                value = recursion::flatten(summed, width, width, &self.context);
+            }
+            variable.set(value.clone(), level, limit, &self.context);
+            self.locals.insert(*id, value);
+        }
+        self.depth -= 1;
+        for (id, _) in of.bindings.iter().filter(|(id, _)| of.body.reads(*id)) {
+            let result = recursion::leave(self.locals[id].clone(), level);
+            self.locals.insert(*id, result);
+        }
+        self.render(&of.body)
+    }
+}

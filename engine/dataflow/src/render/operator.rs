@@ -1,0 +1,192 @@
+//! Runs a kernel as a timely operator.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use tidewell_data::Batch;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::channels::pushers::Output;
+use timely::dataflow::operators::Capability;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+use timely::progress::frontier::MutableAntichain;
+use timely::progress::operate::FrontierInterest;
+
+use super::{Collection, Context, Updates, earliest};
+use crate::Time;
+use crate::errors::Errors;
+use crate::kernel::Kernel;
+use crate::recursion::LoopTime;
+
+/// How long an operator works before it lets others run.
+const TURN: Duration = Duration::from_millis(2);
+
+/// For a kernel without state, which takes times in any order, in loops too.
+pub(super) fn stateless<'scope>(
+    input: Collection<'scope>,
+    kernel: Box<dyn Kernel>,
+    width: usize,
+    context: &Rc<Context>,
+) -> Collection<'scope> {
+    let scope = input.stream.scope();
+    let mut builder = OperatorBuilder::new("Stateless".to_owned(), scope);
+    let activator = scope.activator_for(builder.operator_info().address);
+    let (mut handle, columns) = (builder.new_input(input.stream, Pipeline), input.columns);
+    let (output, stream) = builder.new_output();
+    builder.set_notify_for(0, FrontierInterest::Never);
+    let mut runner = Runner { kernel, output, context: Rc::clone(context) };
+    let mut queue: VecDeque<(Capability<LoopTime>, Option<Batch>)> = VecDeque::new();
+    builder.build(move |_| {
+        move |_| {
+            handle.for_each(|capability, updates| {
+                for (time, batch) in updates.drain() {
+                    queue.push_back((capability.delayed(&time, 0), Some(batch.project(&columns))));
+                }
+            });
+            let deadline = Instant::now() + TURN;
+            while let Some((capability, batch)) = queue.front_mut() {
+                if !runner.run(batch.take().map(|batch| (0, batch)), capability, deadline) {
+                    return activator.activate();
+                }
+                queue.pop_front();
+            }
+        }
+    });
+    Collection::new(stream, width)
+}
+
+/// For a kernel with state, outside loops. Rows go to workers by their first `route` columns, and
+/// the kernel gets the commits in order, starting on each as soon as those before it are complete.
+pub(super) fn stateful<'scope>(
+    inputs: Vec<Collection<'scope>>,
+    route: usize,
+    kernel: Box<dyn Kernel>,
+    width: usize,
+    context: &Rc<Context>,
+) -> Collection<'scope> {
+    let scope = inputs[0].stream.scope();
+    let mut builder = OperatorBuilder::new("Stateful".to_owned(), scope);
+    let activator = scope.activator_for(builder.operator_info().address);
+    let mut handles = Vec::new();
+    for (port, input) in inputs.into_iter().enumerate() {
+        let pact = input.exchange(0..route);
+        handles.push((builder.new_input(input.stream, pact), input.columns));
+        builder.set_notify_for(port, FrontierInterest::IfCapability);
+    }
+    let (output, stream) = builder.new_output();
+    let mut runner = Runner { kernel, output, context: Rc::clone(context) };
+    let mut commits: BTreeMap<Time, Commit> = BTreeMap::new();
+    let ports = handles.len();
+    builder.build(move |_| {
+        move |frontiers| {
+            for (port, (handle, columns)) in handles.iter_mut().enumerate() {
+                handle.for_each(|capability, updates| {
+                    for (time, batch) in updates.drain() {
+                        let commit = commits.entry(time.time()).or_insert_with(|| Commit {
+                            capability: capability.delayed(&time, 0),
+                            queues: vec![VecDeque::new(); ports],
+                            stage: Stage::Waiting,
+                        });
+                        commit.queues[port].push_back(batch.project(columns));
+                    }
+                });
+            }
+            let deadline = Instant::now() + TURN;
+            while let Some(mut first) = commits.first_entry() {
+                match first.get_mut().advance(&mut runner, frontiers, deadline) {
+                    Progress::Complete => drop(first.remove()),
+                    Progress::NeedsInput => return,
+                    Progress::OutOfTime => return activator.activate(),
+                }
+            }
+        }
+    });
+    Collection::new(stream, width)
+}
+
+struct Commit {
+    capability: Capability<LoopTime>,
+    queues: Vec<VecDeque<Batch>>,
+    stage: Stage,
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    Waiting,
+    Open,
+    Closed,
+}
+
+enum Progress {
+    Complete,
+    NeedsInput,
+    OutOfTime,
+}
+
+impl Commit {
+    fn advance(
+        &mut self,
+        runner: &mut Runner,
+        frontiers: &[MutableAntichain<LoopTime>],
+        deadline: Instant,
+    ) -> Progress {
+        let time = self.capability.time().time();
+        if self.stage == Stage::Waiting {
+            if frontiers.iter().any(|frontier| earliest(frontier) < time) {
+                return Progress::NeedsInput;
+            }
+            runner.kernel.open(&runner.context.inputs_at(time));
+            self.stage = Stage::Open;
+        }
+        let mut next = None;
+        while runner.run(next.take(), &self.capability, deadline) {
+            if self.stage == Stage::Closed {
+                return Progress::Complete;
+            }
+            let unfinished =
+                |&port: &usize| !self.queues[port].is_empty() || earliest(&frontiers[port]) <= time;
+            match (0..self.queues.len()).rfind(unfinished) {
+                Some(port) => match self.queues[port].pop_front() {
+                    Some(batch) => next = Some((port, batch)),
+                    None => return Progress::NeedsInput,
+                },
+                None => {
+                    runner.kernel.close();
+                    self.stage = Stage::Closed;
+                }
+            }
+        }
+        Progress::OutOfTime
+    }
+}
+
+struct Runner {
+    kernel: Box<dyn Kernel>,
+    output: Output<LoopTime, Updates>,
+    context: Rc<Context>,
+}
+
+impl Runner {
+    /// Pushes a batch to a port, if given one, and sends what the kernel yields. Returns false if
+    /// the deadline passed, in which case the kernel may have more.
+    fn run(
+        &mut self,
+        input: Option<(usize, Batch)>,
+        capability: &Capability<LoopTime>,
+        deadline: Instant,
+    ) -> bool {
+        self.context.enter();
+        let (time, mut errors) = (*capability.time(), Errors::default());
+        let mut in_time = true;
+        if let Some((port, batch)) = input {
+            self.kernel.push(port, batch, &mut errors);
+            in_time = Instant::now() < deadline;
+        }
+        while in_time && let Some(batch) = self.kernel.pull(&mut errors) {
+            self.output.activate().give(capability, &mut Updates::one(time, batch));
+            in_time = Instant::now() < deadline;
+        }
+        self.context.add_errors(time.time(), &mut errors);
+        in_time
+    }
+}

@@ -1,0 +1,125 @@
+//! The timely instance: worker threads that obey commands, all in one order.
+//!
+//! It holds nothing that cannot be rebuilt, so it is simply replaced when anything goes wrong.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::{self, Thread};
+
+use crossbeam_channel::{Receiver, Sender, TryRecvError};
+use tidewell_data::{Error, Result};
+use timely::communication::{Allocator, initialize};
+use timely::worker::Worker;
+use timely::{CommunicationConfig, WorkerConfig};
+
+use crate::arrangement::Version;
+use crate::coordinator::{DataflowId, Reporter};
+use crate::kernel::Input;
+use crate::render::{self, Dataflow};
+use crate::{Time, ViewSpec, recursion};
+
+/// Plans and expressions are walked recursively. Only the pages that are touched cost memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Commands are plain data: plans, times and batches.
+#[derive(Clone)]
+pub(crate) enum Command {
+    Install(Arc<Install>),
+    Feed { id: DataflowId, time: Time, inputs: Arc<[Input]> },
+    Drop(DataflowId),
+}
+
+pub(crate) struct Install {
+    pub(crate) id: DataflowId,
+    pub(crate) spec: Arc<ViewSpec>,
+    pub(crate) time: Time,
+    /// The inputs at `time`.
+    pub(crate) inputs: Vec<Arc<Version>>,
+    /// What the view's arrangement holds from an earlier dataflow.
+    pub(crate) already: Arc<Version>,
+}
+
+/// Dropping it stops the workers.
+#[derive(Default)]
+pub(crate) struct Instance {
+    workers: Vec<(Sender<Command>, Thread)>,
+}
+
+impl Instance {
+    pub(crate) fn start(workers: usize, reporter: &Reporter) -> Result<Self> {
+        let communication = match workers {
+            1 => CommunicationConfig::Thread,
+            _ => CommunicationConfig::Process(workers),
+        };
+        let (senders, receivers): (Vec<_>, Vec<_>) =
+            (0..workers).map(|_| crossbeam_channel::unbounded()).unzip();
+        let reporter = reporter.clone();
+        let work = move |allocator: Allocator| {
+            let commands = &receivers[allocator.index()];
+            stacker::grow(STACK_BYTES, || run(allocator, commands, &reporter));
+        };
+        let failed = |cause| Error::internal(format!("could not start the workers: {cause}"));
+        let guards = initialize(communication, work).map_err(failed)?;
+        let threads = guards.guards().iter().map(|guard| guard.thread().clone());
+        let instance = Self { workers: senders.into_iter().zip(threads).collect() };
+        // Dropping the guards waits for the workers, and whoever replaces them must not wait.
+        thread::spawn(move || guards.join());
+        Ok(instance)
+    }
+
+    pub(crate) fn send(&self, command: &Command) {
+        for (sender, thread) in &self.workers {
+            // A worker that has gone has asked for a new instance, which gets the work again.
+            if sender.send(command.clone()).is_ok() {
+                thread.unpark();
+            }
+        }
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        for (sender, thread) in self.workers.drain(..) {
+            drop(sender);
+            thread.unpark();
+        }
+    }
+}
+
+fn run(allocator: Allocator, commands: &Receiver<Command>, reporter: &Reporter) {
+    let mut config = WorkerConfig::default();
+    config.set("differential/default_exert_logic".to_owned(), recursion::exertion_logic());
+    let mut worker = Worker::new(config, allocator, None);
+    if let Err(panic) = catch_unwind(AssertUnwindSafe(|| serve(&mut worker, commands, reporter))) {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown cause");
+        reporter.crash(render::running(), Error::internal(format!("an operator failed: {text}")));
+    }
+}
+
+fn serve(worker: &mut Worker, commands: &Receiver<Command>, reporter: &Reporter) {
+    let mut dataflows: HashMap<DataflowId, (usize, Dataflow)> = HashMap::new();
+    loop {
+        match commands.try_recv() {
+            Ok(Command::Install(install)) => {
+                let index = worker.next_dataflow_index();
+                let dataflow =
+                    worker.dataflow(|scope| Dataflow::render(scope, &install, reporter.clone()));
+                dataflows.insert(install.id, (index, dataflow));
+            }
+            Ok(Command::Feed { id, time, inputs }) => {
+                if let Some((_, dataflow)) = dataflows.get(&id) {
+                    dataflow.feed(time, inputs);
+                }
+            }
+            Ok(Command::Drop(id)) => {
+                if let Some((index, _)) = dataflows.remove(&id) {
+                    worker.drop_dataflow(index);
+                }
+            }
+            Err(TryRecvError::Empty) => drop(worker.step_or_park(None)),
+            Err(TryRecvError::Disconnected) => return,
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Plans the operators that work on groups of rows.
+
+use std::sync::Arc;
+
+use tidewell_data::sort::{Direction, SortKey};
+
+use super::Lowering;
+use crate::physical::{self, Accumulate, Aggregation, Node, Operator, RowRange};
+use crate::{Aggregate, AggregateKind, ColumnId, Expr, Mode, Output, Rel, Top};
+
+/// The expressions that an operator asks of its input: its keys, and then others, each once.
+struct Request {
+    exprs: Vec<Expr>,
+    keys: usize,
+}
+
+impl Request {
+    fn position(&mut self, expr: Expr) -> usize {
+        let found = self.exprs[self.keys..]
+            .iter()
+            .position(|other| other.same_as(&expr) && !expr.is_volatile());
+        found.map(|at| self.keys + at).unwrap_or_else(|| {
+            self.exprs.push(expr);
+            self.exprs.len() - 1
+        })
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn reduce(
+        &mut self,
+        input: Rel,
+        keys: &[ColumnId],
+        aggregates: Vec<(ColumnId, Aggregate)>,
+        wanted: &[ColumnId],
+    ) -> Node {
+        let mut request = self.request(keys);
+        let (mut ids, mut aggregations) = (Vec::new(), Vec::new());
+        // A group whose key has several spellings shows the least.
+        for &key in
+            keys.iter().filter(|&&key| !self.pool.ty(key).is_own_key() && wanted.contains(&key))
+        {
+            let value = request.position(self.pool.expr(key));
+            aggregations.push(Aggregation {
+                function: Accumulate::First(SortKey::ascending(value)),
+                value,
+                distinct: None,
+            });
+            ids.push(key);
+        }
+        for (id, Aggregate { kind, argument, distinct }) in aggregates {
+            let value = request.position(argument.clone());
+            let mut key = || {
+                if argument.ty.is_own_key() {
+                    value
+                } else {
+                    request.position(argument.clone().key())
+                }
+            };
+            let mut first = |descending| {
+                Accumulate::First(SortKey {
+                    column: key(),
+                    direction: Direction { descending, nulls_first: false },
+                })
+            };
+            let function = match kind {
+                AggregateKind::Count => Accumulate::Count,
+                AggregateKind::SumInt => Accumulate::SumInt,
+                AggregateKind::SumWideInt => Accumulate::SumWideInt,
+                AggregateKind::SumNumeric => Accumulate::SumNumeric,
+                AggregateKind::SumFloat => Accumulate::SumFloat,
+                AggregateKind::Min => first(false),
+                AggregateKind::Max => first(true),
+            };
+            let distinct = (distinct && !matches!(function, Accumulate::First(_))).then(key);
+            aggregations.push(Aggregation { function, value, distinct });
+            ids.push(id);
+        }
+        let input = self.select(input, request.exprs);
+        let columns = [&input.columns[..keys.len()], &ids].concat();
+        let plan = physical::Reduce { keys: keys.len(), aggregates: aggregations };
+        Node { operator: Operator::Reduce(Box::new(input), Arc::new(plan)), columns }
+    }
+
+    pub(super) fn top_k(&mut self, input: Rel, top: Top, wanted: Vec<ColumnId>) -> Node {
+        let keeps_order =
+            self.mode == Mode::Once && self.variables.is_empty() && top.group.is_empty();
+        if top.keeps_all() && !keeps_order {
+            return self.output(Output { rel: input, columns: wanted });
+        }
+        // A statement's LIMIT with no order takes the first rows that come, and so can stop early.
+        let breaks_ties = !(keeps_order && (top.keeps_all() || top.order.is_empty()));
+        let tiebreak =
+            top.tiebreak.iter().filter(|_| breaks_ties).map(|&id| SortKey::ascending(id));
+        let mut request = self.request(&top.group);
+        let mut order: Vec<SortKey> = Vec::new();
+        for SortKey { column, direction } in top.order.iter().copied().chain(tiebreak) {
+            let column = request.position(self.pool.expr(column).key());
+            if column == request.keys + order.len() {
+                order.push(SortKey { column, direction });
+            }
+        }
+        for id in wanted {
+            if !request.exprs.iter().any(|expr| expr.as_column() == Some(id)) {
+                request.exprs.push(self.pool.expr(id));
+            }
+        }
+        let input = Box::new(self.select(input, request.exprs));
+        let (columns, range) =
+            (input.columns.clone(), RowRange { limit: top.limit, offset: top.offset });
+        let operator = if keeps_order {
+            Operator::Sort(input, Arc::new(physical::Sort { order, range }))
+        } else {
+            let directions = order.iter().map(|key| key.direction).collect();
+            Operator::TopK(
+                input,
+                Arc::new(physical::TopK {
+                    keys: request.keys,
+                    directions,
+                    width: columns.len(),
+                    range,
+                }),
+            )
+        };
+        Node { operator, columns }
+    }
+
+    fn request(&self, keys: &[ColumnId]) -> Request {
+        Request { exprs: self.exprs(keys).into_iter().map(Expr::key).collect(), keys: keys.len() }
+    }
+}

@@ -1,0 +1,150 @@
+//! Plans a join of two inputs: which side is kept in a table, and which is sought in an arrangement.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::access::sort_parts;
+use super::{Lowering, stage};
+use crate::physical::{self, Node, Operator, Shared, Stage};
+use crate::{Arrangement, ColumnId, Comparison, Expr, Mode, Op, Rel, Source};
+
+/// How many rows can be scanned and hashed for the cost of one seek.
+const SEEK_COST: f64 = 8.0;
+
+/// An equality of an expression of each side.
+struct Key {
+    sides: [Expr; 2],
+    strict: bool,
+}
+
+impl Lowering<'_> {
+    pub(super) fn join(
+        &mut self,
+        inputs: Vec<Rel>,
+        predicates: Vec<Expr>,
+        wanted: Vec<ColumnId>,
+    ) -> Node {
+        let mut sides: [Rel; 2] = inputs.try_into().expect("joins have been ordered");
+        let key = |predicate: Expr| Key {
+            strict: predicate.op == Op::Compare(Comparison::Eq),
+            sides: predicate.args.try_into().expect("a key is an equality"),
+        };
+        let mut keys: Vec<Key> = predicates.into_iter().map(key).collect();
+        if self.should_swap(&sides, &keys) {
+            sides.reverse();
+            keys.iter_mut().for_each(|key| key.sides.reverse());
+        }
+        let mut shared = [None, None];
+        if let Some((arrangement, order)) = self.worthwhile_arrangement(&sides, &keys, 1) {
+            let mut unordered: Vec<_> = keys.into_iter().map(Some).collect();
+            keys = order.into_iter().filter_map(|at| unordered[at].take()).collect();
+            shared[1] = Some(arrangement);
+            if self.mode == Mode::Maintained {
+                let in_order = |(_, order): &(_, Vec<usize>)| order.is_sorted();
+                shared[0] = self
+                    .arrangements(&sides[0], &keys, 0)
+                    .into_iter()
+                    .find(in_order)
+                    .map(|(of, _)| of);
+            }
+        }
+
+        let [left, right] = sides;
+        let (left, left_shared) =
+            self.side(left, keys.iter().map(|key| &key.sides[0]), &wanted, shared[0].take());
+        let (right, right_shared) =
+            self.side(right, keys.iter().map(|key| &key.sides[1]), &wanted, shared[1].take());
+        let positions = stage::positions(&[&left.columns[..], &right.columns].concat());
+        let plan = physical::Join {
+            keys: keys.len(),
+            strict: (0..keys.len()).filter(|&at| keys[at].strict).collect(),
+            widths: [left.width(), right.width()],
+            shared: [left_shared, right_shared],
+            output: wanted.iter().map(|id| positions[id]).collect(),
+        };
+        Node { operator: Operator::Join(Box::new([left, right]), Arc::new(plan)), columns: wanted }
+    }
+
+    /// The right side is the one that is sought, or else the one that is hashed first.
+    fn should_swap(&self, sides: &[Rel; 2], keys: &[Key]) -> bool {
+        let varies = |side: &Rel| side.locals_read().iter().any(|id| self.variables.contains(id));
+        let merit = |at: usize| {
+            let sought = self.worthwhile_arrangement(sides, keys, at).is_some();
+            let rows = self.estimator.rows(&sides[at]);
+            (sought, !varies(&sides[at]), if sought { rows } else { -rows })
+        };
+        merit(0) > merit(1)
+    }
+
+    fn worthwhile_arrangement(
+        &self,
+        sides: &[Rel; 2],
+        keys: &[Key],
+        at: usize,
+    ) -> Option<(Arrangement, Vec<usize>)> {
+        let found = self.arrangements(&sides[at], keys, at).into_iter().next()?;
+        let worthwhile = match self.mode {
+            Mode::Maintained => self.variables.is_empty(),
+            Mode::Once => {
+                self.estimator.rows(&sides[1 - at]) * SEEK_COST <= self.estimator.rows(&sides[at])
+            }
+        };
+        worthwhile.then_some(found)
+    }
+
+    /// The arrangements whose order starts with this side's keys, each with the order of those keys.
+    fn arrangements(
+        &self,
+        mut rel: &Rel,
+        keys: &[Key],
+        side: usize,
+    ) -> Vec<(Arrangement, Vec<usize>)> {
+        // A row is filtered again each time that it is sought, so its errors would be raised again.
+        let is_repeatable = |expr: &Expr| !expr.is_fallible() && !expr.is_volatile();
+        while let Rel::Map { input, .. } | Rel::Filter { input, .. } = rel
+            && rel.exprs().into_iter().all(is_repeatable)
+        {
+            rel = input;
+        }
+        let Rel::Get { source: Source::Stored(id), columns } = rel else { return Vec::new() };
+        let matching = |arrangement: &Arrangement| {
+            let mut order = Vec::new();
+            for part in sort_parts(arrangement, columns).get(..keys.len())? {
+                let fits = |at: &usize| !order.contains(at) && keys[*at].sides[side].same_as(part);
+                order.push((0..keys.len()).find(fits).filter(|_| is_repeatable(part))?);
+            }
+            (!order.is_empty()).then(|| (arrangement.clone(), order))
+        };
+        self.estimator.stored(*id).arrangements.iter().filter_map(matching).collect()
+    }
+
+    /// The side's keys, and then its other wanted columns.
+    fn side<'e>(
+        &mut self,
+        rel: Rel,
+        keys: impl Iterator<Item = &'e Expr>,
+        wanted: &[ColumnId],
+        arrangement: Option<Arrangement>,
+    ) -> (Node, Option<Shared>) {
+        let mut exprs: Vec<Expr> = keys.cloned().collect();
+        let mut missing: HashSet<ColumnId> = rel.columns().into_iter().collect();
+        missing.retain(|&id| !exprs.iter().any(|key| key.as_column() == Some(id)));
+        exprs.extend(wanted.iter().filter(|id| missing.remove(id)).map(|&id| self.pool.expr(id)));
+        let Some(arrangement) = arrangement else { return (self.select(rel, exprs), None) };
+        let chain = self.chain(rel, exprs);
+        let Rel::Get { columns, .. } = &chain.base else {
+            unreachable!("only a stored relation is arranged")
+        };
+        let scan = self.scan(arrangement, columns, chain.wanted(), None);
+        let node = chain.over(scan);
+        let (scan, stage) = match &node.operator {
+            Operator::Stage(scan, stage) => (&**scan, Arc::clone(stage)),
+            _ => {
+                (&node, Arc::new(Stage { steps: Vec::new(), output: (0..node.width()).collect() }))
+            }
+        };
+        let Operator::Scan(scan) = &scan.operator else { unreachable!("the chain is over a scan") };
+        let shared = Shared { scan: Arc::clone(scan), stage };
+        (node, Some(shared))
+    }
+}

@@ -1,0 +1,100 @@
+//! Fuses a chain of maps, filters and repeats, and the consumer's expressions, into one stage.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::Lowering;
+use crate::physical::{Node, Operator, Stage, Step};
+use crate::{ColumnId, Expr, Rel};
+
+/// The row-by-row work above some other node, its `base`. Expressions still name columns by id.
+pub(super) struct Chain {
+    pub(super) base: Rel,
+    /// In order, each with the column that it adds.
+    pub(super) steps: Vec<(Step, Option<ColumnId>)>,
+    output: Vec<ColumnId>,
+}
+
+impl Chain {
+    /// The columns of the base that it reads. A plain projection gives its own list.
+    pub(super) fn wanted(&self) -> Vec<ColumnId> {
+        if self.steps.is_empty() {
+            return self.output.clone();
+        }
+        let mut seen: HashSet<ColumnId> =
+            self.steps.iter().filter_map(|(_, added)| *added).collect();
+        let read = self.steps.iter().flat_map(|(step, _)| step.exprs()).flat_map(Expr::columns);
+        self.output.iter().copied().chain(read).filter(|&id| seen.insert(id)).collect()
+    }
+
+    pub(super) fn over(self, input: Node) -> Node {
+        if self.steps.is_empty() && self.output == input.columns {
+            return input;
+        }
+        let added = self.steps.iter().filter_map(|(_, added)| *added);
+        let positions = positions(&input.columns.iter().copied().chain(added).collect::<Vec<_>>());
+        let by_position = |(mut step, _): (Step, _)| {
+            step.exprs_mut().iter_mut().for_each(|expr| expr.rename(|id| ColumnId(positions[&id])));
+            step
+        };
+        let steps = self.steps.into_iter().map(by_position).collect();
+        let stage = Stage { steps, output: self.output.iter().map(|id| positions[id]).collect() };
+        Node { operator: Operator::Stage(Box::new(input), Arc::new(stage)), columns: self.output }
+    }
+}
+
+impl Lowering<'_> {
+    /// A node whose columns are exactly `exprs`.
+    pub(super) fn select(&mut self, rel: Rel, exprs: Vec<Expr>) -> Node {
+        let mut chain = self.chain(rel, exprs);
+        let input = match self.seek(&mut chain) {
+            Some(scan) => scan,
+            None => {
+                let wanted = chain.wanted();
+                self.node(chain.base.take(), wanted)
+            }
+        };
+        chain.over(input)
+    }
+
+    pub(super) fn chain(&mut self, mut rel: Rel, exprs: Vec<Expr>) -> Chain {
+        let mut steps = Vec::new();
+        let mut column = |expr: Expr| {
+            expr.as_column().unwrap_or_else(|| {
+                let id = self.pool.add("", expr.ty.clone());
+                steps.push((Step::Compute(expr), Some(id)));
+                id
+            })
+        };
+        let output = exprs.into_iter().map(&mut column).collect();
+        steps.reverse();
+        let base = loop {
+            rel = match rel {
+                Rel::Map { input, computed } => {
+                    steps.extend(
+                        computed
+                            .into_iter()
+                            .rev()
+                            .map(|(id, expr)| (Step::Compute(expr), Some(id))),
+                    );
+                    *input
+                }
+                Rel::Filter { input, predicates } => {
+                    steps.push((Step::Filter(predicates), None));
+                    *input
+                }
+                Rel::Repeat { input, count } => {
+                    steps.push((Step::Repeat(count), None));
+                    *input
+                }
+                base => break base,
+            };
+        };
+        steps.reverse();
+        Chain { base, steps, output }
+    }
+}
+
+pub(super) fn positions(columns: &[ColumnId]) -> HashMap<ColumnId, usize> {
+    columns.iter().enumerate().map(|(at, &id)| (id, at)).rev().collect()
+}

@@ -1,0 +1,168 @@
+//! Moves each predicate as close to the sources as it can go, and merges nested joins.
+
+use std::collections::HashSet;
+
+use crate::{ColumnId, Comparison, Expr, Op, Rel};
+
+/// The most nodes that a predicate may have after a computed column is written into it.
+const LARGEST_INLINED: usize = 40;
+
+pub(super) fn run(rel: &mut Rel) {
+    push(rel, Vec::new());
+}
+
+/// Applies `predicates` to `rel`.
+fn push(rel: &mut Rel, mut predicates: Vec<Expr>) {
+    match rel {
+        Rel::Filter { input, predicates: own } => {
+            predicates.splice(0..0, std::mem::take(own));
+            *rel = input.take();
+            return push(rel, predicates);
+        }
+        Rel::Map { input, computed } => {
+            push(input, sink(&mut predicates, |predicate| inline(predicate, computed)));
+        }
+        Rel::FlatMap { input, .. } | Rel::Repeat { input, .. } => {
+            let below = input.columns();
+            push(
+                input,
+                sink(&mut predicates, |p| {
+                    p.reads_only(|id| below.contains(&id)).then(|| p.clone())
+                }),
+            );
+        }
+        Rel::Reduce { input, keys, .. } => {
+            push(input, sink(&mut predicates, |p| on_groups(p, keys)))
+        }
+        Rel::TopK { input, top } if top.keeps_all() => {
+            push(input, sink(&mut predicates, |p| Some(p.clone())))
+        }
+        Rel::TopK { input, top } => {
+            push(input, sink(&mut predicates, |p| on_groups(p, &top.group)))
+        }
+        Rel::Union { inputs, columns } => {
+            let sunk = sink(&mut predicates, |predicate| Some(predicate.clone()));
+            for input in inputs {
+                let here =
+                    |id| columns.iter().position(|&c| c == id).map_or(id, |at| input.columns[at]);
+                let mut renamed = sunk.clone();
+                renamed.iter_mut().for_each(|predicate| predicate.rename(here));
+                push(&mut input.rel, renamed);
+            }
+        }
+        Rel::Let { .. } | Rel::Loop { .. } => {
+            let mut children = rel.children_mut();
+            children.pop().into_iter().for_each(|body| push(body, std::mem::take(&mut predicates)));
+            children.into_iter().for_each(run);
+        }
+        Rel::Join { .. } => {
+            *rel = join(rel.take(), std::mem::take(&mut predicates));
+        }
+        Rel::Values { .. } | Rel::Get { .. } | Rel::Stagger { .. } => {}
+    }
+    *rel = rel.take().filter(predicates);
+}
+
+/// Takes the predicates for which `lowered` has a form that applies below the node. One that can
+/// fail does not pass one that stays, which may be its guard.
+fn sink(predicates: &mut Vec<Expr>, lowered: impl Fn(&Expr) -> Option<Expr>) -> Vec<Expr> {
+    let (mut sunk, mut guarded) = (Vec::new(), false);
+    predicates.retain(|predicate| {
+        let below = lowered(predicate).filter(|p| !(p.is_volatile() || guarded && p.is_fallible()));
+        let stays = below.is_none();
+        guarded |= stays;
+        sunk.extend(below);
+        stays
+    });
+    sunk
+}
+
+fn inline(predicate: &Expr, computed: &[(ColumnId, Expr)]) -> Option<Expr> {
+    let mut inlined = predicate.clone();
+    for (id, value) in computed.iter().rev() {
+        if !inlined.reads_only(|read| read != *id) {
+            inlined.substitute(*id, value);
+            if inlined.size() > LARGEST_INLINED {
+                return None;
+            }
+        }
+    }
+    Some(inlined)
+}
+
+/// A predicate that holds for all of a group or none. One that looks at a key with several
+/// spellings might tell them apart.
+fn on_groups(predicate: &Expr, keys: &[ColumnId]) -> Option<Expr> {
+    let splits = |expr: &Expr| {
+        expr.as_column().is_some_and(|id| !keys.contains(&id) || !expr.ty.is_own_key())
+    };
+    (!predicate.any(&splits)).then(|| predicate.clone())
+}
+
+fn join(rel: Rel, above: Vec<Expr>) -> Rel {
+    let (mut inputs, mut predicates) = (Vec::new(), Vec::new());
+    flatten(rel, &mut inputs, &mut predicates);
+    predicates.extend(above);
+    imply_constants(&mut predicates);
+    for input in &mut inputs {
+        let columns: HashSet<ColumnId> = input.columns().into_iter().collect();
+        let is_own = |p: &mut Expr| p.reads_only(|id| columns.contains(&id)) && !p.is_volatile();
+        let mut own: Vec<_> = predicates.extract_if(.., is_own).collect();
+        own.extend(predicates.iter().filter_map(|predicate| implied_by_or(predicate, &columns)));
+        push(input, own);
+    }
+    Rel::Join { inputs, predicates }
+}
+
+fn flatten(rel: Rel, inputs: &mut Vec<Rel>, predicates: &mut Vec<Expr>) {
+    match rel {
+        Rel::Join { inputs: nested, predicates: own }
+            if !own.iter().any(Expr::is_volatile) || inputs.is_empty() =>
+        {
+            nested.into_iter().for_each(|input| flatten(input, inputs, predicates));
+            predicates.extend(own);
+        }
+        Rel::Filter { input, predicates: own } if !own.iter().any(Expr::is_volatile) => {
+            flatten(*input, inputs, predicates);
+            predicates.extend(own);
+        }
+        other => inputs.push(other),
+    }
+}
+
+/// From `a = b` and `a = 5` follows `b = 5`, so that both sides are narrowed, or sought.
+fn imply_constants(predicates: &mut Vec<Expr>) {
+    let equality = |predicate: &Expr| match (&predicate.op, &predicate.args[..]) {
+        (Op::Compare(Comparison::Eq), [left, right]) => Some([left.clone(), right.clone()]),
+        _ => None,
+    };
+    let both_ways = |[left, right]: [Expr; 2]| [(left.clone(), right.clone()), (right, left)];
+    let (mut known, links): (Vec<_>, Vec<_>) =
+        (predicates.iter().filter_map(equality).flat_map(both_ways))
+            .filter(|(column, other)| column.as_column().is_some() && !other.is_fallible())
+            .partition(|(_, other)| other.is_constant());
+    let mut next = 0;
+    while let Some((column, constant)) = known.get(next).cloned() {
+        next += 1;
+        for (linked, _) in links.iter().filter(|(_, other)| other.same_as(&column)) {
+            if !known.iter().any(|(other, _)| other.same_as(linked)) {
+                known.push((linked.clone(), constant.clone()));
+                predicates.push(Expr::compare(Comparison::Eq, linked.clone(), constant.clone()));
+            }
+        }
+    }
+}
+
+/// What an `OR` over several inputs requires of one of them, if every arm requires something.
+fn implied_by_or(predicate: &Expr, columns: &HashSet<ColumnId>) -> Option<Expr> {
+    let is_own = |term: &&Expr| {
+        term.reads_only(|id| columns.contains(&id)) && !term.is_fallible() && !term.is_volatile()
+    };
+    let required = |arm: &Expr| {
+        let terms = if arm.op == Op::And { &arm.args[..] } else { std::slice::from_ref(arm) };
+        let own: Vec<Expr> = terms.iter().filter(is_own).cloned().collect();
+        (!own.is_empty()).then(|| Expr::and(own))
+    };
+    let arms = (predicate.op == Op::Or).then_some(&predicate.args)?;
+    arms.iter().map(required).collect::<Option<_>>().map(Expr::or)
+}
