@@ -110,8 +110,9 @@ pub fn skip(packed: &[u8], count: usize) -> &[u8] {
     (0..count).fold(packed, |rest, _| &rest[first_len(rest)..])
 }
 
+/// The first byte of a packed word, and how many bytes follow it.
 #[inline]
-fn word_tag(word: i64) -> (u8, usize) {
+pub fn word_tag(word: i64) -> (u8, usize) {
     let magnitude = if word < 0 { !word } else { word };
     let size = 8 - magnitude.leading_zeros() as u8 / 8;
     (if word < 0 { ZERO - 1 - size } else { ZERO + size }, size.into())

@@ -27,6 +27,10 @@ pub fn push(batches: &mut Batches, batch: &Batch) {
     columns.bounds.push(has_bytes.len() as u64);
 }
 
+pub fn rows((diffs, _): &Batches) -> usize {
+    diffs.values.len()
+}
+
 pub fn read<'a>(batches: <Batches as Borrow>::Borrowed<'a>) -> impl Iterator<Item = Batch> + 'a {
     let (diffs, columns) = batches;
     let (has_bytes, words, bytes, nulls) = columns.values;

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
 use tidewell_data::{Error, Result};
@@ -21,6 +22,10 @@ use crate::{Time, ViewSpec, recursion};
 
 /// Plans and expressions are walked recursively. Only the pages that are touched cost memory.
 const STACK_BYTES: usize = 256 << 20;
+
+/// How long a worker polls before it parks, while its peers are at work on the same commit. A round
+/// of a loop is often shorter than the time that it takes to wake a thread.
+const POLL: Duration = Duration::from_micros(300);
 
 /// Commands are plain data: plans, times and batches.
 #[derive(Clone)]
@@ -88,9 +93,10 @@ impl Drop for Instance {
 }
 
 fn run(allocator: Allocator, commands: &Receiver<Command>, reporter: &Reporter) {
-    let mut config = WorkerConfig::default();
+    let mut config = WorkerConfig::default().idle_spin(Duration::ZERO);
     config.set("differential/default_exert_logic".to_owned(), recursion::exertion_logic());
-    let mut worker = Worker::new(config, allocator, None);
+    // A worker with no clock never parks.
+    let mut worker = Worker::new(config, allocator, Some(Instant::now()));
     if let Err(panic) = catch_unwind(AssertUnwindSafe(|| serve(&mut worker, commands, reporter))) {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown cause");
@@ -100,6 +106,7 @@ fn run(allocator: Allocator, commands: &Receiver<Command>, reporter: &Reporter) 
 
 fn serve(worker: &mut Worker, commands: &Receiver<Command>, reporter: &Reporter) {
     let mut dataflows: HashMap<DataflowId, (usize, Dataflow)> = HashMap::new();
+    let mut last_work = Instant::now();
     loop {
         match commands.try_recv() {
             Ok(Command::Install(install)) => {
@@ -118,7 +125,20 @@ fn serve(worker: &mut Worker, commands: &Receiver<Command>, reporter: &Reporter)
                     worker.drop_dataflow(index);
                 }
             }
-            Err(TryRecvError::Empty) => drop(worker.step_or_park(None)),
+            Err(TryRecvError::Empty) => {
+                if worker.activations().borrow().empty_for().is_some() {
+                    last_work = Instant::now();
+                }
+                if worker.peers() > 1 && render::has_open_times() && last_work.elapsed() < POLL {
+                    worker.step();
+                    if worker.activations().borrow().empty_for().is_none() {
+                        thread::yield_now();
+                    }
+                } else {
+                    worker.step_or_park(None);
+                    last_work = Instant::now();
+                }
+            }
             Err(TryRecvError::Disconnected) => return,
         }
     }

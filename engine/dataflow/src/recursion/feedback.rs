@@ -18,6 +18,17 @@ use super::{Level, LoopTime};
 use crate::errors::{self, Errors};
 use crate::render::{Collection, Context, Updates};
 
+/// Which round a loop counts, and where it stops.
+#[derive(Clone, Copy)]
+pub(crate) struct Bound {
+    pub(crate) level: Level,
+    pub(crate) limit: RecursionLimit,
+    /// Rounds are counted modulo this, so that the delay of staggered seeds is not.
+    pub(crate) period: u32,
+    /// The round in which the bindings get their first values: 0 or 1.
+    pub(crate) first_round: u32,
+}
+
 /// A collection that is read before it is defined: the value of a binding in the round before.
 pub(crate) struct Variable<'scope> {
     builder: OperatorBuilder<'scope, LoopTime>,
@@ -31,18 +42,12 @@ impl<'scope> Variable<'scope> {
         (Self { builder, output }, Collection::new(stream, width))
     }
 
-    /// Rounds are counted modulo `period`, so that the delay of staggered seeds is not.
-    pub(crate) fn set(
-        self,
-        value: Collection<'scope>,
-        level: Level,
-        (limit, period): (RecursionLimit, u32),
-        context: &Rc<Context>,
-    ) {
+    pub(crate) fn set(self, value: Collection<'scope>, bound: Bound, context: &Rc<Context>) {
+        let Bound { level, limit, period, first_round } = bound;
         let context = Rc::clone(context);
         self.connect(value, level.next_round(), move |time, batch| {
             let mut errors = Errors::default();
-            let within = time.rounds[level.0] % period + 1 < limit.rounds();
+            let within = time.rounds[level.0] % period + 1 - first_round < limit.rounds();
             if batch.diffs.iter().any(|diff| diff.abs() > errors::MAX_COPIES) {
                 errors.fatal = Some(errors::too_many_copies());
             } else if within {

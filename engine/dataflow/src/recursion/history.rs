@@ -12,8 +12,10 @@ use tidewell_data::Diff;
 use timely::progress::frontier::AntichainRef;
 
 use super::LoopTime;
-use super::rows::{Row, Rows};
+use super::rows::{Head, Row, Rows};
 use crate::arrangement::gallop;
+
+const FAN_OUT: usize = 16;
 
 pub(super) type Trace = Spine<Rc<History>>;
 
@@ -25,6 +27,9 @@ pub(crate) type Arranged<'scope> =
 #[derive(Default)]
 pub(crate) struct History {
     pub(super) keys: Rows,
+    /// Every [`FAN_OUT`]th head of the keys, then every such one of those, and so on. A search
+    /// reads a few neighbours on each level, in place of a cache line for each halving.
+    fences: Vec<Vec<Head>>,
     /// Where each key's updates end.
     ends: Vec<usize>,
     pub(super) values: Rows,
@@ -57,13 +62,13 @@ impl History {
     /// The updates of `key`. Keys are sought in order, and `from` remembers how far that has got.
     #[inline]
     pub(super) fn seek(&self, from: &mut usize, key: Row<'_>) -> Range<usize> {
-        const NEARBY: usize = 64;
-        let heads = &self.keys.heads()[*from..];
-        let near = &heads[..heads.len().min(NEARBY)];
-        *from += match near.last() {
-            Some(&last) if last < key.head => heads.partition_point(|&head| head < key.head),
-            _ => gallop(0..near.len(), |at| near[at] < key.head),
-        };
+        let heads = self.keys.heads();
+        if heads.get(*from + 2 * FAN_OUT).is_some_and(|&head| head < key.head) {
+            *from = self.descend(key.head);
+        }
+        while heads.get(*from).is_some_and(|&head| head < key.head) {
+            *from += 1;
+        }
         if Row::is_long(key.head) {
             *from = gallop(*from..self.keys.len(), |at| self.keys.get(at) < key);
         }
@@ -72,6 +77,15 @@ impl History {
         } else {
             0..0
         }
+    }
+
+    /// A key that is at most [`FAN_OUT`] before the first whose head is not below `head`.
+    fn descend(&self, head: Head) -> usize {
+        self.fences.iter().rev().fold(0, |start, level| {
+            let near = &level[start..level.len().min(start + FAN_OUT)];
+            let below = near.iter().filter(|&&fence| fence < head).count();
+            (start + below.saturating_sub(1)) * FAN_OUT
+        })
     }
 
     /// Adds an update to the key that the next [`Self::end_key`] names. Values come in order.
@@ -107,6 +121,11 @@ impl History {
             }
             self.times.truncate(kept);
             self.stamps.iter_mut().for_each(|stamp| *stamp = renumbered[*stamp as usize]);
+        }
+        while let below = self.fences.last().map_or(self.keys.heads(), Vec::as_slice)
+            && below.len() > FAN_OUT
+        {
+            self.fences.push(below.iter().step_by(FAN_OUT).copied().collect());
         }
         if self.diffs.capacity() > tidewell_data::BATCH_ROWS {
             self.keys.shrink_to_fit();

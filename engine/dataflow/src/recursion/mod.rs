@@ -19,7 +19,8 @@ use std::sync::Arc;
 use differential_dataflow::trace::ExertionLogic;
 
 pub(crate) use arrange::{Shape, arrange, flatten};
-pub(crate) use feedback::{Variable, leave, limit_error};
+pub(crate) use feedback::{Bound, Variable, leave, limit_error};
+pub(crate) use history::Arranged;
 pub(crate) use join::join;
 pub(crate) use reduce::{Logic, reduce};
 pub(crate) use stagger::{Phases, stagger};

@@ -133,7 +133,14 @@ impl Rows {
     ) {
         let mut bytes = Vec::new();
         self.heads.reserve(count);
+        let ascends = directions.iter().all(|direction| !direction.descending);
+        let words: Option<Vec<_>> = columns.iter().map(|column| column.dense_words()).collect();
+        let words = words.filter(|_| ascends);
         for row in 0..count {
+            if let Some(head) = words.as_ref().and_then(|words| short_head(words, row)) {
+                self.push(Row::short(head));
+                continue;
+            }
             bytes.clear();
             packed::pack_ordered(columns, row, directions, &mut bytes);
             self.push(Row::new(&bytes));
@@ -155,4 +162,20 @@ impl Rows {
         self.ends.shrink_to_fit();
         self.tails.shrink_to_fit();
     }
+}
+
+/// Packs a row of words straight into a head, if it fits.
+#[inline]
+fn short_head(columns: &[&[i64]], row: usize) -> Option<Head> {
+    let (mut head, mut len) = (0u64, 0);
+    for column in columns {
+        let (tag, size) = packed::word_tag(column[row]);
+        len += 1 + size;
+        if len > HEAD_BYTES {
+            return None;
+        }
+        head = (head << 8 | u64::from(tag)) << (8 * size)
+            | column[row] as u64 & ((1 << (8 * size)) - 1);
+    }
+    Some(head.unbounded_shl(64 - 8 * len as u32) | len as u64)
 }

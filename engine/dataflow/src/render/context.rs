@@ -13,11 +13,17 @@ use crate::kernel::Input;
 
 thread_local! {
     static RUNNING: Cell<Option<DataflowId>> = const { Cell::new(None) };
+    static OPEN_TIMES: Cell<usize> = const { Cell::new(0) };
 }
 
 /// The dataflow whose operator last started on this thread: the one to blame for a panic.
 pub(crate) fn running() -> Option<DataflowId> {
     RUNNING.get()
+}
+
+/// Whether some dataflow on this thread has been fed a time that is not complete yet.
+pub(crate) fn has_open_times() -> bool {
+    OPEN_TIMES.get() > 0
 }
 
 pub(crate) struct Context {
@@ -54,9 +60,26 @@ impl Context {
         }
     }
 
+    pub(super) fn open_time(&self, time: Time, inputs: Arc<[Input]>) {
+        self.inputs.borrow_mut().push_back((time, inputs));
+        OPEN_TIMES.set(OPEN_TIMES.get() + 1);
+    }
+
+    pub(super) fn close_times(&self, upper: Time) {
+        while self.inputs.borrow_mut().pop_front_if(|(time, _)| *time < upper).is_some() {
+            OPEN_TIMES.set(OPEN_TIMES.get() - 1);
+        }
+    }
+
     pub(super) fn inputs_at(&self, time: Time) -> Arc<[Input]> {
         let inputs = self.inputs.borrow();
         let at = inputs.partition_point(|(other, _)| *other < time);
         inputs.get(at).map(|(_, inputs)| Arc::clone(inputs)).unwrap_or_default()
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.close_times(Time(u64::MAX));
     }
 }

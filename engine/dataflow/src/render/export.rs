@@ -62,8 +62,7 @@ pub(super) fn export<'scope>(
             };
             let rows = seal(&mut waiting, &layout);
             let errors = seal(&mut context.errors.borrow_mut(), &errors::LAYOUT);
-            let mut inputs = context.inputs.borrow_mut();
-            while inputs.pop_front_if(|(time, _)| *time < upper).is_some() {}
+            context.close_times(upper);
             context
                 .reporter
                 .seal(context.id, Sealed { worker: context.worker, upper, rows, errors });

@@ -3,6 +3,7 @@
 mod context;
 mod export;
 mod import;
+mod loops;
 mod operator;
 mod updates;
 
@@ -11,14 +12,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use tidewell_data::Result;
-use tidewell_plan::physical::{self, Accumulate, Node, Operator, Stagger, Step};
+use tidewell_plan::physical::{self, Node, Operator, Step};
 use tidewell_plan::{Layout, LocalId};
 use timely::dataflow::operators::Concatenate;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::dataflow::{Scope, Stream};
 use timely::progress::frontier::MutableAntichain;
 
-pub(crate) use context::{Context, running};
+pub(crate) use context::{Context, has_open_times, running};
 use import::Import;
 pub(crate) use updates::Updates;
 
@@ -26,7 +27,7 @@ use crate::Time;
 use crate::coordinator::Reporter;
 use crate::errors::{self, Errors};
 use crate::kernel::{self, Input, Kernel, RIGHT, Retractions, RowRange, SideState};
-use crate::recursion::{self, Level, Logic, LoopTime, Shape, Variable};
+use crate::recursion::{self, Arranged, Level, LoopTime};
 use crate::worker::Install;
 
 /// One worker's handle on a running dataflow.
@@ -72,7 +73,7 @@ impl Dataflow {
                     .add_error_rows(time, change.errors.shard(worker).collect(errors::WIDTH));
             }
         }
-        self.context.inputs.borrow_mut().push_back((time, inputs));
+        self.context.open_time(time, inputs);
     }
 }
 
@@ -94,15 +95,25 @@ pub(crate) struct Collection<'scope> {
     pub(crate) columns: Vec<usize>,
     /// How many columns the stream's batches have.
     carried: usize,
+    /// The stream's rows in a trace, if they are in one, and how many columns its key has.
+    arranged: Option<(Arranged<'scope>, usize)>,
 }
 
 impl<'scope> Collection<'scope> {
     pub(crate) fn new(stream: Stream<'scope, LoopTime, Updates>, width: usize) -> Self {
-        Self { stream, columns: (0..width).collect(), carried: width }
+        Self { stream, columns: (0..width).collect(), carried: width, arranged: None }
     }
 
     pub(crate) fn exchange(&self, key: impl Iterator<Item = usize>) -> updates::Exchange {
-        updates::exchange(key.map(|at| self.columns[at]).collect())
+        updates::exchange(key.map(|at| self.columns[at]).collect(), self.stream.scope().index())
+    }
+
+    fn is_whole_stream(&self) -> bool {
+        self.columns.iter().copied().eq(0..self.carried)
+    }
+
+    fn arranged_by(&self, keys: usize) -> bool {
+        self.is_whole_stream() && self.arranged.as_ref().is_some_and(|(_, own)| *own == keys)
     }
 }
 
@@ -174,7 +185,7 @@ impl<'scope> Renderer<'scope> {
     /// A stream with just the node's columns.
     fn render_exact(&mut self, node: &Node) -> Stream<'scope, LoopTime, Updates> {
         let rows = self.render(node);
-        if rows.columns.iter().copied().eq(0..rows.carried) {
+        if rows.is_whole_stream() {
             return rows.stream;
         }
         let copy = physical::Stage { steps: Vec::new(), output: (0..node.width()).collect() };
@@ -218,10 +229,7 @@ impl<'scope> Renderer<'scope> {
 
     fn join(&mut self, sides: &[Node; 2], plan: &Arc<physical::Join>) -> Collection<'scope> {
         if self.depth > 0 {
-            let shape =
-                || Shape { keys: plan.keys, strict: plan.strict.clone(), ..Shape::default() };
-            let sides = sides.each_ref().map(|side| recursion::arrange(self.render(side), shape()));
-            return recursion::join(sides, plan, &self.context);
+            return self.join_in_loop(sides, plan);
         }
         let left = self.render(&sides[0]);
         let right = match &plan.shared[RIGHT] {
@@ -245,25 +253,11 @@ impl<'scope> Renderer<'scope> {
     }
 
     fn reduce(&mut self, input: &Node, plan: &Arc<physical::Reduce>) -> Collection<'scope> {
-        let (keys, width) = (plan.keys, plan.keys + plan.aggregates.len());
-        let directions = match &plan.aggregates[..] {
-            _ if self.depth == 0 || input.width() != width => None,
-            [] => Some(Vec::new()),
-            [only] => match only.function {
-                Accumulate::First(by) if by.column == keys && only.value == keys => {
-                    Some(vec![by.direction])
-                }
-                _ => None,
-            },
-            _ => None,
-        };
-        if let Some(directions) = directions {
-            let shape = Shape { keys, directions, ..Shape::default() };
-            let values = recursion::arrange(self.render(input), shape);
-            let firsts = recursion::reduce(values, Logic::First, &self.context);
-            return recursion::flatten(firsts, keys, width, &self.context);
+        if let Some(shape) = loops::first_shape(input, plan).filter(|_| self.depth > 0) {
+            let rows = self.render(input);
+            return self.first_in_loop(rows, shape);
         }
-        let plan = Arc::clone(plan);
+        let (keys, width, plan) = (plan.keys, plan.keys + plan.aggregates.len(), Arc::clone(plan));
         self.grouped(input, keys, width, move || {
             Box::new(kernel::Reduce::new(&plan, Retractions::Possible))
         })
@@ -278,49 +272,9 @@ impl<'scope> Renderer<'scope> {
         new_kernel: impl Fn() -> Box<dyn Kernel> + 'static,
     ) -> Collection<'scope> {
         let rows = self.render(input);
-        if self.depth == 0 {
-            return operator::stateful(vec![rows], keys, new_kernel(), width, &self.context);
+        if self.depth > 0 {
+            return self.kernel_in_loop(rows, keys, width, Box::new(new_kernel));
         }
-        let groups = recursion::arrange(rows, Shape { keys, ..Shape::default() });
-        let logic = Logic::Kernel { new: Box::new(new_kernel), keys, width: input.width() };
-        recursion::flatten(
-            recursion::reduce(groups, logic, &self.context),
-            keys,
-            width,
-            &self.context,
-        )
-    }
-
-    fn render_loop(&mut self, of: &physical::Loop) -> Collection<'scope> {
-        let level = Level(self.depth);
-        let staggered = of.bindings.iter().any(|(_, value)| value.has_own_stagger());
-        let limit = (of.limit, if staggered { Stagger::PHASE_ROUNDS } else { u32::MAX });
-        let mut variables = Vec::new();
-        for (at, (id, value)) in of.bindings.iter().enumerate() {
-            let (variable, previous) = Variable::new(self.scope, value.width());
-            if !of.bindings[..=at].iter().any(|(_, earlier)| earlier.reads(*id)) {
-                self.loose_ends.push(previous.stream.clone());
-            }
-            self.locals.insert(*id, previous);
-            variables.push(variable);
-        }
-        self.depth += 1;
-        for ((id, node), variable) in of.bindings.iter().zip(variables) {
-            let mut value = self.render(node);
-            // Changes that cancel must do so before they go round, or the loop never ends.
-            if !matches!(node.operator, Operator::Reduce(..) | Operator::TopK(..)) {
-                let width = node.width();
-                let summed = recursion::arrange(value, Shape { keys: width, ..Shape::default() });
-                value = recursion::flatten(summed, width, width, &self.context);
-            }
-            variable.set(value.clone(), level, limit, &self.context);
-            self.locals.insert(*id, value);
-        }
-        self.depth -= 1;
-        for (id, _) in of.bindings.iter().filter(|(id, _)| of.body.reads(*id)) {
-            let result = recursion::leave(self.locals[id].clone(), level);
-            self.locals.insert(*id, result);
-        }
-        self.render(&of.body)
+        operator::stateful(vec![rows], keys, new_kernel(), width, &self.context)
     }
 }

@@ -1,5 +1,6 @@
 //! What travels on a dataflow edge, and how it is dealt to workers.
 
+use std::borrow::Cow;
 use std::io::Write;
 
 use columnar::Borrow;
@@ -19,7 +20,15 @@ use crate::recursion::LoopTime;
 
 /// Batches, none of them empty, each with its time.
 #[derive(Clone, Default)]
-pub(crate) struct Updates(Vec<(LoopTime, Batch)>);
+pub(crate) struct Updates {
+    batches: Vec<(LoopTime, Batch)>,
+    /// Set in place of `batches` between one worker and another.
+    parcel: Option<Box<Parcel>>,
+}
+
+/// Updates as a `columnar` container: the commits, all their rounds, and the batches. It is a few
+/// flat arrays, whatever it holds, and goes to another thread or onto the network as it is.
+type Parcel = (Vec<u64>, Vec<u32>, wire::Batches);
 
 impl Updates {
     pub(crate) fn one(time: LoopTime, batch: Batch) -> Self {
@@ -27,69 +36,76 @@ impl Updates {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.batches.is_empty() && self.parcel.is_none()
     }
 
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = (LoopTime, Batch)> {
-        self.0.drain(..)
+        if let Some(parcel) = self.parcel.take() {
+            self.batches = open(Borrow::borrow(&*parcel));
+        }
+        self.batches.drain(..)
     }
+
+    fn to_parcel(&self) -> Cow<'_, Parcel> {
+        self.parcel.as_deref().map_or_else(|| Cow::Owned(wrap(&self.batches)), Cow::Borrowed)
+    }
+}
+
+fn wrap(batches: &[(LoopTime, Batch)]) -> Parcel {
+    let mut parcel = Parcel::default();
+    for (time, batch) in batches {
+        parcel.0.push(time.commit);
+        parcel.1.extend(time.rounds);
+        wire::push(&mut parcel.2, batch);
+    }
+    parcel
+}
+
+fn open((commits, rounds, batches): <Parcel as Borrow>::Borrowed<'_>) -> Vec<(LoopTime, Batch)> {
+    let times = commits.iter().zip(rounds.as_chunks::<MAX_LOOP_DEPTH>().0);
+    times.map(|(&commit, &rounds)| LoopTime { commit, rounds }).zip(wire::read(batches)).collect()
 }
 
 impl FromIterator<(LoopTime, Batch)> for Updates {
     fn from_iter<I: IntoIterator<Item = (LoopTime, Batch)>>(batches: I) -> Self {
-        Self(batches.into_iter().filter(|(_, batch)| !batch.is_empty()).collect())
+        let batches = batches.into_iter().filter(|(_, batch)| !batch.is_empty()).collect();
+        Self { batches, parcel: None }
     }
 }
 
 impl Accountable for Updates {
     fn record_count(&self) -> i64 {
-        self.0.iter().map(|(_, batch)| batch.len() as i64).sum()
-    }
-}
-
-/// Updates as a `columnar` container: the commits, all their rounds, and the batches.
-type Encoded = (Vec<u64>, Vec<u32>, wire::Batches);
-
-impl Updates {
-    fn encode(&self) -> Encoded {
-        let mut encoded = Encoded::default();
-        for (time, batch) in &self.0 {
-            encoded.0.push(time.commit);
-            encoded.1.extend(time.rounds);
-            wire::push(&mut encoded.2, batch);
-        }
-        encoded
+        let wrapped = self.parcel.as_ref().map_or(0, |parcel| wire::rows(&parcel.2));
+        self.batches.iter().fold(wrapped, |rows, (_, batch)| rows + batch.len()) as i64
     }
 }
 
 impl ContainerBytes for Updates {
     fn from_bytes(bytes: Bytes) -> Self {
-        let stash =
-            Stash::<Encoded, _>::try_from_bytes(bytes).expect("a worker sent whole updates");
-        let (commits, rounds, batches) = stash.borrow();
-        let times = commits.iter().zip(rounds.as_chunks::<MAX_LOOP_DEPTH>().0);
-        let times = times.map(|(&commit, &rounds)| LoopTime { commit, rounds });
-        Self(times.zip(wire::read(batches)).collect())
+        let stash = Stash::<Parcel, _>::try_from_bytes(bytes).expect("a worker sent whole updates");
+        Self { batches: open(stash.borrow()), parcel: None }
     }
 
     fn length_in_bytes(&self) -> usize {
-        indexed::length_in_bytes(&self.encode().borrow())
+        indexed::length_in_bytes(&Borrow::borrow(&*self.to_parcel()))
     }
 
     fn into_bytes<W: Write>(&self, writer: &mut W) {
-        indexed::write(writer, &self.encode().borrow()).expect("timely's buffers take every write");
+        let written = indexed::write(writer, &Borrow::borrow(&*self.to_parcel()));
+        written.expect("timely's buffers take every write");
     }
 }
 
 pub(crate) type Exchange = DistributorPact<Box<dyn FnOnce(usize) -> Dealer>>;
 
 /// Sends each row to the worker that a hash of the columns `key` chooses.
-pub(crate) fn exchange(key: Vec<usize>) -> Exchange {
-    DistributorPact(Box::new(|_| Dealer { key }))
+pub(crate) fn exchange(key: Vec<usize>, sender: usize) -> Exchange {
+    DistributorPact(Box::new(move |_| Dealer { key, sender }))
 }
 
 pub(crate) struct Dealer {
     key: Vec<usize>,
+    sender: usize,
 }
 
 impl Distributor<Updates> for Dealer {
@@ -99,16 +115,48 @@ impl Distributor<Updates> for Dealer {
         stamp: &Stamp<T>,
         pushers: &mut [P],
     ) {
-        let mut parts = vec![Updates::default(); pushers.len()];
+        let mut parts = vec![Vec::new(); pushers.len()];
         for (time, batch) in updates.drain() {
             for (part, batch) in parts.iter_mut().zip(batch.partition(&self.key, pushers.len())) {
-                part.0.extend((!batch.is_empty()).then_some((time, batch)));
+                part.extend((!batch.is_empty()).then_some((time, batch)));
             }
         }
-        for (part, pusher) in parts.iter_mut().zip(pushers).filter(|(part, _)| !part.0.is_empty()) {
-            Message::push_at(part, stamp.clone(), pusher);
+        for (worker, batches) in parts.into_iter().enumerate().filter(|(_, part)| !part.is_empty())
+        {
+            let mut part = if worker == self.sender {
+                Updates { batches, parcel: None }
+            } else {
+                Updates { batches: Vec::new(), parcel: Some(Box::new(wrap(&batches))) }
+            };
+            Message::push_at(&mut part, stamp.clone(), &mut pushers[worker]);
         }
     }
 
     fn flush<T: Clone, P: Push<Message<T, Updates>>>(&mut self, _: &Stamp<T>, _: &mut [P]) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use tidewell_data::{Column, Datum};
+    use timely::bytes::arc::BytesMut;
+
+    use super::*;
+
+    #[test]
+    fn updates_survive_being_bytes() {
+        let words = Column::from_words(vec![i64::MIN, 0, 7]);
+        let texts: Column = [Datum::Null, "".into(), "tide".into()].into_iter().collect();
+        let time = LoopTime { commit: 5, rounds: [1, 2, 3, 4] };
+        let sent = vec![
+            (time, Batch::new([words, texts], vec![1, -2, 3])),
+            (LoopTime::default(), Batch::unit()),
+        ];
+        let updates: Updates = sent.iter().cloned().collect();
+        let mut bytes = Vec::new();
+        updates.into_bytes(&mut bytes);
+        assert_eq!(bytes.len(), updates.length_in_bytes());
+        let mut received = Updates::from_bytes(BytesMut::from(bytes).freeze());
+        assert_eq!(received.record_count(), 4);
+        assert_eq!(received.drain().collect::<Vec<_>>(), sent);
+    }
 }
