@@ -1,0 +1,26 @@
+# ARGS goes to the program, as in: make bench ARGS="--workers 2"
+BENCH = cargo run --release --quiet --bin tidewell-bench --
+
+.PHONY: release demo run test lint bench
+
+# The server, and the benchmark that starts it.
+release:
+	cargo build --release --bin tidewell --bin tidewell-bench
+
+demo: release
+	$(BENCH) demo $(ARGS)
+
+run: release
+	cargo run --release --quiet --bin tidewell -- serve --memory $(ARGS)
+
+test:
+	tests/install-postgres.sh
+	cargo test --workspace
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+
+bench: release
+	$(BENCH) cc $(ARGS)
+	$(BENCH) reach $(ARGS)

@@ -1,0 +1,14 @@
+//! Whole-server tests, through tokio-postgres and psql.
+//!
+//! Each test starts its own server in this process, on a free loopback port. They are one binary
+//! because each binary links the engine.
+
+mod concurrency;
+mod copy;
+mod interruption;
+mod protocol;
+mod psql;
+mod random;
+mod scripts;
+mod subscribe;
+mod support;

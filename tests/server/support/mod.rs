@@ -1,0 +1,121 @@
+//! A server for one test, and connections that fail the test on any surprise.
+
+mod subscriber;
+
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
+
+use tidewell::{Config, Server};
+use tokio_postgres::error::DbError;
+use tokio_postgres::{Client, NoTls, SimpleQueryMessage, SimpleQueryRow};
+
+pub(crate) use subscriber::Subscriber;
+
+/// One worker exchanges nothing, and three divide no power of two evenly.
+pub(crate) const WORKER_COUNTS: [usize; 2] = [1, 3];
+
+/// Turns a hang into a failure. No test depends on how long anything takes.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub(crate) struct TestServer(Server);
+
+pub(crate) struct Connection(Client);
+
+impl TestServer {
+    pub(crate) fn start(workers: usize) -> Self {
+        let listen = "127.0.0.1:0".parse().unwrap();
+        Self(Server::start(&Config { listen, workers }).unwrap())
+    }
+
+    /// A server on which `setup` has run, and the connection that ran it.
+    pub(crate) async fn with(setup: &str) -> (Self, Connection) {
+        let server = Self::start(2);
+        let connection = server.connect().await;
+        connection.run(setup).await;
+        (server, connection)
+    }
+
+    pub(crate) fn url(&self) -> String {
+        format!("postgresql://postgres@{}/tidewell", self.address())
+    }
+
+    pub(crate) async fn connect(&self) -> Connection {
+        let url = self.url();
+        let (client, driver) = patiently(&url, tokio_postgres::connect(&url, NoTls)).await.unwrap();
+        tokio::spawn(driver);
+        Connection(client)
+    }
+}
+
+impl Connection {
+    pub(crate) async fn run(&self, sql: &str) {
+        self.rows(sql).await;
+    }
+
+    /// Each row as its values in text, separated by spaces.
+    pub(crate) async fn rows(&self, sql: &str) -> Vec<String> {
+        let messages = patiently(sql, self.simple_query(sql)).await;
+        let messages = messages.unwrap_or_else(|error| panic!("{sql}\nfailed: {error:?}"));
+        messages.iter().filter_map(row_of).map(|row| values(row).join(" ")).collect()
+    }
+
+    pub(crate) async fn error(&self, sql: &str) -> DbError {
+        server_error(patiently(sql, self.batch_execute(sql)).await.expect_err(sql))
+    }
+
+    /// Runs a statement that would never end, and cancels it until it does: a cancel that arrives
+    /// before the statement is ignored.
+    pub(crate) async fn cancel_during(&self, sql: &str) -> DbError {
+        let cancel = async {
+            loop {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+                self.cancel_token().cancel_query(NoTls).await.unwrap();
+            }
+        };
+        tokio::select! {
+            error = self.error(sql) => error,
+            never = cancel => never,
+        }
+    }
+}
+
+impl Deref for TestServer {
+    type Target = Server;
+
+    fn deref(&self) -> &Server {
+        &self.0
+    }
+}
+
+impl Deref for Connection {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.0
+    }
+}
+
+impl DerefMut for Connection {
+    fn deref_mut(&mut self) -> &mut Client {
+        &mut self.0
+    }
+}
+
+pub(crate) async fn patiently<T>(what: &str, work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| panic!("gave up on: {what}"))
+}
+
+pub(crate) fn server_error(error: tokio_postgres::Error) -> DbError {
+    error.as_db_error().unwrap_or_else(|| panic!("not from the server: {error:?}")).clone()
+}
+
+pub(crate) fn row_of(message: &SimpleQueryMessage) -> Option<&SimpleQueryRow> {
+    match message {
+        SimpleQueryMessage::Row(row) => Some(row),
+        _ => None,
+    }
+}
+
+pub(crate) fn values(row: &SimpleQueryRow) -> Vec<String> {
+    (0..row.len()).map(|at| row.get(at).unwrap_or("NULL").to_owned()).collect()
+}
