@@ -66,7 +66,7 @@ impl Server {
         poll.registry().register(&mut source, LISTENER, Interest::READABLE)?;
         let waker = Waker::new(poll.registry(), LISTENER)?;
 
-        let engine = Engine::start(workers)?;
+        let engine = Engine::start(workers, crate::memory::release_thread_cache)?;
         let shared = Arc::new(Shared {
             databases: Databases::new(&engine),
             engine,

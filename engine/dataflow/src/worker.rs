@@ -27,6 +27,9 @@ const STACK_BYTES: usize = 256 << 20;
 /// of a loop is often shorter than the time that it takes to wake a thread.
 const POLL: Duration = Duration::from_micros(300);
 
+/// After this long without work, a worker gives back the memory that it has freed.
+const REST: Duration = Duration::from_millis(300);
+
 /// Commands are plain data: plans, times and batches.
 #[derive(Clone)]
 pub(crate) enum Command {
@@ -106,7 +109,7 @@ fn run(allocator: Allocator, commands: &Receiver<Command>, reporter: &Reporter) 
 
 fn serve(worker: &mut Worker, commands: &Receiver<Command>, reporter: &Reporter) {
     let mut dataflows: HashMap<DataflowId, (usize, Dataflow)> = HashMap::new();
-    let mut last_work = Instant::now();
+    let (mut last_work, mut rested) = (Instant::now(), false);
     loop {
         match commands.try_recv() {
             Ok(Command::Install(install)) => {
@@ -135,8 +138,13 @@ fn serve(worker: &mut Worker, commands: &Receiver<Command>, reporter: &Reporter)
                         thread::yield_now();
                     }
                 } else {
-                    worker.step_or_park(None);
+                    let parked = Instant::now();
+                    worker.step_or_park((!rested).then_some(REST));
                     last_work = Instant::now();
+                    rested = !rested && last_work - parked >= REST;
+                    if rested {
+                        reporter.rest();
+                    }
                 }
             }
             Err(TryRecvError::Disconnected) => return,

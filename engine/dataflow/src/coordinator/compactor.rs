@@ -13,6 +13,7 @@ pub(super) fn start(shared: Weak<Shared>, due: Receiver<ArrangementId>) -> Resul
     let run = move || {
         for id in due {
             while shared.upgrade().and_then(|shared| merge_once(&shared, id)).is_some() {}
+            shared.upgrade().inspect(|shared| (shared.on_rest)());
         }
     };
     let spawned = std::thread::Builder::new().name("compactor".to_owned()).spawn(run);

@@ -57,17 +57,21 @@ struct Shared {
     /// Held from a commit's checks until it is applied.
     committer: Mutex<()>,
     workers: usize,
+    on_rest: fn(),
     next_id: AtomicU64,
     next_row_id: AtomicI64,
 }
 
 impl Engine {
-    pub fn start(workers: usize) -> Result<Self> {
+    /// Each of its threads calls `on_rest` when it runs out of work, since an allocator may keep
+    /// freed memory where only the thread that allocated it can release it.
+    pub fn start(workers: usize, on_rest: fn()) -> Result<Self> {
         let (long_runs, to_compact) = crossbeam_channel::unbounded();
         let engine = Self(Arc::new(Shared {
             state: Mutex::new(State::new(long_runs)),
             committer: Mutex::new(()),
             workers: workers.max(1),
+            on_rest,
             next_id: AtomicU64::new(1),
             next_row_id: AtomicI64::new(0),
         }));
@@ -133,6 +137,10 @@ impl Reporter {
         if let Some(shared) = self.0.upgrade() {
             shared.state.lock().seal(dataflow, sealed);
         }
+    }
+
+    pub(crate) fn rest(&self) {
+        self.0.upgrade().inspect(|shared| (shared.on_rest)());
     }
 
     /// The dataflow has lost rows, and cannot go on.

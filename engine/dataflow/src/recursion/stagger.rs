@@ -3,11 +3,17 @@
 //! The best seed spreads as far as it can before the next few enter, so most worse ones lose where
 //! they start, and never travel. A seed's phase is the logarithm of its distance from the best.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use foldhash::HashSet;
 use tidewell_data::{Batch, Datum, sort};
 use tidewell_plan::physical::Stagger;
+use timely::dataflow::Stream;
+use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Capability;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+use timely::dataflow::operators::vec::Broadcast;
 use timely::progress::operate::FrontierInterest;
 
 use super::{Level, LoopTime};
@@ -52,12 +58,12 @@ impl Phases {
         rows.into_iter().map(|(phase, rows)| (phase, seeds.gather(&rows))).collect()
     }
 
-    fn observe(&mut self, seeds: &[&Batch]) {
-        let ranks: Vec<u64> = seeds.iter().flat_map(|batch| self.ranks(batch)).collect();
-        if ranks.len() >= ENOUGH_SEEDS {
-            self.best = ranks.into_iter().min();
+    fn observe(&mut self, seeds: &[&Batch], best_elsewhere: u64) {
+        let ranks = || seeds.iter().flat_map(|batch| self.ranks(batch));
+        if seeds.iter().map(|batch| batch.len()).sum::<usize>() >= ENOUGH_SEEDS {
+            self.best = Some(ranks().fold(best_elsewhere, u64::min));
         } else if self.early.len() < MOST_EARLY_VALUES {
-            self.early.extend(ranks);
+            self.early.extend(ranks().collect::<Vec<_>>());
         } else {
             (self.best, self.early) = (Some(self.zero()), HashSet::default());
         }
@@ -77,29 +83,39 @@ impl Phases {
 }
 
 pub(crate) fn stagger(seeds: Collection<'_>, plan: Stagger, level: Level) -> Collection<'_> {
+    let phases = Rc::new(RefCell::new(Phases { plan, best: None, early: HashSet::default() }));
     let mut builder = OperatorBuilder::new("Stagger".to_owned(), seeds.stream.scope());
+    let mut rumours = (seeds.stream.scope().peers() > 1)
+        .then(|| builder.new_input(announce_best(seeds.clone(), Rc::clone(&phases)), Pipeline));
     // Each worker has its own phases, so a seed must always come to the same one.
     let pact = seeds.exchange(0..plan.keys);
     let (mut input, columns) = (builder.new_input(seeds.stream, pact), seeds.columns);
     let (mut output, stream) = builder.new_output();
-    builder.set_notify_for(0, FrontierInterest::IfCapability);
+    for port in 0..builder.shape().inputs() {
+        builder.set_notify_for(port, FrontierInterest::IfCapability);
+    }
     let width = columns.len();
-    let mut phases = Phases { plan, best: None, early: HashSet::default() };
     let mut waiting: Vec<(Capability<LoopTime>, Batch)> = Vec::new();
+    let mut best_elsewhere = u64::MAX;
     builder.build(move |_| {
         move |frontiers| {
+            if let Some(rumours) = &mut rumours {
+                rumours.for_each(|_, ranks| {
+                    best_elsewhere = ranks.drain(..).fold(best_elsewhere, u64::min)
+                });
+            }
             input.for_each(|capability, updates| {
-                let hold = |(time, batch): (_, Batch)| {
-                    (capability.delayed(&time, 0), batch.project(&columns))
-                };
-                waiting.extend(updates.drain().map(hold));
+                for (time, batch) in updates.drain() {
+                    waiting.push((capability.delayed(&time, 0), batch.project(&columns)));
+                }
             });
-            let complete =
-                |(held, _): &(Capability<LoopTime>, Batch)| !frontiers[0].less_equal(held.time());
+            let complete = |(held, _): &(Capability<LoopTime>, Batch)| {
+                frontiers.iter().all(|frontier| !frontier.less_equal(held.time()))
+            };
+            let mut phases = phases.borrow_mut();
             if phases.best.is_none() {
-                phases.observe(
-                    &waiting.iter().filter(|w| complete(w)).map(|w| &w.1).collect::<Vec<_>>(),
-                );
+                let seeds: Vec<_> = waiting.iter().filter(|w| complete(w)).map(|w| &w.1).collect();
+                phases.observe(&seeds, best_elsewhere);
             }
             let mut output = output.activate();
             for (capability, batch) in
@@ -116,4 +132,28 @@ pub(crate) fn stagger(seeds: Collection<'_>, plan: Stagger, level: Level) -> Col
         }
     });
     Collection::new(stream, width)
+}
+
+/// Tells every worker the best rank of each batch, until the phases are settled. If each measured
+/// from its own best, one seed for each worker would enter first, and all but one would be undone.
+fn announce_best(
+    seeds: Collection<'_>,
+    phases: Rc<RefCell<Phases>>,
+) -> Stream<'_, LoopTime, Vec<u64>> {
+    let mut builder = OperatorBuilder::new("AnnounceBest".to_owned(), seeds.stream.scope());
+    let (mut input, columns) = (builder.new_input(seeds.stream, Pipeline), seeds.columns);
+    let (mut output, ranks) = builder.new_output::<Vec<u64>>();
+    builder.set_notify_for(0, FrontierInterest::Never);
+    builder.build(move |_| {
+        move |_| {
+            let phases = phases.borrow();
+            input.for_each(|capability, updates| {
+                let batches = updates.drain().filter(|_| phases.best.is_none());
+                let best =
+                    batches.filter_map(|(_, batch)| phases.ranks(&batch.project(&columns)).min());
+                output.activate().give(&capability, &mut best.collect::<Vec<_>>());
+            });
+        }
+    });
+    ranks.broadcast()
 }
