@@ -135,9 +135,9 @@ impl Batch {
             self.gather(&crate::sort::permutation(&self, &keys))
         };
         let (mut rows, mut diffs) = (Vec::new(), Vec::with_capacity(sorted.len()));
-        let mut sum = 0;
+        let mut sum: Diff = 0;
         for row in 0..sorted.len() {
-            sum += sorted.diffs[row];
+            sum = sum.saturating_add(sorted.diffs[row]);
             let last =
                 row + 1 == sorted.len() || sorted.compare(row, &sorted, row + 1, order).is_ne();
             if last && sum != 0 {

@@ -5,6 +5,7 @@
 //! them. Sorting, checking and long merges happen outside the lock.
 
 mod compactor;
+mod pace;
 mod read;
 mod state;
 mod subscription;

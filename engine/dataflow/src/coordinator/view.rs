@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use tidewell_data::{Error, Result};
 use tidewell_plan::ArrangementId;
+use tidewell_plan::physical::Operator;
 
+use super::pace::Pace;
 use super::state::{Entry, Kind, State, Waiter, dropped};
 use super::{Time, ViewSpec};
 use crate::arrangement::{Run, Version};
@@ -44,16 +46,11 @@ pub(super) struct View {
     steps: VecDeque<Step>,
     /// How many of the steps have been sent, or need not be.
     sent: usize,
-    health: Health,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Health {
-    /// The next dataflow, or this one, has yet to publish its first step.
-    Building,
-    Running,
-    /// It shows an error, and gets a new dataflow when its inputs next change.
-    Failed,
+    /// It shows a fatal error, and gets a new dataflow when its inputs next change.
+    failed: bool,
+    has_published: bool,
+    /// Set if the plan has a loop.
+    pace: Option<Pace>,
 }
 
 struct Step {
@@ -83,9 +80,9 @@ impl View {
     }
 
     /// The time that a writer should wait for, if the view has fallen too far behind. A view that
-    /// is being built holds no one up.
+    /// is being built for the first time holds no one up.
     pub(super) fn overdue(&self) -> Option<Time> {
-        if self.steps.len() < 2 || self.health != Health::Running {
+        if self.steps.len() < 2 || !self.has_published {
             return None;
         }
         let inputs = self.steps.iter().skip(1).flat_map(|step| step.inputs.iter().flatten());
@@ -104,7 +101,6 @@ impl View {
     pub(super) fn stop(&mut self, instance: &Instance) {
         if let Some(id) = self.dataflow.take() {
             instance.send(&Command::Drop(id));
-            self.health = Health::Building;
         }
         self.sent = 0;
     }
@@ -116,16 +112,19 @@ impl View {
 
     /// Sends the steps whose inputs are all there. `next` names the dataflow, if one must be made.
     fn send(&mut self, published: &Arc<Version>, instance: &Instance, next: DataflowId) {
-        while let Some(step) = self.steps.get_mut(self.sent)
+        let most_sent = self.pace.as_mut().map_or(usize::MAX, |pace| pace.allowance(self.sent));
+        while self.sent < most_sent
+            && let Some(step) = self.steps.get_mut(self.sent)
             && !matches!(step.outcome, Outcome::Failed(_))
             && let Some(inputs) = step.inputs.iter().cloned().collect::<Option<Arc<[Input]>>>()
         {
             self.sent += 1;
-            let must_build = self.dataflow.is_none() && self.health == Health::Building;
+            let must_build = self.dataflow.is_none() && !self.failed;
             if !must_build && inputs.iter().all(|input| input.change.is_none()) {
                 step.outcome = Outcome::Unchanged;
                 continue;
             }
+            self.pace.iter_mut().for_each(Pace::note_sent);
             let (time, shards) = (step.time, self.uppers.len());
             step.outcome =
                 Outcome::Computing(Version::empty(Arc::clone(&self.spec.layout), shards));
@@ -134,7 +133,7 @@ impl View {
                 continue;
             }
             self.dataflow = Some(next);
-            self.health = Health::Building;
+            self.failed = false;
             self.uppers.fill(Time(0));
             instance.send(&Command::Install(Arc::new(Install {
                 id: next,
@@ -160,15 +159,13 @@ impl View {
             }
         })?;
         self.sent = self.sent.saturating_sub(1);
+        self.has_published = true;
         let change = match step.outcome {
             Outcome::Unchanged => None,
-            Outcome::Computing(change) => {
-                self.health = Health::Running;
-                Some(change).filter(|change| !change.is_empty())
-            }
+            Outcome::Computing(change) => Some(change).filter(|change| !change.is_empty()),
             Outcome::Failed(error) => {
                 self.stop(instance);
-                self.health = Health::Failed;
+                self.failed = true;
                 let mut errors = Errors::default();
                 errors.add(error, 1);
                 let mut change =
@@ -193,8 +190,19 @@ impl State {
         workers: usize,
     ) -> Result<()> {
         let version = Version::empty(Arc::clone(&spec.layout), workers);
+        let pace =
+            spec.plan.root.any(&|node| matches!(node, Operator::Loop(_))).then(Pace::default);
         let (uppers, steps) = (vec![Time(0); workers], VecDeque::new());
-        let view = View { spec, dataflow: None, uppers, steps, sent: 0, health: Health::Building };
+        let view = View {
+            spec,
+            dataflow: None,
+            uppers,
+            steps,
+            sent: 0,
+            failed: false,
+            has_published: false,
+            pace,
+        };
         if view.inputs().any(|input| !self.entries.contains_key(&input)) {
             return Err(dropped());
         }
@@ -265,9 +273,11 @@ impl State {
             return;
         };
         if view.dataflow == Some(dataflow) {
-            let mut sent = view.steps.range_mut(..view.sent);
-            if let Some(step) = sent.rfind(|step| matches!(step.outcome, Outcome::Computing(_))) {
-                step.outcome = Outcome::Failed(error);
+            let is_computing = |step: &Step| matches!(step.outcome, Outcome::Computing(_));
+            if let Some(blamed) = view.steps.range(..view.sent).rposition(is_computing) {
+                // Later steps may have been blamed for this one's fault, so they are tried again.
+                view.steps.range_mut(blamed..).for_each(|step| step.outcome = Outcome::Unchanged);
+                view.steps[blamed].outcome = Outcome::Failed(error);
             }
             view.stop(&self.instance);
             self.advance(BTreeSet::from([dataflow.view]));

@@ -12,7 +12,10 @@ use tidewell_plan::physical;
 
 use super::accumulate::{self, Accumulators};
 use super::{Kernel, Retractions, is_sparse};
-use crate::errors::Errors;
+use crate::errors::{Errors, too_many_copies};
+
+/// Keeps counts within 64 bits, and sums of integers within 128.
+const MOST_GROUP_ROWS: u64 = 1 << 62;
 
 pub(crate) struct Reduce {
     keys: usize,
@@ -168,11 +171,17 @@ impl Kernel for Reduce {
             self.shown.push_back(self.results(first_changed, -1, errors));
         }
         for (&number, diff) in numbers.iter().zip(&batch.diffs) {
-            self.groups[number as usize].rows += diff;
+            let rows = &mut self.groups[number as usize].rows;
+            *rows = rows.saturating_add(*diff);
+            if rows.unsigned_abs() > MOST_GROUP_ROWS {
+                errors.fatal = Some(too_many_copies());
+            }
         }
         for aggregate in &mut self.aggregates {
             aggregate.resize(self.groups.len());
-            aggregate.update(&numbers, &batch);
+            if errors.fatal.is_none() {
+                aggregate.update(&numbers, &batch);
+            }
         }
     }
 

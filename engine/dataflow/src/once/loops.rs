@@ -7,8 +7,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use tidewell_data::{Batch, Diff, Error, Result};
-use tidewell_plan::physical::{Loop, Node, Operator, Stagger};
-use tidewell_plan::{LocalId, RecursionLimit};
+use tidewell_plan::physical::{Loop, Node, Operator, Stagger, Step};
+use tidewell_plan::{Expr, LocalId, RecursionLimit};
 
 use super::{Builder, Local, Run, Source};
 use crate::errors::{self, Errors};
@@ -70,6 +70,18 @@ impl Looping {
         }
     }
 
+    fn is_volatile(&self, node: &Node) -> bool {
+        let calls_volatile = match &node.operator {
+            Operator::Stage(_, stage) => {
+                stage.steps.iter().flat_map(Step::exprs).any(Expr::is_volatile)
+            }
+            Operator::FlatMap(_, call) => call.args.iter().any(Expr::is_volatile),
+            _ => false,
+        };
+        self.varies(node)
+            && (calls_volatile || node.children().into_iter().any(|n| self.is_volatile(n)))
+    }
+
     fn is_monotone(&self, node: &Node) -> bool {
         let keeps_rows = match &node.operator {
             Operator::Reduce(_, reduce) => reduce.aggregates.is_empty(),
@@ -128,6 +140,10 @@ impl Builder {
         }
         let looping = self.looping.take().unwrap_or_default();
         let monotone = of.bindings.iter().all(|(_, value)| looping.is_monotone(value));
+        // A retraction would draw a new value, and never cancel its insertion.
+        if !monotone && of.bindings.iter().any(|(_, value)| looping.is_volatile(value)) {
+            return Err(Error::unsupported("a volatile function in a loop that replaces rows"));
+        }
         let (run, limit) = (Rc::clone(&self.run), of.limit);
         let rounds = Rounds { run, bindings, looping, limit, monotone, round: 0, done: false };
         let rounds = Rc::new(RefCell::new(rounds));

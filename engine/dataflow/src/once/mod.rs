@@ -31,6 +31,9 @@ impl Rows {
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
         while let Some(batch) = self.0.next()? {
+            if batch.diffs.iter().any(|&count| count < 0) {
+                return Err(tidewell_data::Error::internal("a result has a negative count"));
+            }
             if !batch.is_empty() {
                 return Ok(Some(batch));
             }

@@ -156,14 +156,7 @@ impl KeyWork<'_> {
     fn accumulate(&mut self, time: &LoopTime, wanted: usize) {
         self.present.clear();
         for updates in self.input.chunk_by(|a, b| a.value == b.value) {
-            let mut sum = 0;
-            for update in updates {
-                if update.time.less_equal(time) {
-                    sum += update.diff;
-                } else {
-                    self.joins.insert(time.join(update.time));
-                }
-            }
+            let sum = sum_at(updates, time, &mut self.joins);
             if sum > 0 {
                 self.present.push((updates[0].value, sum));
                 if self.present.len() == wanted {
@@ -175,12 +168,11 @@ impl KeyWork<'_> {
 
     /// Given the right output in `changes`, records its difference from the output so far.
     fn correct(&mut self, time: &LoopTime) {
-        for update in &self.old_output {
-            if update.time.less_equal(time) {
-                self.changes.push((self.values.len(), -update.diff));
-                self.values.push(update.value);
-            } else {
-                self.joins.insert(time.join(update.time));
+        for updates in self.old_output.chunk_by(|a, b| a.value == b.value) {
+            let sum = sum_at(updates, time, &mut self.joins);
+            if sum != 0 {
+                self.changes.push((self.values.len(), -sum));
+                self.values.push(updates[0].value);
             }
         }
         for (value, made_at, diff) in &self.new_output {
@@ -202,9 +194,24 @@ impl KeyWork<'_> {
     }
 }
 
+/// Sums the updates that `time` sees, and notes its join with each of the others.
+#[inline]
+fn sum_at(updates: &[Update<'_>], time: &LoopTime, joins: &mut Antichain<LoopTime>) -> Diff {
+    let mut sum = 0;
+    for update in updates {
+        if update.time.less_equal(time) {
+            sum += update.diff;
+        } else {
+            joins.insert(time.join(update.time));
+        }
+    }
+    sum
+}
+
 impl Tactic {
     fn visit(&mut self, row: Row<'_>, key: &mut KeyWork<'_>, upper: &Antichain<LoopTime>) {
         key.input.sort_by_key(|update| update.value);
+        key.old_output.sort_by_key(|update| update.value);
         key.queue.dedup();
         key.queue.sort_unstable_by(|a, b| b.cmp(a));
         key.queue.dedup();

@@ -21,15 +21,24 @@ fn push(rel: &mut Rel, mut predicates: Vec<Expr>) {
         }
         Rel::Map { input, computed } => {
             push(input, sink(&mut predicates, |predicate| inline(predicate, computed)));
+            // A column that can fail is written into the conditions that may never ask for it.
+            if let Rel::Map { computed: below, .. } = &**input {
+                let is_conditional = |expr: &Expr| matches!(expr.op, Op::Case | Op::Coalesce);
+                for (_, expr) in computed.iter_mut().filter(|(_, expr)| expr.any(&is_conditional)) {
+                    let inlined =
+                        inline(expr, below).filter(|e| e.is_fallible() && !e.is_volatile());
+                    inlined.into_iter().for_each(|inlined| *expr = inlined);
+                }
+            }
         }
-        Rel::FlatMap { input, .. } | Rel::Repeat { input, .. } => {
+        Rel::FlatMap { input, .. } => {
             let below = input.columns();
-            push(
-                input,
-                sink(&mut predicates, |p| {
-                    p.reads_only(|id| below.contains(&id)).then(|| p.clone())
-                }),
-            );
+            let is_below = |predicate: &Expr| predicate.reads_only(|id| below.contains(&id));
+            push(input, sink(&mut predicates, |p| is_below(p).then(|| p.clone())));
+        }
+        // It drops rows too, so it may be a guard.
+        Rel::Repeat { input, .. } => {
+            push(input, sink(&mut predicates, |p| (!p.is_fallible()).then(|| p.clone())));
         }
         Rel::Reduce { input, keys, .. } => {
             push(input, sink(&mut predicates, |p| on_groups(p, keys)))
@@ -104,6 +113,7 @@ fn join(rel: Rel, above: Vec<Expr>) -> Rel {
     flatten(rel, &mut inputs, &mut predicates);
     predicates.extend(above);
     imply_constants(&mut predicates);
+    let lifted = inputs.iter_mut().flat_map(|input| lift_fallible(input, &predicates)).collect();
     for input in &mut inputs {
         let columns: HashSet<ColumnId> = input.columns().into_iter().collect();
         let is_own = |p: &mut Expr| p.reads_only(|id| columns.contains(&id)) && !p.is_volatile();
@@ -111,7 +121,25 @@ fn join(rel: Rel, above: Vec<Expr>) -> Rel {
         own.extend(predicates.iter().filter_map(|predicate| implied_by_or(predicate, &columns)));
         push(input, own);
     }
-    Rel::Join { inputs, predicates }
+    Rel::Join { inputs, predicates }.map(lifted)
+}
+
+/// Takes from the top of a join's input the columns that can fail and that the join does not need,
+/// so that they are computed only for the rows that match.
+fn lift_fallible(input: &mut Rel, predicates: &[Expr]) -> Vec<(ColumnId, Expr)> {
+    let Rel::Map { computed, .. } = input else { return Vec::new() };
+    let mut needed: HashSet<ColumnId> = predicates.iter().flat_map(Expr::columns).collect();
+    let mut lifted = Vec::new();
+    for at in (0..computed.len()).rev() {
+        let (id, expr) = &computed[at];
+        if expr.is_fallible() && !expr.is_volatile() && !needed.contains(id) {
+            lifted.push(computed.remove(at));
+        } else {
+            needed.extend(expr.columns());
+        }
+    }
+    lifted.reverse();
+    lifted
 }
 
 fn flatten(rel: Rel, inputs: &mut Vec<Rel>, predicates: &mut Vec<Expr>) {
