@@ -3,21 +3,37 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
+use crate::calendar::Calendar;
 use crate::{Column, Datum, Error, Result, Type, Value};
 
 /// What an expression may read besides its row. A view keeps its creator's.
 #[derive(Clone, Debug, Default)]
 pub struct Env {
     pub parameters: Vec<Value>,
+    pub calendar: Calendar,
+    /// Absent in a view, and while planning.
+    pub session: Option<Arc<dyn Session>>,
+}
+
+/// The connection that runs a statement. Only [`Volatility::Statement`] and
+/// [`Volatility::Volatile`] functions may ask it.
+pub trait Session: fmt::Debug + Send + Sync {
+    /// As values of `timestamptz`.
+    fn transaction_start(&self) -> i64;
+
+    fn statement_start(&self) -> i64;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Volatility {
     /// Depends on its arguments alone, so the optimizer may call it.
     Immutable,
-    /// Depends on its arguments and the [`Env`].
+    /// Depends on its arguments, and on the settings in the [`Env`].
     Stable,
+    /// Has one value for a whole statement, as `now()` has, so no view may use it.
+    Statement,
     /// May differ at each call, so no view may use it.
     Volatile,
 }

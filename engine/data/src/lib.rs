@@ -8,10 +8,13 @@
 //! spellings of one value is mapped to its key first, so operators never need to know types.
 
 mod batch;
+pub mod calendar;
 mod call;
 mod column;
+mod composite;
 mod error;
 mod float_sum;
+pub mod jsonb;
 pub mod key;
 pub mod numeric;
 pub mod packed;
@@ -22,12 +25,13 @@ pub mod wire;
 
 pub use batch::{BATCH_ROWS, Batch, Diff};
 pub use call::{
-    Argument, Call, Env, Fault, Generator, ScalarBody, ScalarFunction, TableBody, TableFunction,
-    Volatility,
+    Argument, Call, Env, Fault, Generator, ScalarBody, ScalarFunction, Session, TableBody,
+    TableFunction, Volatility,
 };
 pub use column::Column;
+pub use composite::{Array, Dimension, record_fields};
 pub use error::{Error, Report, Result, SqlState};
 pub use float_sum::FloatSum;
 pub use numeric::{Numeric, NumericSum};
-pub use types::Type;
+pub use types::{EnumType, NamedType, RecordType, Type};
 pub use value::{Datum, Value};

@@ -1,6 +1,7 @@
 //! SQL types. Modifiers such as `numeric(10, 2)` are casts, and belong to the planner.
 
 use std::fmt;
+use std::sync::Arc;
 
 /// Each variant says how its values are stored.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -11,24 +12,107 @@ pub enum Type {
     Int2,
     Int4,
     Int8,
+    /// A word: the bits of the `f64` that it widens to.
+    Float4,
     /// A word: the bits of an `f64`.
     Float8,
     /// Bytes, as `Numeric::encode` writes them.
     Numeric,
-    /// Bytes: UTF-8 without NUL.
+    /// Bytes: UTF-8 without NUL, like the other strings.
     Text,
+    Varchar,
+    /// `char(n)`. It keeps its padding, which its key drops.
+    Bpchar,
+    Name,
+    /// A word from 0 to 2³² - 1.
+    Oid,
+    /// Bytes: the name of a type, as `pg_typeof` gives it.
+    RegType,
+    Bytea,
+    /// 16 bytes.
+    Uuid,
+    /// A word: days since 2000-01-01. The least and greatest `i32` are the infinities.
+    Date,
+    /// A word: microseconds since midnight.
+    Time,
+    /// A word: microseconds since 2000-01-01. The least and greatest `i64` are the infinities.
+    Timestamp,
+    /// Like a timestamp, in UTC.
+    TimestampTz,
+    /// 16 bytes, big-endian: `i64` microseconds, `i32` days and `i32` months.
+    Interval,
+    /// Bytes: the text as it was given. It has no equality.
+    Json,
+    /// Bytes, as the module `jsonb` writes them.
+    Jsonb,
+    /// Bytes, as [`crate::Array`] writes them. The element is no array.
+    Array(Arc<Type>),
+    /// Bytes: the fields, [`crate::packed`] one after another.
+    Record(Arc<RecordType>),
+    /// A word: the position of its label.
+    Enum(Arc<EnumType>),
     /// A literal or parameter whose type its context has yet to decide. Stored as text.
     Unknown,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RecordType {
+    /// Set for the row type of a table or a composite type, and not for an anonymous `record`.
+    pub named: Option<NamedType>,
+    pub fields: Vec<(String, Type)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct EnumType {
+    pub named: NamedType,
+    pub labels: Vec<String>,
+}
+
+/// A type that a user made. Its array type has the next OID.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct NamedType {
+    pub name: String,
+    pub oid: u32,
+}
+
 impl Type {
+    /// The type of arrays of it. An array of arrays is the same type, with more dimensions.
+    pub fn array(self) -> Self {
+        if self.element().is_some() { self } else { Self::Array(Arc::new(self)) }
+    }
+
+    /// An anonymous record, whose fields are called `f1`, `f2` and so on.
+    pub fn record(fields: impl IntoIterator<Item = Self>) -> Self {
+        let fields = (1..).map(|number| format!("f{number}")).zip(fields).collect();
+        Self::Record(Arc::new(RecordType { named: None, fields }))
+    }
+
+    pub fn element(&self) -> Option<&Self> {
+        if let Self::Array(element) = self { Some(element) } else { None }
+    }
+
     pub fn is_integer(&self) -> bool {
         matches!(self, Self::Int2 | Self::Int4 | Self::Int8)
     }
 
     /// Whether stored values compare as SQL compares them. The others need [`crate::key`].
     pub fn is_own_key(&self) -> bool {
-        !matches!(self, Self::Float8 | Self::Numeric)
+        match self {
+            Self::Float4 | Self::Float8 | Self::Numeric | Self::Bpchar => false,
+            Self::Interval | Self::Jsonb | Self::Array(_) => false,
+            Self::Record(record) => record.fields.iter().all(|(_, ty)| ty.is_own_key()),
+            _ => true,
+        }
+    }
+
+    /// Whether SQL can compare, group and sort it.
+    pub fn is_comparable(&self) -> bool {
+        match self {
+            Self::Json => false,
+            Self::Array(element) => element.is_comparable(),
+            Self::Record(record) => record.fields.iter().all(|(_, ty)| ty.is_comparable()),
+            _ => true,
+        }
     }
 }
 
@@ -40,9 +124,27 @@ impl fmt::Display for Type {
             Self::Int2 => "smallint",
             Self::Int4 => "integer",
             Self::Int8 => "bigint",
+            Self::Float4 => "real",
             Self::Float8 => "double precision",
             Self::Numeric => "numeric",
             Self::Text => "text",
+            Self::Varchar => "character varying",
+            Self::Bpchar => "character",
+            Self::Name => "name",
+            Self::Oid => "oid",
+            Self::RegType => "regtype",
+            Self::Bytea => "bytea",
+            Self::Uuid => "uuid",
+            Self::Date => "date",
+            Self::Time => "time without time zone",
+            Self::Timestamp => "timestamp without time zone",
+            Self::TimestampTz => "timestamp with time zone",
+            Self::Interval => "interval",
+            Self::Json => "json",
+            Self::Jsonb => "jsonb",
+            Self::Array(element) => return write!(f, "{element}[]"),
+            Self::Record(record) => record.named.as_ref().map_or("record", |named| &named.name),
+            Self::Enum(labels) => &labels.named.name,
             Self::Unknown => "unknown",
         })
     }

@@ -58,22 +58,41 @@ impl Rel {
         mut aggregates: Vec<(ColumnId, Aggregate)>,
         pool: &mut Columns,
     ) -> Self {
-        let arguments = aggregates.iter().map(|(_, aggregate)| aggregate.argument.clone());
-        let rows = self.select(arguments.collect(), pool);
-        let nulls = aggregates.iter().map(|(_, a)| Expr::null(a.argument.ty.clone())).collect();
-        let padding = Self::unit().select(nulls, pool);
-        let all = Output::union_all(vec![rows, padding], pool);
-        for ((_, aggregate), id) in aggregates.iter_mut().zip(all.columns) {
-            aggregate.argument = Expr::column(id, aggregate.argument.ty.clone());
-        }
-        all.rel.reduce(&[], aggregates)
+        self.reduce_each(Self::unit(), [&[], &[]], &mut aggregates, pool)
+            .rel
+            .reduce(&[], aggregates)
     }
 
-    /// A column for each expression: the one that it names, if its type is unchanged, or a new one.
+    /// The input for aggregates that have a row for each of `groups`, even with no rows in it. `keys`
+    /// are this relation's and those of `groups`; the result's columns stand for both.
+    pub(crate) fn reduce_each(
+        self,
+        groups: Self,
+        keys: [&[ColumnId]; 2],
+        aggregates: &mut [(ColumnId, Aggregate)],
+        pool: &mut Columns,
+    ) -> Output {
+        let mut arguments: Vec<&mut Expr> =
+            aggregates.iter_mut().flat_map(|(_, a)| a.exprs_mut()).collect();
+        let [mut values, mut nulls] =
+            keys.map(|ids| ids.iter().map(|&id| pool.expr(id)).collect::<Vec<_>>());
+        values.extend(arguments.iter().map(|argument| (**argument).clone()));
+        nulls.extend(arguments.iter().map(|argument| Expr::null(argument.ty.clone())));
+        let branches = vec![self.select(values, pool), groups.select(nulls, pool)];
+        let mut all = Output::union_all(branches, pool);
+        for (argument, id) in arguments.iter_mut().zip(all.columns.split_off(keys[0].len())) {
+            **argument = Expr::column(id, argument.ty.clone());
+        }
+        all
+    }
+
+    /// A column for each expression: the one of this relation that it names, if its type is
+    /// unchanged, or a new one.
     pub fn select(self, exprs: Vec<Expr>, pool: &mut Columns) -> Output {
         let mut computed = Vec::new();
+        let own: std::collections::HashSet<ColumnId> = self.columns().into_iter().collect();
         let mut column = |expr: Expr| match expr.as_column() {
-            Some(id) if *pool.ty(id) == expr.ty => id,
+            Some(id) if *pool.ty(id) == expr.ty && own.contains(&id) => id,
             named => {
                 let name = named.map_or("", |id| pool.name(id)).to_owned();
                 let id = pool.add(name, expr.ty.clone());
@@ -132,6 +151,15 @@ impl Output {
         }
     }
 
+    /// Every copy of the rows that `other` lacks.
+    pub(crate) fn without(self, other: Self, pool: &mut Columns) -> Self {
+        self.tally(other, pool, |rel, count, others| {
+            let unmatched =
+                rel.filter(vec![Expr::compare(Comparison::Eq, others, Expr::bigint(0))]);
+            Rel::Repeat { input: Box::new(unmatched), count }
+        })
+    }
+
     /// Counts each distinct row on either side, and lets `decide` use the two counts.
     fn tally(
         self,
@@ -165,6 +193,9 @@ impl Output {
         pool: &mut Columns,
     ) -> (ColumnId, Aggregate) {
         let argument = self.columns.pop().map_or(Expr::null(Type::Int8), |id| pool.expr(id));
-        (pool.add(name, Type::Int8), Aggregate { kind, argument, distinct: false })
+        (
+            pool.add(name, Type::Int8),
+            Aggregate { kind, argument, distinct: false, order: Vec::new() },
+        )
     }
 }

@@ -190,6 +190,15 @@ impl Expr {
         });
     }
 
+    /// The terms that must all be true for it to be.
+    pub fn conjuncts(self) -> Vec<Self> {
+        if self.op == Op::And {
+            self.args.into_iter().flat_map(Self::conjuncts).collect()
+        } else {
+            vec![self]
+        }
+    }
+
     /// The number of its nodes.
     pub fn size(&self) -> usize {
         1 + self.args.iter().map(Self::size).sum::<usize>()

@@ -12,13 +12,16 @@ mod optimize;
 pub mod physical;
 mod rel;
 mod storage;
+mod subquery;
 mod walk;
+mod window;
 
 pub use build::SetOperation;
 pub use expr::{ColumnId, Comparison, Expr, Op};
 pub use optimize::{Mode, optimize};
 pub use rel::{
-    Aggregate, AggregateKind, Binding, Columns, LocalId, MAX_LOOP_DEPTH, Output, Query,
-    RecursionLimit, Rel, Source, Top,
+    Aggregate, AggregateKind, Binding, Columns, LocalId, MAX_LOOP_DEPTH, OuterKind, Output, Query,
+    RecursionLimit, Rel, Source, Subquery, SubqueryKind, Top,
 };
 pub use storage::{Arrangement, ArrangementId, Layout, Storage, StoredRelation};
+pub use window::{Bound, Exclusion, Frame, Window, WindowCall, WindowFunction};

@@ -4,12 +4,13 @@
 //! without renumbering it. There is no projection: a consumer names the columns that it wants.
 //! Rows have no order, and every operator counts duplicates.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tidewell_data::sort::{Direction, SortKey};
 use tidewell_data::{Datum, TableFunction, Type};
 
-use crate::{ArrangementId, ColumnId, Expr};
+use crate::{ArrangementId, ColumnId, Expr, Window};
 
 /// How deeply loops may nest.
 pub const MAX_LOOP_DEPTH: usize = 4;
@@ -73,10 +74,32 @@ pub enum Rel {
         args: Vec<Expr>,
         columns: Vec<ColumnId>,
     },
-    /// The inner join of any number of inputs.
+    /// The inner join of any number of inputs. An input may read the columns of those before it,
+    /// which is `LATERAL`.
     Join {
         inputs: Vec<Rel>,
         predicates: Vec<Expr>,
+    },
+    /// Keeps the rows without a match too, with NULL in every column of the other side. The right of
+    /// a left join may read the columns of the left.
+    OuterJoin {
+        left: Box<Rel>,
+        right: Box<Rel>,
+        kind: OuterKind,
+        on: Vec<Expr>,
+    },
+    /// Adds the value of a subquery, which may read the input's columns. It need not be computed
+    /// for the rows where `guard` is not true. Made by [`Columns::place_subqueries`].
+    Apply {
+        input: Box<Rel>,
+        result: ColumnId,
+        subquery: Box<Subquery>,
+        guard: Expr,
+    },
+    /// Adds a column for each call.
+    Window {
+        input: Box<Rel>,
+        window: Box<Window>,
     },
     /// One row for each group that has rows: its keys, under the same ids, and its aggregates.
     Reduce {
@@ -100,6 +123,28 @@ pub enum Rel {
         value: ColumnId,
         best: Direction,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OuterKind {
+    Left,
+    Full,
+}
+
+/// Columns of the queries around it may appear in its expressions, and nowhere else in it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subquery {
+    pub output: Output,
+    pub kind: SubqueryKind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SubqueryKind {
+    /// The one column of the one row: NULL for no row, and an error for several.
+    Scalar,
+    Exists,
+    /// The `OR` of a test over all the rows. The test reads the subquery's columns and outer ones.
+    Any(Expr),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -145,6 +190,8 @@ pub struct Top {
     /// `bigint` expressions that read no column. NULL is no limit, and no offset.
     pub limit: Expr,
     pub offset: Expr,
+    /// Also keeps the rows that tie in `order` with the last one.
+    pub ties: bool,
 }
 
 impl Top {
@@ -160,6 +207,22 @@ pub struct Aggregate {
     pub kind: AggregateKind,
     pub argument: Expr,
     pub distinct: bool,
+    /// Only for [`AggregateKind::Collect`].
+    pub order: Vec<SortKey<Expr>>,
+}
+
+impl Aggregate {
+    pub fn new(kind: AggregateKind, argument: Expr) -> Self {
+        Self { kind, argument, distinct: false, order: Vec::new() }
+    }
+
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        [&self.argument].into_iter().chain(self.order.iter().map(|key| &key.column))
+    }
+
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        [&mut self.argument].into_iter().chain(self.order.iter_mut().map(|key| &mut key.column))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -173,6 +236,9 @@ pub enum AggregateKind {
     SumFloat,
     Min,
     Max,
+    /// An array of the arguments, which are no arrays, or NULL if there are none. It follows the
+    /// aggregate's order, and then the arguments' own; a statement keeps the order of arrival.
+    Collect,
 }
 
 /// Hands out the ids of one query, and keeps each column's type, and its name for `EXPLAIN`.
@@ -180,6 +246,8 @@ pub enum AggregateKind {
 pub struct Columns {
     columns: Vec<(Arc<str>, Type)>,
     locals: Vec<Arc<str>>,
+    /// Those that have not been placed in the plan yet.
+    pub(crate) subqueries: BTreeMap<ColumnId, Subquery>,
 }
 
 impl Columns {

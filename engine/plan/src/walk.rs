@@ -1,6 +1,6 @@
 //! The generic walks over a relational plan. A new kind of node is described here once.
 
-use crate::{Binding, ColumnId, Expr, LocalId, Output, Rel, Source};
+use crate::{Binding, ColumnId, Expr, LocalId, Output, Rel, Source, SubqueryKind};
 
 /// The children of a node, in the order of evaluation. One body serves both kinds of borrow.
 macro_rules! children {
@@ -18,7 +18,12 @@ macro_rules! children {
             | Rel::FlatMap { input, .. }
             | Rel::Reduce { input, .. }
             | Rel::TopK { input, .. }
+            | Rel::Window { input, .. }
             | Rel::Stagger { input, .. } => vec![& $($mutable)? **input],
+            Rel::OuterJoin { left, right, .. } => vec![& $($mutable)? **left, & $($mutable)? **right],
+            Rel::Apply { input, subquery, .. } => {
+                vec![& $($mutable)? **input, & $($mutable)? subquery.output.rel]
+            }
             Rel::Join { inputs, .. } => inputs.$iter().collect(),
             Rel::Union { inputs, .. } => inputs.$iter().map(|input| & $($mutable)? input.rel).collect(),
         }
@@ -27,16 +32,24 @@ macro_rules! children {
 
 /// The expressions of a node itself.
 macro_rules! exprs {
-    ($rel:expr, $iter:ident $(, $mutable:tt)?) => {
+    ($rel:expr, $iter:ident, $exprs:ident $(, $mutable:tt)?) => {
         match $rel {
             Rel::Values { rows, .. } => rows.$iter().flatten().collect(),
             Rel::Map { computed, .. } => computed.$iter().map(|(_, expr)| expr).collect(),
             Rel::Filter { predicates: exprs, .. }
             | Rel::Join { predicates: exprs, .. }
             | Rel::FlatMap { args: exprs, .. } => exprs.$iter().collect(),
+            Rel::OuterJoin { on, .. } => on.$iter().collect(),
+            Rel::Apply { subquery, guard, .. } => match & $($mutable)? subquery.kind {
+                SubqueryKind::Any(test) => vec![guard, test],
+                _ => vec![guard],
+            },
+            Rel::Window { window, .. } => {
+                window.calls.$iter().flat_map(|(_, call)| call.$exprs()).collect()
+            }
             Rel::Repeat { count, .. } => vec![count],
             Rel::Reduce { aggregates, .. } => {
-                aggregates.$iter().map(|(_, aggregate)| & $($mutable)? aggregate.argument).collect()
+                aggregates.$iter().flat_map(|(_, aggregate)| aggregate.$exprs()).collect()
             }
             Rel::TopK { top, .. } => vec![& $($mutable)? top.limit, & $($mutable)? top.offset],
             Rel::Get { .. }
@@ -58,11 +71,11 @@ impl Rel {
     }
 
     pub fn exprs(&self) -> Vec<&Expr> {
-        exprs!(self, iter)
+        exprs!(self, iter, exprs)
     }
 
     pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
-        exprs!(self, iter_mut, mut)
+        exprs!(self, iter_mut, exprs_mut, mut)
     }
 
     /// Visits every node, parents first.
@@ -97,10 +110,28 @@ impl Rel {
                 input.columns().into_iter().chain(computed.iter().map(|(id, _)| *id)).collect()
             }
             Self::FlatMap { input, columns, .. } => [input.columns(), columns.clone()].concat(),
+            Self::OuterJoin { left, right, .. } => [left.columns(), right.columns()].concat(),
+            Self::Apply { input, result, .. } => [input.columns(), vec![*result]].concat(),
+            Self::Window { input, window } => {
+                input.columns().into_iter().chain(window.calls.iter().map(|(id, _)| *id)).collect()
+            }
             Self::Join { inputs, .. } => inputs.iter().flat_map(Self::columns).collect(),
             Self::Reduce { keys, aggregates, .. } => {
                 keys.iter().copied().chain(aggregates.iter().map(|(id, _)| *id)).collect()
             }
+        }
+    }
+
+    /// The columns that this node itself brings into being.
+    pub fn defined(&self) -> Vec<ColumnId> {
+        match self {
+            Self::Values { .. } | Self::Get { .. } | Self::Union { .. } => self.columns(),
+            Self::Map { computed, .. } => computed.iter().map(|(id, _)| *id).collect(),
+            Self::FlatMap { columns, .. } => columns.clone(),
+            Self::Reduce { aggregates, .. } => aggregates.iter().map(|(id, _)| *id).collect(),
+            Self::Apply { result, .. } => vec![*result],
+            Self::Window { window, .. } => window.calls.iter().map(|(id, _)| *id).collect(),
+            _ => Vec::new(),
         }
     }
 
@@ -138,7 +169,7 @@ impl Rel {
     }
 
     /// Every column id in this node itself, outside its expressions.
-    fn ids_mut(&mut self) -> Vec<&mut ColumnId> {
+    pub(crate) fn ids_mut(&mut self) -> Vec<&mut ColumnId> {
         match self {
             Self::Values { columns, .. } | Self::FlatMap { columns, .. } => {
                 columns.iter_mut().collect()
@@ -148,7 +179,24 @@ impl Rel {
                 self.bindings_mut().iter_mut().flat_map(|b| &mut b.value.columns).collect()
             }
             Self::Map { computed, .. } => computed.iter_mut().map(|(id, _)| id).collect(),
-            Self::Filter { .. } | Self::Repeat { .. } | Self::Join { .. } => Vec::new(),
+            Self::Filter { .. }
+            | Self::Repeat { .. }
+            | Self::Join { .. }
+            | Self::OuterJoin { .. } => Vec::new(),
+            Self::Apply { result, subquery, .. } => {
+                subquery.output.columns.iter_mut().chain([result]).collect()
+            }
+            Self::Window { window, .. } => {
+                let order = window.order.iter_mut().map(|key| &mut key.column);
+                let results = window.calls.iter_mut().map(|(id, _)| id);
+                window
+                    .partition
+                    .iter_mut()
+                    .chain(order)
+                    .chain(&mut window.tiebreak)
+                    .chain(results)
+                    .collect()
+            }
             Self::Reduce { keys, aggregates, .. } => {
                 keys.iter_mut().chain(aggregates.iter_mut().map(|(id, _)| id)).collect()
             }

@@ -67,7 +67,7 @@ impl Session {
 
     /// What expressions and value formats may read of this connection.
     pub(crate) fn env(&self, parameters: Vec<Value>) -> Env {
-        Env { parameters }
+        Env { parameters, ..Env::default() }
     }
 
     fn notify(&mut self, severity: Severity, report: Error) {

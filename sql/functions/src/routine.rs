@@ -64,7 +64,15 @@ impl Parts<'_> {
             AggregateKind::SumWideInt => Type::Numeric,
             _ => self.argument.ty.clone(),
         };
-        (self.add)(Aggregate { kind, argument: self.argument.clone(), distinct: self.distinct }, ty)
+        (self.add)(
+            Aggregate {
+                kind,
+                argument: self.argument.clone(),
+                distinct: self.distinct,
+                order: Vec::new(),
+            },
+            ty,
+        )
     }
 }
 

@@ -7,9 +7,31 @@ use crate::errors::invalid_parameter;
 /// The modifier of a type that was written without one.
 pub const NO_MODIFIER: i32 = -1;
 
-/// Every type that a column can have.
-pub const ALL: &[Type] =
-    &[Type::Bool, Type::Int2, Type::Int4, Type::Int8, Type::Float8, Type::Numeric, Type::Text];
+/// Every type that is built in and holds no other.
+pub const ALL: &[Type] = &[
+    Type::Bool,
+    Type::Int2,
+    Type::Int4,
+    Type::Int8,
+    Type::Float4,
+    Type::Float8,
+    Type::Numeric,
+    Type::Text,
+    Type::Varchar,
+    Type::Bpchar,
+    Type::Name,
+    Type::Oid,
+    Type::RegType,
+    Type::Bytea,
+    Type::Uuid,
+    Type::Date,
+    Type::Time,
+    Type::Timestamp,
+    Type::TimestampTz,
+    Type::Interval,
+    Type::Json,
+    Type::Jsonb,
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TypeInfo {
@@ -28,6 +50,12 @@ pub enum Category {
     Boolean,
     Numeric,
     String,
+    DateTime,
+    Timespan,
+    Array,
+    Composite,
+    Enum,
+    Other,
     Unknown,
 }
 
@@ -40,9 +68,30 @@ pub fn info(ty: &Type) -> TypeInfo {
         Type::Float8 => ("float8", 701, 8, Category::Numeric),
         Type::Numeric => ("numeric", 1700, -1, Category::Numeric),
         Type::Text => ("text", 25, -1, Category::String),
+        Type::Float4 => ("float4", 700, 4, Category::Numeric),
+        Type::Varchar => ("varchar", 1043, -1, Category::String),
+        Type::Bpchar => ("bpchar", 1042, -1, Category::String),
+        Type::Name => ("name", 19, 64, Category::String),
+        Type::Oid => ("oid", 26, 4, Category::Numeric),
+        Type::RegType => ("regtype", 2206, 4, Category::Other),
+        Type::Bytea => ("bytea", 17, -1, Category::Other),
+        Type::Uuid => ("uuid", 2950, 16, Category::Other),
+        Type::Date => ("date", 1082, 4, Category::DateTime),
+        Type::Time => ("time", 1083, 8, Category::DateTime),
+        Type::Timestamp => ("timestamp", 1114, 8, Category::DateTime),
+        Type::TimestampTz => ("timestamptz", 1184, 8, Category::DateTime),
+        Type::Interval => ("interval", 1186, 16, Category::Timespan),
+        Type::Json => ("json", 114, -1, Category::Other),
+        Type::Jsonb => ("jsonb", 3802, -1, Category::Other),
+        Type::Array(_) => ("array", 2277, -1, Category::Array),
+        Type::Record(_) => ("record", 2249, -1, Category::Composite),
+        Type::Enum(of) => ("enum", of.named.oid, 4, Category::Enum),
         Type::Unknown => ("unknown", 705, -2, Category::Unknown),
     };
-    let preferred = matches!(ty, Type::Bool | Type::Float8 | Type::Text);
+    let preferred = matches!(
+        ty,
+        Type::Bool | Type::Float8 | Type::Text | Type::Oid | Type::TimestampTz | Type::Interval
+    );
     TypeInfo { name, oid, length, category, preferred }
 }
 
@@ -61,6 +110,11 @@ pub fn modifier(ty: &Type, written: &[i32]) -> Result<i32> {
         (_, []) => Ok(NO_MODIFIER),
         (Type::Numeric, &[precision]) => NumericModifier { precision, scale: 0 }.pack(),
         (Type::Numeric, &[precision, scale]) => NumericModifier { precision, scale }.pack(),
+        (Type::Varchar | Type::Bpchar, _) => crate::format::plain::modifier(ty, written),
+        (Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval, _) => {
+            crate::format::datetime::modifier(ty, written)
+        }
+        (Type::Array(element), _) => modifier(element, written),
         (Type::Numeric, _) => Err(invalid_parameter("invalid NUMERIC type modifier")),
         _ => {
             let message = format!("type modifier is not allowed for type \"{}\"", info(ty).name);

@@ -48,7 +48,7 @@ impl Lowering<'_> {
             });
             ids.push(key);
         }
-        for (id, Aggregate { kind, argument, distinct }) in aggregates {
+        for (id, Aggregate { kind, argument, distinct, .. }) in aggregates {
             let value = request.position(argument.clone());
             let mut key = || {
                 if argument.ty.is_own_key() {
@@ -69,7 +69,7 @@ impl Lowering<'_> {
                 AggregateKind::SumWideInt => Accumulate::SumWideInt,
                 AggregateKind::SumNumeric => Accumulate::SumNumeric,
                 AggregateKind::SumFloat => Accumulate::SumFloat,
-                AggregateKind::Min => first(false),
+                AggregateKind::Min | AggregateKind::Collect => first(false),
                 AggregateKind::Max => first(true),
             };
             let distinct = (distinct && !matches!(function, Accumulate::First(_))).then(key);

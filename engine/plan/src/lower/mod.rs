@@ -19,8 +19,14 @@ pub(crate) fn run(query: Query, mode: Mode, estimator: &Estimator) -> Plan {
     let Query { output: Output { mut rel, columns }, order, columns: pool } = query;
     if !order.is_empty() && !is_ordered(&rel, &order) {
         let none = || Expr::null(tidewell_data::Type::Int8);
-        let top =
-            Top { group: Vec::new(), order, tiebreak: Vec::new(), limit: none(), offset: none() };
+        let top = Top {
+            group: Vec::new(),
+            order,
+            tiebreak: Vec::new(),
+            limit: none(),
+            offset: none(),
+            ties: false,
+        };
         rel = Rel::TopK { input: Box::new(rel), top: Box::new(top) };
     }
     let mut lowering = Lowering {
@@ -131,6 +137,7 @@ impl Lowering<'_> {
                 let input = self.output(Output { rel: *input, columns: columns.clone() });
                 (Operator::Stagger(Box::new(input), plan), columns)
             }
+            Rel::OuterJoin { .. } | Rel::Apply { .. } | Rel::Window { .. } => unreachable!(),
             Rel::Map { .. } | Rel::Filter { .. } | Rel::Repeat { .. } => {
                 return self.output(Output { rel, columns: wanted });
             }

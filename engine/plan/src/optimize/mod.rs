@@ -4,6 +4,7 @@ pub(crate) mod estimate;
 mod hoist;
 mod join_order;
 mod locals;
+pub(crate) mod outer_join;
 mod prune;
 mod pushdown;
 mod simplify;
@@ -31,6 +32,7 @@ pub fn optimize(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
     tidy::run(&mut query);
     locals::remove_unread(&mut query.output.rel);
     prune::run(&mut query);
+    outer_join::run(&mut query.output.rel, &mut query.columns);
     stagger::run(&mut query.output.rel, &mut query.columns);
     let estimator = estimate::Estimator::new(&query.output.rel, storage, mode);
     join_order::run(&mut query.output.rel, &estimator);

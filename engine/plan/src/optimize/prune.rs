@@ -88,6 +88,7 @@ impl Pruner {
             }
             Rel::Stagger { keys, value, .. } => needed.extend(keys.iter().chain([&*value])),
             Rel::Filter { .. } | Rel::Repeat { .. } | Rel::FlatMap { .. } | Rel::Join { .. } => {}
+            _ => {}
         }
         let mut children = rel.children().len();
         if children > 0 {

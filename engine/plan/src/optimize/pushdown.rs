@@ -68,6 +68,7 @@ fn push(rel: &mut Rel, mut predicates: Vec<Expr>) {
             *rel = join(rel.take(), std::mem::take(&mut predicates));
         }
         Rel::Values { .. } | Rel::Get { .. } | Rel::Stagger { .. } => {}
+        _ => {}
     }
     *rel = rel.take().filter(predicates);
 }

@@ -13,12 +13,8 @@ pub(super) fn expr(expr: &mut Expr) {
 /// Simplifies each predicate, and splits it at `AND`. Those that are always true go.
 pub(super) fn predicates(predicates: &mut Vec<Expr>) {
     predicates.iter_mut().for_each(expr);
-    *predicates = std::mem::take(predicates).into_iter().flat_map(conjuncts).collect();
+    *predicates = std::mem::take(predicates).into_iter().flat_map(Expr::conjuncts).collect();
     predicates.retain(|predicate| predicate.as_literal() != Some(true.into()));
-}
-
-fn conjuncts(expr: Expr) -> Vec<Expr> {
-    if expr.op == Op::And { expr.args } else { vec![expr] }
 }
 
 fn node(expr: &mut Expr) {

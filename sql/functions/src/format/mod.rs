@@ -3,9 +3,13 @@
 //! A reader pushes one value onto a column, or nothing if it fails. NULL is the caller's business:
 //! the protocol and `COPY` each mark it in their own way.
 
+pub(crate) mod composite;
+pub(crate) mod datetime;
 pub(crate) mod float;
 pub(crate) mod integer;
+pub(crate) mod json;
 pub(crate) mod numeric;
+pub(crate) mod plain;
 
 use std::fmt;
 use std::io::Write;
@@ -33,12 +37,27 @@ pub fn parse(bytes: &[u8], ty: &Type, env: &Env) -> Result<Value> {
     Ok(column.get(0).to_value())
 }
 
-pub fn write_text(datum: Datum<'_>, ty: &Type, _env: &Env, out: &mut Vec<u8>) {
+pub fn write_text(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
     match ty {
         Type::Bool => out.push(if datum.word() != 0 { b't' } else { b'f' }),
         Type::Int2 | Type::Int4 | Type::Int8 => integer::write(datum.word(), out),
         Type::Float8 => float::write(datum.float(), out),
         Type::Numeric => append(out, format_args!("{}", Numeric::decode(datum.bytes()))),
+        Type::Float4
+        | Type::Varchar
+        | Type::Bpchar
+        | Type::Name
+        | Type::Oid
+        | Type::RegType
+        | Type::Bytea
+        | Type::Uuid => plain::write_text(datum, ty, env, out),
+        Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => {
+            datetime::write_text(datum, ty, env, out)
+        }
+        Type::Json | Type::Jsonb => json::write_text(datum, ty, env, out),
+        Type::Array(_) | Type::Record(_) | Type::Enum(_) => {
+            composite::write_text(datum, ty, env, out)
+        }
         Type::Text | Type::Unknown => out.extend_from_slice(datum.bytes()),
     }
 }
@@ -52,6 +71,21 @@ pub fn read_binary(bytes: &[u8], ty: &Type, env: &Env, column: &mut Column) -> R
         Type::Numeric => {
             column.try_push_with(|out| numeric::receive(bytes).map(|n| n.encode(out)))?
         }
+        Type::Float4
+        | Type::Varchar
+        | Type::Bpchar
+        | Type::Name
+        | Type::Oid
+        | Type::RegType
+        | Type::Bytea
+        | Type::Uuid => plain::read_binary(bytes, ty, env, column)?,
+        Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => {
+            datetime::read_binary(bytes, ty, env, column)?
+        }
+        Type::Json | Type::Jsonb => json::read_binary(bytes, ty, env, column)?,
+        Type::Array(_) | Type::Record(_) | Type::Enum(_) => {
+            composite::read_binary(bytes, ty, env, column)?
+        }
         Type::Text | Type::Unknown => read_text(bytes, ty, env, column)?,
     }
     Ok(())
@@ -63,6 +97,21 @@ pub fn write_binary(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
             out.extend_from_slice(&datum.word().to_be_bytes()[8 - word_size(ty)..]);
         }
         Type::Numeric => numeric::send(&Numeric::decode(datum.bytes()), out),
+        Type::Float4
+        | Type::Varchar
+        | Type::Bpchar
+        | Type::Name
+        | Type::Oid
+        | Type::RegType
+        | Type::Bytea
+        | Type::Uuid => plain::write_binary(datum, ty, env, out),
+        Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => {
+            datetime::write_binary(datum, ty, env, out)
+        }
+        Type::Json | Type::Jsonb => json::write_binary(datum, ty, env, out),
+        Type::Array(_) | Type::Record(_) | Type::Enum(_) => {
+            composite::write_binary(datum, ty, env, out)
+        }
         Type::Text | Type::Unknown => write_text(datum, ty, env, out),
     }
 }
@@ -82,12 +131,27 @@ pub fn utf8(bytes: &[u8]) -> Result<&str> {
     Err(Error::new(SqlState::CHARACTER_NOT_IN_REPERTOIRE, message))
 }
 
-pub(crate) fn read_str(text: &str, ty: &Type, _env: &Env, column: &mut Column) -> Result<()> {
+pub(crate) fn read_str(text: &str, ty: &Type, env: &Env, column: &mut Column) -> Result<()> {
     match ty {
         Type::Bool => column.push(parse_bool(text)?.into()),
         Type::Int2 | Type::Int4 | Type::Int8 => column.push_word(integer::parse(text, ty)?),
         Type::Float8 => column.push(float::parse(text)?.into()),
         Type::Numeric => column.try_push_with(|out| numeric::parse(text).map(|n| n.encode(out)))?,
+        Type::Float4
+        | Type::Varchar
+        | Type::Bpchar
+        | Type::Name
+        | Type::Oid
+        | Type::RegType
+        | Type::Bytea
+        | Type::Uuid => plain::read_text(text, ty, env, column)?,
+        Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => {
+            datetime::read_text(text, ty, env, column)?
+        }
+        Type::Json | Type::Jsonb => json::read_text(text, ty, env, column)?,
+        Type::Array(_) | Type::Record(_) | Type::Enum(_) => {
+            composite::read_text(text, ty, env, column)?
+        }
         Type::Text | Type::Unknown => column.push(text.into()),
     }
     Ok(())
@@ -114,7 +178,7 @@ fn word_size(ty: &Type) -> usize {
     crate::types::info(ty).length as usize
 }
 
-fn check_length(bytes: &[u8], length: usize) -> Result<()> {
+pub(crate) fn check_length(bytes: &[u8], length: usize) -> Result<()> {
     if bytes.len() < length {
         Err(Error::new(SqlState::PROTOCOL_VIOLATION, "insufficient data left in message"))
     } else if bytes.len() > length {
@@ -124,10 +188,10 @@ fn check_length(bytes: &[u8], length: usize) -> Result<()> {
     }
 }
 
-fn trim(text: &str) -> &str {
+pub(crate) fn trim(text: &str) -> &str {
     text.trim_matches([' ', '\t', '\n', '\r', '\x0B', '\x0C'])
 }
 
-fn append(out: &mut Vec<u8>, text: fmt::Arguments<'_>) {
+pub(crate) fn append(out: &mut Vec<u8>, text: fmt::Arguments<'_>) {
     out.write_fmt(text).expect("a vector takes every write");
 }

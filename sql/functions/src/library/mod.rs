@@ -1,13 +1,18 @@
 //! The table of functions, operators and casts, with one module a family.
 
 mod aggregate;
+mod array;
 mod compare;
 mod convert;
+mod datetime;
 mod float;
 mod integer;
+mod json;
 mod like;
 mod numeric;
 mod series;
+mod session;
+mod string;
 mod system;
 mod text;
 mod transcendental;
@@ -23,6 +28,11 @@ use crate::routine::{Implementation, Pattern, Routine, Scalar, Signature};
 
 const FAMILIES: &[fn(&mut Library)] = &[
     aggregate::register,
+    array::register,
+    datetime::register,
+    json::register,
+    session::register,
+    string::register,
     compare::register,
     convert::register,
     float::register,

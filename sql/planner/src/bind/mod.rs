@@ -63,6 +63,7 @@ impl<'a> Binder<'a> {
     pub(crate) fn definition(&mut self, mut relation: Relation) -> Result<Query> {
         let order = std::mem::take(&mut relation.order);
         let mut output = self.output(relation)?;
+        self.pool.place_subqueries(&mut output.rel)?;
         if !self.parameters.is_empty() {
             output.rel.rewrite(&mut |rel| rel.exprs_mut().into_iter().for_each(|e| self.settle(e)));
         }

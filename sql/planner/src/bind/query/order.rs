@@ -238,6 +238,6 @@ fn top_k(
         }
     }
     let [limit, offset] = [limit, offset].map(|count| count.unwrap_or(Expr::null(Type::Int8)));
-    let top = Top { group: Vec::new(), order, tiebreak, limit, offset };
+    let top = Top { group: Vec::new(), order, tiebreak, limit, offset, ties: false };
     Rel::TopK { input: Box::new(input), top: Box::new(top) }
 }

@@ -1,0 +1,3 @@
+use super::Library;
+
+pub(super) fn register(_library: &mut Library) {}
