@@ -30,8 +30,8 @@ mod statement;
 mod suggest;
 
 pub use catalog::{
-    Catalog, CatalogStorage, DEFAULT_SCHEMA, Edit, Field, Index, KeyPart, NO_TYPMOD, Object,
-    ObjectKind, Table, TableColumn, UniqueKey, View,
+    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, Identity, Index, KeyPart,
+    KeyRole, NO_TYPMOD, Object, ObjectKind, Sequence, Table, TableColumn, UniqueKey, View,
 };
 pub use context::{Context, Parameters};
 pub use planned::{

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use tidewell_data::{Error, Result};
+use tidewell_data::{Error, Result, Type};
 use tidewell_syntax::ast::{Ident, Name};
 
 use crate::suggest::closest;
@@ -24,6 +24,11 @@ impl<'a> Context<'a> {
             }
             .at(name.position)
         })
+    }
+
+    /// The enum, composite type or row type of this name. Built-in types come before it.
+    pub(crate) fn user_type(&self, name: &Name) -> Result<Option<Type>> {
+        Ok(self.find(name)?.and_then(|object| object.as_type()))
     }
 
     pub(crate) fn find(&self, name: &Name) -> Result<Option<&'a Arc<Object>>> {

@@ -4,7 +4,9 @@
 //! so a transaction works on a copy of its own.
 
 mod object;
+mod sequence;
 mod storage;
+mod table;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,10 +15,12 @@ use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
 
-pub use object::{
-    Field, Index, KeyPart, NO_TYPMOD, Object, ObjectKind, Table, TableColumn, UniqueKey, View,
-};
+pub use object::{Field, Index, NO_TYPMOD, Object, ObjectKind, View};
+pub(crate) use object::{named_type, type_objects};
+pub(crate) use sequence::SequenceRange;
+pub use sequence::{Counter, Sequence};
 pub use storage::CatalogStorage;
+pub use table::{Check, Identity, KeyPart, KeyRole, Table, TableColumn, UniqueKey};
 
 pub const DEFAULT_SCHEMA: &str = "public";
 
@@ -80,6 +84,15 @@ impl Catalog {
 
     pub fn indexes(&self, relation: ArrangementId) -> impl Iterator<Item = &Arc<Object>> {
         self.indexes.from(relation).filter_map(|id| self.get(id))
+    }
+
+    /// A table's unique keys, each with the arrangement that keeps it, in order of creation.
+    pub fn unique_keys(
+        &self,
+        table: ArrangementId,
+    ) -> impl Iterator<Item = (ArrangementId, &UniqueKey)> {
+        let arrangements = self.get(table).into_iter().chain(self.indexes(table));
+        arrangements.filter_map(|object| Some((object.id, object.unique_key()?)))
     }
 
     /// Makes all the edits or none. They may have been planned against an older catalog, and fail

@@ -2,8 +2,13 @@
 
 use std::sync::Arc;
 
-use tidewell_data::Type;
+use tidewell_data::{NamedType, RecordType, Type};
 use tidewell_plan::{ArrangementId, Layout, Query};
+
+use super::{Sequence, Table, UniqueKey};
+
+/// PostgreSQL keeps the OIDs below this for itself.
+const FIRST_USER_OID: u32 = 16384;
 
 /// The type modifier of a value that has none.
 pub const NO_TYPMOD: i32 = tidewell_functions::types::NO_MODIFIER;
@@ -31,6 +36,11 @@ pub enum ObjectKind {
     PrimaryKey {
         table: ArrangementId,
     },
+    Sequence(Sequence),
+    /// `CREATE TYPE … AS ENUM`.
+    Enum(Type),
+    /// `CREATE TYPE … AS (…)`.
+    Composite(Vec<Field>),
 }
 
 /// A column as a client sees it.
@@ -40,40 +50,6 @@ pub struct Field {
     pub ty: Type,
     /// As PostgreSQL encodes it, or [`NO_TYPMOD`].
     pub typmod: i32,
-}
-
-#[derive(Clone, Debug)]
-pub struct Table {
-    pub id: ArrangementId,
-    pub name: String,
-    pub columns: Vec<TableColumn>,
-    /// Without one, stored column 0 is a hidden `bigint` row id, and is the layout's key.
-    pub primary_key: Option<Arc<UniqueKey>>,
-    pub layout: Arc<Layout>,
-}
-
-#[derive(Clone, Debug)]
-pub struct TableColumn {
-    pub field: Field,
-    /// Its position in the stored row.
-    pub stored: usize,
-    pub not_null: bool,
-}
-
-/// What the report of a duplicate key needs.
-#[derive(Clone, Debug)]
-pub struct UniqueKey {
-    /// The constraint's name.
-    pub name: String,
-    pub parts: Vec<KeyPart>,
-}
-
-#[derive(Clone, Debug)]
-pub struct KeyPart {
-    /// A column's name, or an expression's text.
-    pub label: String,
-    /// Reads the stored row by position.
-    pub value: tidewell_plan::Expr,
 }
 
 #[derive(Clone, Debug)]
@@ -96,12 +72,6 @@ impl Field {
     }
 }
 
-impl Table {
-    pub fn has_row_id(&self) -> bool {
-        self.primary_key.is_none()
-    }
-}
-
 impl Object {
     /// The word for it in messages.
     pub fn noun(&self) -> &'static str {
@@ -110,11 +80,36 @@ impl Object {
             ObjectKind::View(_) => "view",
             ObjectKind::MaterializedView(_) => "materialized view",
             ObjectKind::Index(_) | ObjectKind::PrimaryKey { .. } => "index",
+            ObjectKind::Sequence(_) => "sequence",
+            ObjectKind::Enum(_) | ObjectKind::Composite(_) => "type",
         }
     }
 
     pub fn has_arrangement(&self) -> bool {
-        !matches!(self.kind, ObjectKind::View(_) | ObjectKind::PrimaryKey { .. })
+        use ObjectKind::{Index, MaterializedView, Table};
+        matches!(self.kind, Table(_) | MaterializedView(_) | Index(_))
+    }
+
+    /// The columns of a table, a view or a composite type.
+    pub fn fields(&self) -> Option<Vec<Field>> {
+        match &self.kind {
+            ObjectKind::Table(table) => Some(table.fields()),
+            ObjectKind::View(view) | ObjectKind::MaterializedView(view) => {
+                Some(view.fields.clone())
+            }
+            ObjectKind::Composite(fields) => Some(fields.clone()),
+            _ => None,
+        }
+    }
+
+    /// The type that has its name: an enum, a composite type, or the type of a relation's rows.
+    pub fn as_type(&self) -> Option<Type> {
+        if let ObjectKind::Enum(ty) = &self.kind {
+            return Some(ty.clone());
+        }
+        let fields = self.fields()?.into_iter().map(|field| (field.name, field.ty)).collect();
+        let named = Some(named_type(self.id, &self.name));
+        Some(Type::Record(Arc::new(RecordType { named, fields })))
     }
 
     /// The relation that it is a part of, and is dropped with.
@@ -122,6 +117,7 @@ impl Object {
         match &self.kind {
             ObjectKind::Index(index) => Some(index.relation),
             ObjectKind::PrimaryKey { table } => Some(*table),
+            ObjectKind::Sequence(sequence) => sequence.owner.map(|(table, _)| table),
             _ => None,
         }
     }
@@ -129,9 +125,29 @@ impl Object {
     /// The key that its arrangement keeps unique.
     pub fn unique_key(&self) -> Option<&UniqueKey> {
         match &self.kind {
-            ObjectKind::Table(table) => table.primary_key.as_deref(),
+            ObjectKind::Table(table) if !table.has_row_id() => table.primary_key.as_deref(),
             ObjectKind::Index(index) => index.unique.as_deref(),
             _ => None,
         }
     }
+}
+
+/// Each object has two OIDs: one for its type, and one for arrays of that.
+pub(crate) fn named_type(id: ArrangementId, name: &str) -> NamedType {
+    let oid = (id.0 as u32).wrapping_mul(2).wrapping_add(FIRST_USER_OID);
+    NamedType { name: name.to_owned(), oid }
+}
+
+/// Adds the objects that define `ty`, or the types inside it.
+pub(crate) fn type_objects(ty: &Type, found: &mut impl Extend<ArrangementId>) {
+    let named = match ty {
+        Type::Array(element) => return type_objects(element, found),
+        Type::Enum(labels) => &labels.named,
+        Type::Record(record) => match &record.named {
+            Some(named) => named,
+            None => return record.fields.iter().for_each(|(_, ty)| type_objects(ty, found)),
+        },
+        _ => return,
+    };
+    found.extend([ArrangementId(u64::from(named.oid.wrapping_sub(FIRST_USER_OID) / 2))]);
 }

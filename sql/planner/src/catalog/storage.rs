@@ -25,10 +25,12 @@ impl Storage for CatalogStorage<'_> {
 
 fn arrangement(object: &Object) -> Option<Arrangement> {
     let (layout, unique) = match &object.kind {
-        ObjectKind::Table(table) => (Arc::clone(&table.layout), true),
+        ObjectKind::Table(table) => {
+            (Arc::clone(&table.layout), table.row_id.is_none_or(|at| at == 0))
+        }
         ObjectKind::Index(index) => (Arc::clone(&index.layout), index.unique.is_some()),
         ObjectKind::MaterializedView(view) => (view.layout(), false),
-        ObjectKind::View(_) | ObjectKind::PrimaryKey { .. } => return None,
+        _ => return None,
     };
     Some(Arrangement { id: object.id, name: object.name.clone(), layout, unique })
 }

@@ -54,7 +54,7 @@ impl<'a> Binder<'a> {
         let layout = Arc::new(Layout::new(rel.columns().len(), key));
 
         let (id, table) = ((self.context.new_id)(), relation.id);
-        let unique = create.unique.then(|| Arc::new(UniqueKey { name: name.clone(), parts }));
+        let unique = create.unique.then(|| Arc::new(UniqueKey { name: name.clone(), role: crate::KeyRole::Index, parts, predicate: None }));
         let kind =
             ObjectKind::Index(Index { relation: table, layout: Arc::clone(&layout), unique });
         let action = if on_table {

@@ -49,7 +49,7 @@ impl Binder<'_> {
                     return Err(already_exists(&key_name));
                 }
                 let parts = key_parts(key, &mut columns).map_err(|e| e.at(constraint.position))?;
-                Some(Arc::new(UniqueKey { name: key_name, parts }))
+                Some(Arc::new(UniqueKey { name: key_name, role: crate::KeyRole::Primary, parts, predicate: None }))
             }
             None => None,
         };
@@ -82,7 +82,9 @@ impl Binder<'_> {
             )
         });
         let action = Action::CreateTable { id, layout: Arc::clone(&layout), unique: key.is_some() };
-        let table = Arc::new(Table { id, name: name.clone(), columns, primary_key, layout });
+        let row_id = primary_key.is_none().then_some(0);
+        let stored_types = row_id.map(|_| Type::Int8).into_iter().chain(columns.iter().map(|c| c.field.ty.clone())).collect();
+        let table = Arc::new(Table { id, name: name.clone(), columns, primary_key, layout, row_id, stored_types, checks: Vec::new() });
         let table = object(id, name, Vec::new(), ObjectKind::Table(table));
         let mut ddl = Ddl::create(Command::CreateTable, table, Some(action));
         ddl.edits.extend(key.map(|key| Edit::Create(Arc::new(key))));
@@ -129,9 +131,8 @@ impl<'a> Elements<'a> {
         }
         let field = Field { name: name.clone(), ty, typmod };
         self.columns.push(TableColumn {
-            field,
-            stored: self.columns.len(),
             not_null: not_null.is_some(),
+            ..TableColumn::new(field, self.columns.len())
         });
         self.names.push(&column.name);
         column.constraints.iter().try_for_each(|constraint| self.constraint(constraint, table))

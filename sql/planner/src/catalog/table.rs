@@ -1,0 +1,102 @@
+//! Tables, their columns and their constraints.
+//!
+//! Every expression here reads the stored row by position: `ColumnId(n)` is stored column `n`.
+
+use std::sync::Arc;
+
+use tidewell_data::Type;
+use tidewell_plan::{ArrangementId, Expr, Layout};
+
+use super::Field;
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub id: ArrangementId,
+    pub name: String,
+    /// The visible ones. The stored row also has the row id and the dropped columns.
+    pub columns: Vec<TableColumn>,
+    /// The stored position of the hidden `bigint` that tells rows apart, which is not always 0.
+    /// Without one, the primary key does that, and is the layout's key.
+    pub row_id: Option<usize>,
+    /// If there is a row id too, an index keeps it unique.
+    pub primary_key: Option<Arc<UniqueKey>>,
+    /// In order of name, which is the order in which they are tested.
+    pub checks: Vec<Check>,
+    /// The type of each stored column. A dropped one is NULL in new rows.
+    pub stored_types: Vec<Type>,
+    pub layout: Arc<Layout>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TableColumn {
+    pub field: Field,
+    /// Its position in the stored row.
+    pub stored: usize,
+    pub not_null: bool,
+    /// Reads no column, and has the column's type and modifier. A serial or identity column's
+    /// calls `nextval`, so it must be evaluated for each row.
+    pub default: Option<Expr>,
+    pub identity: Option<Identity>,
+    /// Has the column's type and modifier, and reads no generated column.
+    pub generated: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Identity {
+    Always,
+    ByDefault,
+}
+
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub name: String,
+    /// A row breaks the constraint if this is false, and not if it is NULL.
+    pub condition: Expr,
+}
+
+/// [`super::Catalog::unique_keys`] lists those of a table.
+#[derive(Clone, Debug)]
+pub struct UniqueKey {
+    /// That of the constraint and of its index.
+    pub name: String,
+    pub role: KeyRole,
+    pub parts: Vec<KeyPart>,
+    /// Of a partial index: only the rows for which it is true have the key.
+    pub predicate: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyRole {
+    Primary,
+    /// A `UNIQUE` constraint.
+    Constraint,
+    /// `CREATE UNIQUE INDEX`.
+    Index,
+}
+
+#[derive(Clone, Debug)]
+pub struct KeyPart {
+    /// A column's name, or an expression's text.
+    pub label: String,
+    pub value: Expr,
+}
+
+impl Table {
+    pub fn has_row_id(&self) -> bool {
+        self.row_id.is_some()
+    }
+
+    pub fn column(&self, name: &str) -> Option<&TableColumn> {
+        self.columns.iter().find(|column| column.field.name == name)
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        self.columns.iter().map(|column| column.field.clone()).collect()
+    }
+}
+
+impl TableColumn {
+    pub(crate) fn new(field: Field, stored: usize) -> Self {
+        Self { field, stored, not_null: false, default: None, identity: None, generated: None }
+    }
+}
