@@ -82,8 +82,9 @@ impl Printer<'_> {
                     .iter()
                     .zip(&top.directions)
                     .map(|(name, d)| ordered(name, *d));
+                let ties = if top.peers.is_some() { " with ties" } else { "" };
                 format!(
-                    "Top{}{}{}",
+                    "Top{}{ties}{}{}",
                     self.range(&top.range),
                     order_by(order),
                     by(&names[..top.keys])
@@ -92,6 +93,17 @@ impl Printer<'_> {
             Operator::Sort(_, sort) => {
                 let order = sort.order.iter().map(|key| ordered(&names[key.column], key.direction));
                 format!("Take{}{}", self.range(&sort.range), order_by(order))
+            }
+            Operator::Window(_, plan) => {
+                let each = plan.calls.iter().zip(&names[plan.width..]);
+                let each: Vec<_> = each
+                    .map(|(call, name)| format!("{name} = {}", windowed(call, &names)))
+                    .collect();
+                let order = names[plan.keys..]
+                    .iter()
+                    .zip(&plan.directions)
+                    .map(|(name, d)| ordered(name, *d));
+                format!("Window {}{}{}", each.join(", "), order_by(order), by(&names[..plan.keys]))
             }
             Operator::Union(_) => "Union all".to_owned(),
             Operator::Stagger(_, plan) => {
@@ -187,10 +199,7 @@ impl Printer<'_> {
     }
 
     fn local(&self, id: LocalId) -> String {
-        match self.plan.names.local_name(id) {
-            "" => format!("part{}", id.0),
-            name => name.to_owned(),
-        }
+        self.plan.names.local_name(id).to_owned()
     }
 
     fn list(&self, exprs: &[Expr], names: &[String]) -> String {
@@ -256,8 +265,28 @@ fn aggregate(of: &Aggregation, input: &[String]) -> String {
         | Accumulate::SumFloat => "sum",
         Accumulate::First(by) if by.direction.descending => "max",
         Accumulate::First(_) => "min",
+        Accumulate::Collect(_) => "collect",
     };
     format!("{name}({}{})", if of.distinct.is_some() { "DISTINCT " } else { "" }, input[of.value])
+}
+
+fn windowed(call: &crate::physical::WindowCall, input: &[String]) -> String {
+    use crate::WindowFunction as Function;
+    let (name, argument) = match &call.function {
+        Function::Aggregate(of) => return aggregate(of, input),
+        Function::RowNumber => ("row_number", None),
+        Function::Rank => ("rank", None),
+        Function::DenseRank => ("dense_rank", None),
+        Function::PercentRank => ("percent_rank", None),
+        Function::CumeDist => ("cume_dist", None),
+        Function::Ntile(tiles) => ("ntile", Some(tiles)),
+        Function::Shift { value, backward, .. } => {
+            (if *backward { "lag" } else { "lead" }, Some(value))
+        }
+        Function::Nth { value, .. } => ("nth_value", Some(value)),
+        Function::Last(value) => ("last_value", Some(value)),
+    };
+    format!("{name}({})", argument.map_or("", |&at| &input[at]))
 }
 
 fn by(keys: &[String]) -> String {

@@ -18,7 +18,7 @@ mod window;
 
 pub use build::SetOperation;
 pub use expr::{ColumnId, Comparison, Expr, Op};
-pub use optimize::{Mode, optimize};
+pub use optimize::{Mode, optimize, plan_plainly};
 pub use rel::{
     Aggregate, AggregateKind, Binding, Columns, LocalId, MAX_LOOP_DEPTH, OuterKind, Output, Query,
     RecursionLimit, Rel, Source, Subquery, SubqueryKind, Top,

@@ -43,6 +43,7 @@ pub enum Operator {
     TopK(Box<Node>, Arc<TopK>),
     /// Orders rows, and keeps a range of them. Only a plan that runs once has it, outside loops.
     Sort(Box<Node>, Arc<Sort>),
+    Window(Box<Node>, Arc<Window>),
     Union(Vec<Node>),
     Stagger(Box<Node>, Stagger),
 }
@@ -144,7 +145,37 @@ pub enum Accumulate {
     SumFloat,
     /// The value of the first row in this order, and the least value among rows that tie.
     First(SortKey),
+    Collect(Collect),
 }
+
+/// An array of the values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Collect {
+    pub order: Vec<SortKey>,
+    /// Keeps one of the values that tie in the order.
+    pub distinct: bool,
+    /// Values that tie stay as they came. Otherwise their stored form decides.
+    pub in_arrival_order: bool,
+}
+
+/// Outputs its input's `width` columns, and one for each call. The first `keys` are the partition.
+#[derive(Debug)]
+pub struct Window {
+    pub keys: usize,
+    /// For the columns after the keys. Any further ones ascend.
+    pub directions: Vec<Direction>,
+    /// How many of those columns make rows peers.
+    pub peers: usize,
+    pub width: usize,
+    /// The column after the input's last is each row's position in its partition.
+    pub calls: Vec<WindowCall>,
+    /// The greatest offset of a `lag` or `lead`, if they are all constant.
+    pub longest_shift: Option<u64>,
+    /// It is given rows once, and peers stay as they came.
+    pub in_arrival_order: bool,
+}
+
+pub type WindowCall = crate::WindowCall<usize, Expr, Aggregation>;
 
 /// The first rows of each group of the first `keys` columns, in the order of the other columns.
 #[derive(Debug)]
@@ -153,6 +184,8 @@ pub struct TopK {
     /// For the columns after the keys. Any further ones ascend.
     pub directions: Vec<Direction>,
     pub width: usize,
+    /// If rows that tie with the last are kept too, how many columns must be equal for that.
+    pub peers: Option<usize>,
     pub range: RowRange,
 }
 
@@ -179,7 +212,7 @@ pub struct Stagger {
 
 impl Stagger {
     /// The rounds from one phase of seeds to the next, so a loop's guard must be below it.
-    pub const PHASE_ROUNDS: u32 = 1 << 24;
+    pub const PHASE_ROUNDS: u32 = 1 << 23;
 }
 
 impl Node {
@@ -197,6 +230,7 @@ impl Node {
             | Operator::Reduce(input, _)
             | Operator::TopK(input, _)
             | Operator::Sort(input, _)
+            | Operator::Window(input, _)
             | Operator::Stagger(input, _) => vec![input],
             Operator::Join(sides, _) => sides.iter().collect(),
             Operator::Union(inputs) => inputs.iter().collect(),

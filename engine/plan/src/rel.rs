@@ -267,6 +267,11 @@ impl Columns {
         LocalId(self.locals.len() - 1)
     }
 
+    /// A name for a relation that the optimizer makes.
+    pub(crate) fn add_numbered_local(&mut self, stem: &str) -> LocalId {
+        self.add_local(format!("{stem}{}", self.locals.len()))
+    }
+
     pub fn name(&self, id: ColumnId) -> &str {
         &self.columns[id.0].0
     }

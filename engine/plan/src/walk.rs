@@ -146,9 +146,14 @@ impl Rel {
         read
     }
 
+    /// Whether the test holds for an expression anywhere in it.
+    pub fn has_expr(&self, test: &impl Fn(&Expr) -> bool) -> bool {
+        self.exprs().into_iter().any(test)
+            || self.children().into_iter().any(|child| child.has_expr(test))
+    }
+
     pub fn is_volatile(&self) -> bool {
-        self.exprs().into_iter().any(Expr::is_volatile)
-            || self.children().into_iter().any(Self::is_volatile)
+        self.has_expr(&Expr::is_volatile)
     }
 
     /// The bindings that this node itself defines.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use tidewell_data::packed::{self, Packed};
 use tidewell_data::sort::SortKey;
 use tidewell_data::{
-    Batch, Column, Datum, Diff, Error, FloatSum, Numeric, NumericSum, Result, SqlState,
+    Array, Batch, Column, Datum, Diff, Error, FloatSum, Numeric, NumericSum, Result, SqlState,
 };
-use tidewell_plan::physical::{Accumulate, Aggregation};
+use tidewell_plan::physical::{self, Accumulate, Aggregation};
 
 use super::multiset::Multiset;
 use super::{Retractions, is_sparse};
@@ -18,6 +18,11 @@ pub(super) trait Accumulators {
 
     /// Adds each row of `batch` to the group at the same position of `groups`.
     fn update(&mut self, groups: &[u32], batch: &Batch);
+
+    /// Adds one row of `batch` to the first group.
+    fn update_one(&mut self, batch: &Batch, row: usize) {
+        self.update(&[0], &batch.gather(&[row as u32]));
+    }
 
     fn finish(&self, group: u32, out: &mut Column) -> Result<()>;
 
@@ -36,6 +41,9 @@ pub(super) fn for_aggregate(of: &Aggregation, retractions: Retractions) -> Box<d
         Accumulate::SumWideInt => boxed(SumInt::Numeric, value),
         Accumulate::SumNumeric => boxed(SumNumeric, value),
         Accumulate::SumFloat => boxed(SumFloat, value),
+        Accumulate::Collect(ref plan) => {
+            boxed(Collect { plan: plan.clone(), arrivals: 0, row: Vec::new() }, value)
+        }
         Accumulate::First(by) => {
             boxed(First { by, separate: by.column != value, retractions, row: Vec::new() }, value)
         }
@@ -72,6 +80,13 @@ impl<F: Function> Accumulators for Groups<F> {
             if !values.is_null(row) {
                 self.function.add(&mut self.states[group as usize], values.get(row), batch, row);
             }
+        }
+    }
+
+    fn update_one(&mut self, batch: &Batch, row: usize) {
+        let value = batch.columns[self.value].get(row);
+        if !value.is_null() {
+            self.function.add(&mut self.states[0], value, batch, row);
         }
     }
 
@@ -199,6 +214,61 @@ impl Function for First {
         match values.first() {
             Some((best, _)) => drop(packed::unpack(packed::skip(best, self.separate.into()), out)),
             None => out.push_null(),
+        }
+        Ok(())
+    }
+}
+
+struct Collect {
+    plan: physical::Collect,
+    arrivals: i64,
+    row: Vec<u8>,
+}
+
+impl Collect {
+    const MOST_BYTES: u64 = 256 << 20;
+}
+
+impl Function for Collect {
+    type State = Multiset;
+
+    fn add(&mut self, values: &mut Multiset, value: Datum<'_>, batch: &Batch, row: usize) {
+        self.row.clear();
+        for key in &self.plan.order {
+            packed::pack_directed(batch.columns[key.column].get(row), key.direction, &mut self.row);
+        }
+        if self.plan.in_arrival_order {
+            self.arrivals += 1;
+            packed::pack(Datum::Word(self.arrivals), &mut self.row);
+        }
+        packed::pack(value, &mut self.row);
+        values.add(&self.row, batch.diffs[row]);
+    }
+
+    fn finish(&self, values: &Multiset, out: &mut Column) -> Result<()> {
+        let (mut elements, mut size, mut last_key) = (Column::default(), 0u64, None);
+        for (row, count) in values.iter() {
+            let value =
+                packed::skip(row, self.plan.order.len() + usize::from(self.plan.in_arrival_order));
+            let key = Some(&row[..row.len() - value.len()]);
+            let copies =
+                if self.plan.distinct { u64::from(key != last_key) } else { count.unsigned_abs() };
+            last_key = key;
+            size = size.saturating_add(copies.saturating_mul(value.len() as u64));
+            if size > Self::MOST_BYTES {
+                return Err(Error::new(
+                    SqlState::PROGRAM_LIMIT_EXCEEDED,
+                    "an aggregate's values exceed 256 MiB",
+                ));
+            }
+            for _ in 0..copies {
+                packed::unpack(value, &mut elements);
+            }
+        }
+        if elements.is_empty() {
+            out.push_null();
+        } else {
+            out.push_with(|bytes| Array::list(elements).encode(bytes));
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ mod range;
 mod reduce;
 mod stage;
 mod top_k;
+mod window;
 
 use std::sync::Arc;
 
@@ -23,6 +24,7 @@ pub(crate) use range::RowRange;
 pub(crate) use reduce::Reduce;
 pub(crate) use stage::{Stage, evaluate_values};
 pub(crate) use top_k::TopK;
+pub(crate) use window::{Frames, Window};
 
 use crate::arrangement::Version;
 use crate::errors::Errors;

@@ -1,7 +1,7 @@
 //! An ordered bag of packed rows. Most groups are small, so a small bag is a sorted list.
 
 use std::collections::BTreeMap;
-use std::ops::Bound;
+use std::ops::{Bound, RangeBounds};
 
 use smallvec::SmallVec;
 use tidewell_data::Diff;
@@ -66,6 +66,29 @@ impl Multiset {
                 from.next().map(|(row, count)| (&row[..], *count))
             }
         }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], Diff)> {
+        self.range(Bound::Unbounded, Bound::Unbounded)
+    }
+
+    pub(crate) fn range<'a>(
+        &'a self,
+        from: Bound<&[u8]>,
+        to: Bound<&[u8]>,
+    ) -> impl DoubleEndedIterator<Item = (&'a [u8], Diff)> + use<'a> {
+        let (list, tree) = match self {
+            Self::List(list) => {
+                let start =
+                    list.partition_point(|(row, _)| !(from, Bound::Unbounded).contains(&&row[..]));
+                let end =
+                    list.partition_point(|(row, _)| (Bound::Unbounded, to).contains(&&row[..]));
+                (&list[start..end.max(start)], None)
+            }
+            Self::Tree(tree) => (&[][..], Some(tree.range::<[u8], _>((from, to)))),
+        };
+        let tree = tree.into_iter().flatten().map(|(row, count)| (&row[..], *count));
+        list.iter().map(|(row, count)| (&row[..], *count)).chain(tree)
     }
 
     pub(crate) fn last(&self) -> Option<(&[u8], Diff)> {

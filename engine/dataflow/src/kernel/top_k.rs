@@ -18,11 +18,11 @@ pub(crate) struct TopK {
     closed: bool,
 }
 
-/// A group's rows in order, cut in three.
+/// A group's rows in order, cut in four.
 #[derive(Default)]
 struct Group {
-    zones: [Multiset; 3],
-    counts: [Diff; 3],
+    zones: [Multiset; 4],
+    counts: [Diff; 4],
     /// Changes to the shown zone since the last output.
     changes: Vec<(Packed, Diff)>,
     /// Retractions wait for the close, since one may arrive before the row that it takes back.
@@ -32,7 +32,9 @@ struct Group {
 
 const SKIPPED: usize = 0;
 const SHOWN: usize = 1;
-const BEYOND: usize = 2;
+/// The rows past the limit that tie with the last one, if those are shown too.
+const TIED: usize = 2;
+const BEYOND: usize = 3;
 
 impl TopK {
     pub(crate) fn new(plan: Arc<physical::TopK>, range: RowRange) -> Self {
@@ -58,7 +60,7 @@ impl Kernel for TopK {
             } else {
                 let ends_later =
                     |&zone: &usize| group.zones[zone].last().is_some_and(|l| value[..] < *l.0);
-                let zone = [SKIPPED, SHOWN].into_iter().find(ends_later).unwrap_or(BEYOND);
+                let zone = [SKIPPED, SHOWN, TIED].into_iter().find(ends_later).unwrap_or(BEYOND);
                 group.add(zone, &value, diff);
             }
         }
@@ -86,13 +88,13 @@ impl Kernel for TopK {
             && let Some(key) = self.dirty.pop()
         {
             let Some(group) = self.groups.get_mut(&key[..]) else { continue };
-            for (value, diff) in group.settle(self.range) {
+            for (value, diff) in group.settle(self.range, self.plan.peers) {
                 let (keys, values) = columns.split_at_mut(self.plan.keys);
                 packed::unpack_row(&key, keys);
                 packed::unpack_row(&value, values);
                 diffs.push(diff);
             }
-            if group.counts == [0; 3] {
+            if group.counts == [0; 4] {
                 self.groups.remove(&key[..]);
             }
         }
@@ -102,9 +104,9 @@ impl Kernel for TopK {
 
 impl Group {
     /// Applies the retractions, gives each zone its size, and returns the change to the output.
-    fn settle(&mut self, range: RowRange) -> Vec<(Packed, Diff)> {
+    fn settle(&mut self, range: RowRange, peers: Option<usize>) -> Vec<(Packed, Diff)> {
         for (row, mut left) in std::mem::take(&mut self.retractions) {
-            for zone in [BEYOND, SHOWN, SKIPPED] {
+            for zone in [BEYOND, TIED, SHOWN, SKIPPED] {
                 let here = self.zones[zone].count(&row).min(left);
                 self.add(zone, &row, -here);
                 left -= here;
@@ -125,6 +127,16 @@ impl Group {
                 self.shift(&Packed::from_slice(row), count, from, zone);
             }
         }
+        let edge = peers.zip(self.zones[SHOWN].last()).map(|(peers, (last, _))| {
+            Packed::from_slice(&last[..last.len() - packed::skip(last, peers).len()])
+        });
+        let ties = |row: &[u8]| edge.as_ref().is_some_and(|edge| row.starts_with(edge));
+        while let Some((row, count)) = self.zones[TIED].last().filter(|(row, _)| !ties(row)) {
+            self.shift(&Packed::from_slice(row), count, TIED, BEYOND);
+        }
+        while let Some((row, count)) = self.zones[BEYOND].first().filter(|(row, _)| ties(row)) {
+            self.shift(&Packed::from_slice(row), count, BEYOND, TIED);
+        }
         self.dirty = false;
         let mut changes = std::mem::take(&mut self.changes);
         differential_dataflow::consolidation::consolidate(&mut changes);
@@ -139,7 +151,7 @@ impl Group {
     fn add(&mut self, zone: usize, row: &[u8], diff: Diff) {
         self.zones[zone].add(row, diff);
         self.counts[zone] += diff;
-        if zone == SHOWN && diff != 0 {
+        if (zone == SHOWN || zone == TIED) && diff != 0 {
             self.changes.push((Packed::from_slice(row), diff));
         }
     }

@@ -85,7 +85,7 @@ impl Looping {
     fn is_monotone(&self, node: &Node) -> bool {
         let keeps_rows = match &node.operator {
             Operator::Reduce(_, reduce) => reduce.aggregates.is_empty(),
-            Operator::TopK(..) | Operator::Loop(_) => false,
+            Operator::TopK(..) | Operator::Window(..) | Operator::Loop(_) => false,
             _ => true,
         };
         !self.varies(node) || keeps_rows && node.children().into_iter().all(|n| self.is_monotone(n))

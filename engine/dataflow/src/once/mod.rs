@@ -134,6 +134,9 @@ impl Builder {
                 let range = RowRange::evaluate(&plan.range, &env)?;
                 self.unary(input, kernel::TopK::new(Arc::clone(plan), range))
             }
+            Operator::Window(input, plan) => {
+                self.unary(input, kernel::Window::new(kernel::Frames::new(plan, &env)?))
+            }
             Operator::Join(sides, plan) => self.join(sides, plan),
         }
     }

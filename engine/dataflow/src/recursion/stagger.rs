@@ -45,7 +45,10 @@ impl Phases {
         let (best, zero) = (self.best.unwrap_or(0), self.zero());
         let phase = |rank: u64| {
             let from = if self.early.contains(&rank) { zero } else { best };
-            u64::BITS - rank.saturating_sub(from).leading_zeros()
+            // The distance's four leading bits, and their place: eight phases for each doubling.
+            let distance = rank.saturating_sub(from);
+            let shift = (u64::BITS - distance.leading_zeros()).saturating_sub(4);
+            8 * shift + (distance >> shift) as u32
         };
         let mut rows: Vec<(u32, Vec<u32>)> = Vec::new();
         for (row, phase) in self.ranks(seeds).map(phase).enumerate() {

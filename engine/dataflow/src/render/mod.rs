@@ -81,6 +81,7 @@ impl Dataflow {
 pub(crate) fn check(node: &Node, env: &tidewell_data::Env) -> Result<()> {
     match &node.operator {
         Operator::TopK(_, top) => drop(RowRange::evaluate(&top.range, env)?),
+        Operator::Window(_, plan) => drop(kernel::Frames::new(plan, env)?),
         Operator::Sort(..) => return Err(tidewell_data::Error::internal("a view's plan sorts")),
         _ => {}
     }
@@ -169,6 +170,12 @@ impl<'scope> Renderer<'scope> {
                 let (keys, plan) = (plan.keys, Arc::clone(plan));
                 self.grouped(input, keys, width, move || {
                     Box::new(kernel::TopK::new(Arc::clone(&plan), range))
+                })
+            }
+            Operator::Window(input, plan) => {
+                let frames = kernel::Frames::new(plan, &self.context.env).expect("it was checked");
+                self.grouped(input, plan.keys, width, move || {
+                    Box::new(kernel::Window::new(frames.clone()))
                 })
             }
             Operator::Sort(..) => unreachable!("it was checked"),

@@ -5,17 +5,55 @@ use std::sync::Arc;
 use tidewell_data::sort::{Direction, SortKey};
 
 use super::Lowering;
-use crate::physical::{self, Accumulate, Aggregation, Node, Operator, RowRange};
-use crate::{Aggregate, AggregateKind, ColumnId, Expr, Mode, Output, Rel, Top};
+use crate::physical::{self, Accumulate, Aggregation, Collect, Node, Operator, RowRange};
+use crate::{Aggregate, AggregateKind, ColumnId, Expr, Output, Rel, Top};
 
 /// The expressions that an operator asks of its input: its keys, and then others, each once.
-struct Request {
-    exprs: Vec<Expr>,
-    keys: usize,
+pub(super) struct Request {
+    pub(super) exprs: Vec<Expr>,
+    pub(super) keys: usize,
 }
 
 impl Request {
-    fn position(&mut self, expr: Expr) -> usize {
+    pub(super) fn aggregation(
+        &mut self,
+        aggregate: Aggregate,
+        in_arrival_order: bool,
+    ) -> Aggregation {
+        let Aggregate { kind, argument, distinct, order } = aggregate;
+        let value = self.position(argument.clone());
+        let by = |key: SortKey<Expr>| SortKey {
+            column: self.position(key.column.key()),
+            direction: key.direction,
+        };
+        let mut order: Vec<SortKey> = order.into_iter().map(by).collect();
+        let mut key =
+            || if argument.ty.is_own_key() { value } else { self.position(argument.clone().key()) };
+        let mut first = |descending| {
+            Accumulate::First(SortKey {
+                column: key(),
+                direction: Direction { descending, nulls_first: false },
+            })
+        };
+        let function = match kind {
+            AggregateKind::Count => Accumulate::Count,
+            AggregateKind::SumInt => Accumulate::SumInt,
+            AggregateKind::SumWideInt => Accumulate::SumWideInt,
+            AggregateKind::SumNumeric => Accumulate::SumNumeric,
+            AggregateKind::SumFloat => Accumulate::SumFloat,
+            AggregateKind::Min => first(false),
+            AggregateKind::Max => first(true),
+            AggregateKind::Collect => {
+                let in_arrival_order = in_arrival_order && !distinct;
+                order.extend((!in_arrival_order).then(|| SortKey::ascending(key())));
+                Accumulate::Collect(Collect { order, distinct, in_arrival_order })
+            }
+        };
+        let counts_copies = !matches!(function, Accumulate::First(_) | Accumulate::Collect(_));
+        Aggregation { function, value, distinct: (distinct && counts_copies).then(key) }
+    }
+
+    pub(super) fn position(&mut self, expr: Expr) -> usize {
         let found = self.exprs[self.keys..]
             .iter()
             .position(|other| other.same_as(&expr) && !expr.is_volatile());
@@ -48,32 +86,8 @@ impl Lowering<'_> {
             });
             ids.push(key);
         }
-        for (id, Aggregate { kind, argument, distinct, .. }) in aggregates {
-            let value = request.position(argument.clone());
-            let mut key = || {
-                if argument.ty.is_own_key() {
-                    value
-                } else {
-                    request.position(argument.clone().key())
-                }
-            };
-            let mut first = |descending| {
-                Accumulate::First(SortKey {
-                    column: key(),
-                    direction: Direction { descending, nulls_first: false },
-                })
-            };
-            let function = match kind {
-                AggregateKind::Count => Accumulate::Count,
-                AggregateKind::SumInt => Accumulate::SumInt,
-                AggregateKind::SumWideInt => Accumulate::SumWideInt,
-                AggregateKind::SumNumeric => Accumulate::SumNumeric,
-                AggregateKind::SumFloat => Accumulate::SumFloat,
-                AggregateKind::Min | AggregateKind::Collect => first(false),
-                AggregateKind::Max => first(true),
-            };
-            let distinct = (distinct && !matches!(function, Accumulate::First(_))).then(key);
-            aggregations.push(Aggregation { function, value, distinct });
+        for (id, aggregate) in aggregates {
+            aggregations.push(request.aggregation(aggregate, self.runs_in_order()));
             ids.push(id);
         }
         let input = self.select(input, request.exprs);
@@ -83,8 +97,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn top_k(&mut self, input: Rel, top: Top, wanted: Vec<ColumnId>) -> Node {
-        let keeps_order =
-            self.mode == Mode::Once && self.variables.is_empty() && top.group.is_empty();
+        let keeps_order = self.runs_in_order() && top.group.is_empty() && !top.ties;
         if top.keeps_all() && !keeps_order {
             return self.output(Output { rel: input, columns: wanted });
         }
@@ -94,17 +107,10 @@ impl Lowering<'_> {
             top.tiebreak.iter().filter(|_| breaks_ties).map(|&id| SortKey::ascending(id));
         let mut request = self.request(&top.group);
         let mut order: Vec<SortKey> = Vec::new();
-        for SortKey { column, direction } in top.order.iter().copied().chain(tiebreak) {
-            let column = request.position(self.pool.expr(column).key());
-            if column == request.keys + order.len() {
-                order.push(SortKey { column, direction });
-            }
-        }
-        for id in wanted {
-            if !request.exprs.iter().any(|expr| expr.as_column() == Some(id)) {
-                request.exprs.push(self.pool.expr(id));
-            }
-        }
+        self.order_by(top.order.iter().copied(), &mut request, &mut order);
+        let peers = top.ties.then_some(order.len());
+        self.order_by(tiebreak, &mut request, &mut order);
+        self.carry(wanted, &mut request);
         let input = Box::new(self.select(input, request.exprs));
         let (columns, range) =
             (input.columns.clone(), RowRange { limit: top.limit, offset: top.offset });
@@ -118,6 +124,7 @@ impl Lowering<'_> {
                     keys: request.keys,
                     directions,
                     width: columns.len(),
+                    peers,
                     range,
                 }),
             )
@@ -125,7 +132,31 @@ impl Lowering<'_> {
         Node { operator, columns }
     }
 
-    fn request(&self, keys: &[ColumnId]) -> Request {
+    /// Asks for sort keys, which follow the request's keys and each other with no gaps.
+    pub(super) fn order_by(
+        &self,
+        keys: impl Iterator<Item = SortKey<ColumnId>>,
+        request: &mut Request,
+        order: &mut Vec<SortKey>,
+    ) {
+        for SortKey { column, direction } in keys {
+            let column = request.position(self.pool.expr(column).key());
+            if column == request.keys + order.len() {
+                order.push(SortKey { column, direction });
+            }
+        }
+    }
+
+    /// Asks for the columns that only pass through.
+    pub(super) fn carry(&self, columns: Vec<ColumnId>, request: &mut Request) {
+        for id in columns {
+            if !request.exprs.iter().any(|expr| expr.as_column() == Some(id)) {
+                request.exprs.push(self.pool.expr(id));
+            }
+        }
+    }
+
+    pub(super) fn request(&self, keys: &[ColumnId]) -> Request {
         Request { exprs: self.exprs(keys).into_iter().map(Expr::key).collect(), keys: keys.len() }
     }
 }

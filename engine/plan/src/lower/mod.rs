@@ -7,6 +7,7 @@ mod access;
 mod group;
 mod join;
 mod stage;
+mod window;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -43,7 +44,7 @@ pub(crate) fn run(query: Query, mode: Mode, estimator: &Estimator) -> Plan {
 
 fn is_ordered(rel: &Rel, order: &[tidewell_data::sort::SortKey<ColumnId>]) -> bool {
     match rel {
-        Rel::TopK { top, .. } => top.group.is_empty() && top.order == order,
+        Rel::TopK { top, .. } => top.group.is_empty() && !top.ties && top.order == order,
         Rel::Map { input, .. } | Rel::Let { body: input, .. } | Rel::Loop { body: input, .. } => {
             is_ordered(input, order)
         }
@@ -66,6 +67,11 @@ impl Lowering<'_> {
     fn output(&mut self, output: Output) -> Node {
         let exprs = self.exprs(&output.columns);
         self.select(output.rel, exprs)
+    }
+
+    /// Whether rows reach the node in hand once, and in an order that is worth keeping.
+    fn runs_in_order(&self) -> bool {
+        self.mode == Mode::Once && self.variables.is_empty()
     }
 
     fn exprs(&self, columns: &[ColumnId]) -> Vec<Expr> {
@@ -137,7 +143,8 @@ impl Lowering<'_> {
                 let input = self.output(Output { rel: *input, columns: columns.clone() });
                 (Operator::Stagger(Box::new(input), plan), columns)
             }
-            Rel::OuterJoin { .. } | Rel::Apply { .. } | Rel::Window { .. } => unreachable!(),
+            Rel::Window { input, window } => return self.window(*input, *window, wanted),
+            Rel::OuterJoin { .. } | Rel::Apply { .. } => unreachable!("it has been rewritten"),
             Rel::Map { .. } | Rel::Filter { .. } | Rel::Repeat { .. } => {
                 return self.output(Output { rel, columns: wanted });
             }

@@ -27,7 +27,7 @@ impl Hoister<'_> {
         match rel {
             Rel::Get { source: Source::Local(_), .. } => {}
             _ if self.is_invariant(rel) => {
-                let (id, columns) = (self.pool.add_local(""), rel.columns());
+                let (id, columns) = (self.pool.add_numbered_local("part"), rel.columns());
                 let get = Rel::Get {
                     source: Source::Local(id),
                     columns: columns.iter().copied().enumerate().collect(),

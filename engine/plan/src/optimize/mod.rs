@@ -1,5 +1,6 @@
 //! The optimizer: a fixed sequence of passes, each run a fixed number of times.
 
+mod decorrelate;
 pub(crate) mod estimate;
 mod hoist;
 mod join_order;
@@ -23,22 +24,44 @@ pub enum Mode {
 }
 
 pub fn optimize(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
-    if mode == Mode::Maintained {
-        query.order.clear();
-    }
+    prepare(&mut query, mode);
     locals::run(&mut query.output.rel, &query.columns);
     tidy::run(&mut query);
     pushdown::run(&mut query.output.rel);
     tidy::run(&mut query);
     locals::remove_unread(&mut query.output.rel);
     prune::run(&mut query);
-    outer_join::run(&mut query.output.rel, &mut query.columns);
+    // An outer join keeps every column of its preserved sides, so it is expanded after pruning.
+    if outer_join::run(&mut query.output.rel, &mut query.columns) {
+        pushdown::run(&mut query.output.rel);
+        prune::run(&mut query);
+    }
     stagger::run(&mut query.output.rel, &mut query.columns);
+    finish(query, mode, storage)
+}
+
+/// Plans a query with only the passes that it cannot run without, to check the others against.
+pub fn plan_plainly(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
+    prepare(&mut query, mode);
+    locals::remove_unread(&mut query.output.rel);
+    outer_join::run(&mut query.output.rel, &mut query.columns);
+    finish(query, mode, storage)
+}
+
+fn prepare(query: &mut Query, mode: Mode) {
+    if mode == Mode::Maintained {
+        query.order.clear();
+    }
+    decorrelate::run(&mut query.output.rel, &mut query.columns);
+}
+
+fn finish(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
     let estimator = estimate::Estimator::new(&query.output.rel, storage, mode);
     join_order::run(&mut query.output.rel, &estimator);
     if mode == Mode::Maintained {
         hoist::run(&mut query.output.rel, &mut query.columns);
         prune::run(&mut query);
+        locals::remove_unread(&mut query.output.rel);
     }
     lower::run(query, mode, &estimator)
 }

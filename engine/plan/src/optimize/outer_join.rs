@@ -4,12 +4,16 @@ use tidewell_data::Type;
 
 use crate::{Binding, ColumnId, Columns, Expr, LocalId, OuterKind, Output, Rel, Source};
 
-pub(super) fn run(rel: &mut Rel, pool: &mut Columns) {
+/// Returns whether there were any.
+pub(super) fn run(rel: &mut Rel, pool: &mut Columns) -> bool {
+    let mut found = false;
     rel.rewrite(&mut |rel| {
         if let Rel::OuterJoin { left, right, kind, on } = rel {
             *rel = expand(left.take(), right.take(), *kind, std::mem::take(on), pool);
+            found = true;
         }
     });
+    found
 }
 
 /// The result has the columns of both sides, under their ids.
@@ -17,29 +21,28 @@ pub(crate) fn expand(
     left: Rel,
     right: Rel,
     kind: OuterKind,
-    mut on: Vec<Expr>,
+    on: Vec<Expr>,
     pool: &mut Columns,
 ) -> Rel {
     let columns = [left.columns(), right.columns()];
     let widths = [0..columns[0].len(), columns[0].len()..columns[0].len() + columns[1].len()];
     let mut bindings = Vec::new();
     let mut share = |rel: Rel, columns: &[ColumnId], name: &str, pool: &mut Columns| {
-        let id = pool.add_local(name);
+        let id = pool.add_numbered_local(name);
         bindings.push(Binding { id, value: Output { rel, columns: columns.to_vec() } });
         id
     };
-    let read = |id: LocalId, columns: &[ColumnId]| Rel::read(id, columns);
-    let mut kept = vec![share(left, &columns[0], "", pool)];
+    let mut kept = vec![share(left, &columns[0], "left", pool)];
     let right = match kind {
         OuterKind::Left => right,
         OuterKind::Full => {
-            kept.push(share(right, &columns[1], "", pool));
-            read(kept[1], &columns[1])
+            kept.push(share(right, &columns[1], "right", pool));
+            Rel::read(kept[1], &columns[1])
         }
     };
     let all = columns.concat();
-    let inner = read(kept[0], &columns[0]).join(right, std::mem::take(&mut on));
-    let matches = share(inner, &all, "", pool);
+    let inner = Rel::read(kept[0], &columns[0]).join(right, on);
+    let matches = share(inner, &all, "matches", pool);
 
     let mut inputs = vec![pool.read(matches, &all, 0)];
     for (side, id) in kept.into_iter().enumerate() {

@@ -88,7 +88,16 @@ impl Pruner {
             }
             Rel::Stagger { keys, value, .. } => needed.extend(keys.iter().chain([&*value])),
             Rel::Filter { .. } | Rel::Repeat { .. } | Rel::FlatMap { .. } | Rel::Join { .. } => {}
-            _ => {}
+            Rel::OuterJoin { .. } | Rel::Apply { .. } => {}
+            Rel::Window { input, window } => {
+                window.calls.retain(|(id, _)| needed.contains(id));
+                if window.calls.is_empty() {
+                    *rel = input.take();
+                    return self.prune(rel, needed);
+                }
+                let order = window.order.iter().map(|key| &key.column);
+                needed.extend(window.partition.iter().chain(order).chain(&window.tiebreak));
+            }
         }
         let mut children = rel.children().len();
         if children > 0 {

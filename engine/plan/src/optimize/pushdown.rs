@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::{ColumnId, Comparison, Expr, Op, Rel};
+use crate::{ColumnId, Comparison, Expr, Op, OuterKind, Rel, Top, Window, WindowFunction};
 
 /// The most nodes that a predicate may have after a computed column is written into it.
 const LARGEST_INLINED: usize = 40;
@@ -67,8 +67,40 @@ fn push(rel: &mut Rel, mut predicates: Vec<Expr>) {
         Rel::Join { .. } => {
             *rel = join(rel.take(), std::mem::take(&mut predicates));
         }
-        Rel::Values { .. } | Rel::Get { .. } | Rel::Stagger { .. } => {}
-        _ => {}
+        Rel::Values { .. } | Rel::Get { .. } | Rel::Stagger { .. } | Rel::Apply { .. } => {}
+        Rel::Window { input, window } => {
+            push(input, sink(&mut predicates, |p| on_groups(p, &window.partition)));
+            if let Some(top) =
+                ranked_top(window, &predicates).filter(|_| !matches!(**input, Rel::TopK { .. }))
+            {
+                **input = Rel::TopK { input: Box::new(input.take()), top: Box::new(top) };
+            }
+        }
+        Rel::OuterJoin { left, right, kind, on } => {
+            let columns = [left.columns(), right.columns()];
+            let padded =
+                columns.each_ref().map(|side| !predicates.iter().any(|p| rejects_nulls(p, side)));
+            match [padded[0] && *kind == OuterKind::Full, padded[1]] {
+                [false, false] => {
+                    *rel = left.take().join(right.take(), std::mem::take(on));
+                    return push(rel, predicates);
+                }
+                [true, false] => {
+                    std::mem::swap(left, right);
+                    *kind = OuterKind::Left;
+                    return push(rel, predicates);
+                }
+                [false, true] => {
+                    *kind = OuterKind::Left;
+                    let within = |side: usize, p: &Expr| {
+                        p.reads_only(|id| columns[side].contains(&id)).then(|| p.clone())
+                    };
+                    push(left, sink(&mut predicates, |p| within(0, p)));
+                    push(right, sink(on, |p| within(1, p)));
+                }
+                [true, true] => [left, right].into_iter().for_each(|side| run(side)),
+            }
+        }
     }
     *rel = rel.take().filter(predicates);
 }
@@ -107,6 +139,57 @@ fn on_groups(predicate: &Expr, keys: &[ColumnId]) -> Option<Expr> {
         expr.as_column().is_some_and(|id| !keys.contains(&id) || !expr.ty.is_own_key())
     };
     (!predicate.any(&splits)).then(|| predicate.clone())
+}
+
+/// Whether it cannot be true when all of `columns` are NULL.
+fn rejects_nulls(predicate: &Expr, columns: &[ColumnId]) -> bool {
+    fn is_null(expr: &Expr, columns: &[ColumnId]) -> bool {
+        let any_is_null = || expr.args.iter().any(|arg| is_null(arg, columns));
+        match expr.op {
+            Op::Column(id) => columns.contains(&id),
+            Op::Call(function, _) => function.strict && any_is_null(),
+            Op::Compare(Comparison::Same) => false,
+            Op::Compare(_) | Op::Key | Op::Not => any_is_null(),
+            Op::In => is_null(&expr.args[0], columns),
+            _ => false,
+        }
+    }
+    match (&predicate.op, &predicate.args[..]) {
+        (Op::And, terms) => terms.iter().any(|term| rejects_nulls(term, columns)),
+        (Op::Or, terms) => terms.iter().all(|term| rejects_nulls(term, columns)),
+        (Op::Not, [Expr { op: Op::IsNull, args, .. }]) => is_null(&args[0], columns),
+        _ => is_null(predicate, columns),
+    }
+}
+
+/// The first rows of each partition, if a bound on `row_number` or `rank` keeps no others, and no
+/// call looks beyond them.
+fn ranked_top(window: &Window, predicates: &[Expr]) -> Option<Top> {
+    use WindowFunction::{DenseRank, Rank, RowNumber};
+    let bound = |predicate: &Expr| {
+        let (Op::Compare(comparison), [left, right]) = (&predicate.op, &predicate.args[..]) else {
+            return None;
+        };
+        let (comparison, call, most) = match left.as_column() {
+            Some(call) => (*comparison, call, right.as_literal()?),
+            None => (comparison.flip(), right.as_column()?, left.as_literal()?),
+        };
+        let function = &window.calls.iter().find(|(id, _)| *id == call)?.1.function;
+        let is_upper = matches!(comparison, Comparison::Lt | Comparison::Le | Comparison::Eq);
+        let most = most.word().saturating_sub((comparison == Comparison::Lt).into()).max(0);
+        (is_upper && matches!(function, RowNumber | Rank)).then(|| (most, *function == Rank))
+    };
+    let (limit, ties) = predicates.iter().filter_map(bound).min()?;
+    window.calls.iter().all(|(_, call)| matches!(call.function, RowNumber | Rank | DenseRank)).then(
+        || Top {
+            group: window.partition.clone(),
+            order: window.order.clone(),
+            tiebreak: window.tiebreak.clone(),
+            limit: Expr::bigint(limit),
+            offset: Expr::null(tidewell_data::Type::Int8),
+            ties,
+        },
+    )
 }
 
 fn join(rel: Rel, above: Vec<Expr>) -> Rel {

@@ -35,9 +35,9 @@ fn remove_aliases(rel: &mut Rel, pool: &Columns, aliases: &mut HashMap<ColumnId,
 
 fn tidy(rel: &mut Rel) {
     match rel {
-        Rel::Filter { predicates, .. } | Rel::Join { predicates, .. } => {
-            simplify::predicates(predicates)
-        }
+        Rel::Filter { predicates, .. }
+        | Rel::Join { predicates, .. }
+        | Rel::OuterJoin { on: predicates, .. } => simplify::predicates(predicates),
         _ => rel.exprs_mut().into_iter().for_each(simplify::expr),
     }
     match rel {
