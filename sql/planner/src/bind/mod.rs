@@ -5,10 +5,10 @@ pub(crate) mod query;
 pub(crate) mod scope;
 mod views;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use tidewell_data::{Error, Result, Type};
-use tidewell_plan::{ArrangementId, Columns, Expr, Op, Query};
+use tidewell_plan::{ArrangementId, ColumnId, Columns, Expr, Op, Query};
 
 use self::query::{Cte, Relation};
 use self::scope::Level;
@@ -17,8 +17,8 @@ use crate::{Context, Parameters};
 /// How many columns and expression nodes a plan may have beyond those that its text spells out.
 const MAX_ADDED_NODES: usize = 1_000_000;
 
-/// How many `WITH` queries and lateral functions a statement may have. Each makes the plan deeper
-/// though it does not make the syntax tree deeper.
+/// How many `WITH` queries, subqueries and lateral functions a statement may have. Each makes the
+/// plan deeper though it does not make the syntax tree deeper.
 const MAX_STACKED: usize = 1000;
 
 /// After an error it is in no state to be used again.
@@ -34,6 +34,8 @@ pub(crate) struct Binder<'a> {
     ctes: Vec<Cte<'a>>,
     /// The catalog objects that have been named.
     pub(crate) reads: BTreeSet<ArrangementId>,
+    /// The columns that stand for subqueries, and what a copy of each adds to the plan.
+    subquery_sizes: HashMap<ColumnId, usize>,
     added_nodes: usize,
     stacked: usize,
     query_depth: usize,
@@ -53,6 +55,7 @@ impl<'a> Binder<'a> {
             outer: Vec::new(),
             ctes: Vec::new(),
             reads: BTreeSet::new(),
+            subquery_sizes: HashMap::new(),
             added_nodes: 0,
             stacked: 0,
             query_depth: 0,
@@ -114,7 +117,7 @@ impl<'a> Binder<'a> {
     fn stack(&mut self, operators: usize) -> Result<()> {
         self.stacked += operators;
         if self.stacked > MAX_STACKED {
-            let detail = format!("It has over {MAX_STACKED} WITH queries and lateral functions.");
+            let detail = format!("It has over {MAX_STACKED} WITH queries, subqueries and functions.");
             return Err(too_complex(detail));
         }
         Ok(())
@@ -123,8 +126,14 @@ impl<'a> Binder<'a> {
     /// Accounts for a copy of `expr`.
     fn charge_for(&mut self, expr: &Expr) -> Result<()> {
         let mut nodes = 0;
-        expr.walk(&mut |_| nodes += 1);
+        expr.walk(&mut |expr| {
+            nodes += expr.as_column().and_then(|id| self.subquery_sizes.get(&id)).unwrap_or(&1);
+        });
         self.charge(nodes)
+    }
+
+    pub(crate) fn is_subquery(&self, id: ColumnId) -> bool {
+        self.subquery_sizes.contains_key(&id)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Query levels, the names that are visible in each, and the look-up of columns.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use tidewell_data::{Error, Result, SqlState, TableFunction};
+use tidewell_data::{Error, Result, SqlState, TableFunction, Type};
 use tidewell_plan::{Aggregate, ColumnId, Expr};
 use tidewell_syntax::ast::Ident;
 
@@ -18,7 +19,9 @@ pub(crate) struct Level {
     pub(crate) first_visible: usize,
     pub(crate) clause: Clause,
     pub(crate) aggregates: Vec<(ColumnId, Aggregate)>,
-    pub(crate) set_call: Option<SetCall>,
+    pub(crate) set_calls: Vec<SetCall>,
+    /// The columns of the levels around it that it reads, itself or in a subquery.
+    pub(crate) correlated: HashSet<ColumnId>,
     /// The columns named outside aggregates, and where: what a grouping error points at.
     pub(crate) mentions: Vec<(ColumnId, usize)>,
     /// Whether `FROM` names the recursive query whose recursive term this is in.
@@ -44,6 +47,8 @@ pub(crate) struct SetCall {
     pub(crate) function: &'static TableFunction,
     pub(crate) args: Vec<Expr>,
     pub(crate) columns: Vec<ColumnId>,
+    /// How deeply other such calls nest in its arguments.
+    pub(crate) depth: usize,
 }
 
 #[derive(Clone, Default)]
@@ -51,6 +56,8 @@ pub(crate) struct Scope {
     pub(crate) tables: Vec<ScopeTable>,
     /// What needs no qualifier, in the order of `*`.
     pub(crate) columns: Vec<ScopeColumn>,
+    /// Its names are found, and are then an error, as on the right of a `RIGHT JOIN`.
+    pub(crate) closed_to_lateral: bool,
 }
 
 #[derive(Clone, Default)]
@@ -62,6 +69,19 @@ pub(crate) struct ScopeTable {
     pub(crate) original: Option<String>,
     pub(crate) columns: Vec<ScopeColumn>,
     pub(crate) primary_key: Vec<ColumnId>,
+    pub(crate) whole: WholeRow,
+    /// A column that is NULL where an outer join has found no row of it.
+    pub(crate) present: Option<ColumnId>,
+}
+
+/// What a table's name stands for in an expression.
+#[derive(Clone, Default)]
+pub(crate) enum WholeRow {
+    #[default]
+    Anonymous,
+    Named(Type),
+    /// Its one column, as for a function that returns no record.
+    Scalar,
 }
 
 #[derive(Clone)]
@@ -73,7 +93,25 @@ pub(crate) struct ScopeColumn {
 
 impl From<ScopeTable> for Scope {
     fn from(table: ScopeTable) -> Self {
-        Self { columns: table.columns.clone(), tables: vec![table] }
+        Self { columns: table.columns.clone(), tables: vec![table], closed_to_lateral: false }
+    }
+}
+
+impl Scope {
+    fn has(&self, id: ColumnId) -> bool {
+        let among = |columns: &[ScopeColumn]| columns.iter().any(|column| column.id == id);
+        among(&self.columns)
+            || self.tables.iter().any(|table| among(&table.columns) || table.present == Some(id))
+    }
+
+    fn check_open(&self) -> Result<()> {
+        if !self.closed_to_lateral {
+            return Ok(());
+        }
+        let name = self.tables.first().map_or("", |table| &table.name);
+        let message = format!("invalid reference to FROM-clause entry for table \"{name}\"");
+        Err(Error::new(SqlState::INVALID_COLUMN_REFERENCE, message)
+            .with_detail("The combining JOIN type must be INNER or LEFT for a LATERAL reference."))
     }
 }
 
@@ -84,6 +122,11 @@ impl Level {
 
     pub(crate) fn columns(&self) -> impl Iterator<Item = &ScopeColumn> {
         self.visible().iter().flat_map(|scope| &scope.columns)
+    }
+
+    /// Whether an item of its `FROM` has this column.
+    pub(crate) fn owns(&self, id: ColumnId) -> bool {
+        self.scopes.iter().any(|scope| scope.has(id))
     }
 
     fn visible(&self) -> &[Scope] {
@@ -128,15 +171,14 @@ impl Binder<'_> {
                 unknown_column(message, name, [table].into_iter())
             });
         }
-        for (distance, level) in self.levels().enumerate() {
+        for level in self.levels() {
             if let Some(column) = only_match(level.columns(), name)? {
-                return reach(distance).map(|()| column);
+                let closed = level.visible().iter().filter(|scope| scope.closed_to_lateral);
+                closed.filter(|scope| scope.has(column.id)).try_for_each(Scope::check_open)?;
+                return Ok(column);
             }
         }
         let tables = || self.levels().flat_map(Level::tables);
-        if tables().any(|table| table.name == *name) {
-            return Err(Error::unsupported("a reference to a whole row"));
-        }
         Err(unknown_column(format!("column \"{name}\" does not exist"), name, tables()))
     }
 
@@ -151,10 +193,24 @@ impl Binder<'_> {
         Ok(self.level.columns().cloned().collect())
     }
 
-    /// Uses a column in an expression.
+    /// Whether a bare name is a table's and no column's, and so stands for a whole row.
+    pub(crate) fn names_whole_row(&self, name: &str) -> bool {
+        self.levels().flat_map(Level::tables).any(|table| table.name == name)
+            && !self.levels().flat_map(Level::columns).any(|column| *column.name == *name)
+    }
+
+    /// Uses a column in an expression. The mention is kept by the level that has the column.
     pub(crate) fn mention(&mut self, column: ColumnId, position: usize) -> Expr {
-        if !matches!(self.level.clause, Clause::AggregateArgument | Clause::Scalar(_)) {
-            self.level.mentions.push((column, position));
+        let outside = self.outer.iter().any(|level| !level.scopes.is_empty());
+        let owner = if outside { self.levels().position(|level| level.owns(column)) } else { None };
+        let mut levels = std::iter::once(&mut self.level).chain(self.outer.iter_mut().rev());
+        for level in levels.by_ref().take(owner.unwrap_or(0)) {
+            level.correlated.insert(column);
+        }
+        if let Some(level) = levels.next()
+            && !matches!(level.clause, Clause::AggregateArgument | Clause::Scalar(_))
+        {
+            level.mentions.push((column, position));
         }
         self.pool.expr(column)
     }
@@ -164,7 +220,7 @@ impl Binder<'_> {
         std::iter::once(&self.level).chain(self.outer.iter().rev())
     }
 
-    fn find_table(&self, path: &[Ident]) -> Result<&ScopeTable> {
+    pub(crate) fn find_table(&self, path: &[Ident]) -> Result<&ScopeTable> {
         let (schema, name) = match path {
             [table] => (None, &table.name),
             [schema, table] => (Some(&schema.name), &table.name),
@@ -174,12 +230,14 @@ impl Binder<'_> {
             [_, _, _] => return Err(Error::unsupported("a reference to another database")),
             _ => fail!(SYNTAX_ERROR, "improper qualified name (too many dotted names)"),
         };
-        for (distance, level) in self.levels().enumerate() {
-            let mut found = level.tables().filter(|table| {
+        for level in self.levels() {
+            let scopes = level.visible().iter();
+            let tables = scopes.flat_map(|scope| scope.tables.iter().map(move |it| (scope, it)));
+            let mut found = tables.filter(|(_, table)| {
                 table.name == *name && (schema.is_none() || table.schema.as_ref() == schema)
             });
             match (found.next(), found.next()) {
-                (Some(table), None) => return reach(distance).map(|()| table),
+                (Some((scope, table)), None) => return scope.check_open().map(|()| table),
                 (Some(_), _) => fail!(AMBIGUOUS_ALIAS, "table reference \"{name}\" is ambiguous"),
                 (None, _) => {}
             }
@@ -202,11 +260,6 @@ impl Binder<'_> {
         error!(UNDEFINED_TABLE, "invalid reference to FROM-clause entry for table \"{name}\"")
             .with_hint(hint)
     }
-}
-
-/// Checks that a name may be used `distance` levels inside the one that defines it.
-fn reach(distance: usize) -> Result<()> {
-    if distance == 0 { Ok(()) } else { Err(Error::unsupported("a correlated LATERAL subquery")) }
 }
 
 fn only_match<'a>(

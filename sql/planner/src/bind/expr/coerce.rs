@@ -1,11 +1,12 @@
 //! Casts, and the inference of the types of parameters from them.
 
-use tidewell_data::{Result, Type};
+use tidewell_data::{Datum, Error, Result, Type};
 use tidewell_functions::{self as functions, CastContext, apply_modifier, can_cast};
 use tidewell_plan::{Expr, Op};
-use tidewell_syntax::ast;
+use tidewell_syntax::ast::{self, ExprKind};
 
-use super::{Operand, placed, resolve_type};
+use super::type_name::names_any_record;
+use super::{Operand, placed};
 use crate::bind::Binder;
 use crate::{Field, NO_TYPMOD};
 
@@ -70,8 +71,24 @@ impl<'a> Binder<'a> {
         source: &'a ast::Expr,
         to: &ast::TypeName,
     ) -> Result<Operand> {
-        let (ty, typmod) = resolve_type(to)?;
-        let operand = self.operand(source)?;
+        if names_any_record(to) {
+            let operand = self.operand(source)?;
+            return match operand.expr.ty.element().filter(|_| to.array).unwrap_or(&operand.expr.ty)
+            {
+                Type::Record(_) => Ok(operand),
+                Type::Unknown if operand.expr.as_literal() == Some(Datum::Null) => {
+                    Ok(Expr::null(self.context.resolve_type(to)?.0).into())
+                }
+                _ => Err(Error::unsupported("a cast to an anonymous composite type")),
+            };
+        }
+        let (ty, typmod) = self.context.resolve_type(to)?;
+        let operand = match &source.kind {
+            ExprKind::Array(elements) if ty.element().is_some() => {
+                self.array(elements, Some(&ty)).map_err(|error| error.at(source.position))?
+            }
+            _ => self.operand(source)?,
+        };
         let expr = self.fit(operand, &ty, typmod, CastContext::Explicit)?;
         Ok(Operand { typmod, ..expr.into() })
     }
@@ -114,7 +131,7 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn fit(
+    pub(crate) fn fit(
         &mut self,
         operand: Operand,
         ty: &Type,

@@ -1,22 +1,23 @@
 //! Operators, and the predicates that are spelled with keywords. Rows compare field by field.
 
-use tidewell_data::{Error, Result, Type};
-use tidewell_functions::{self as functions, Resolved};
+use tidewell_data::{Datum, Result, Type};
+use tidewell_functions::{self as functions, Resolved, composite};
 use tidewell_plan::{Comparison, Expr, Op};
 use tidewell_syntax::ast::{self, ExprKind, IsTest};
 
+use super::subquery::check_subquery_width;
 use super::type_name::is_built_in;
-use super::{Operand, check_repeatable, negate_if};
+use super::{Operand, negate_if};
 use crate::bind::Binder;
 
 /// One side of a comparison.
-enum Side {
+pub(super) enum Side {
     Scalar(Operand),
     Row(Vec<Operand>),
 }
 
 impl Side {
-    fn fields(&self) -> &[Operand] {
+    pub(super) fn fields(&self) -> &[Operand] {
         match self {
             Self::Scalar(operand) => std::slice::from_ref(operand),
             Self::Row(fields) => fields,
@@ -31,15 +32,21 @@ impl<'a> Binder<'a> {
         left: Option<&'a ast::Expr>,
         right: &'a ast::Expr,
     ) -> Result<Expr> {
-        if !is_built_in(name) {
-            fail!(UNDEFINED_FUNCTION, "operator does not exist: {name}");
-        }
+        let name = operator_name(name)?;
         let Some(left) = left else {
             let operand = self.operand(right)?;
-            return self.apply_operator(&name.name, vec![operand]);
+            return self.apply_operator(name, vec![operand]);
         };
-        let (left, right) = (self.side(left)?, self.side(right)?);
-        self.infix(&name.name, left, right)
+        let left = self.side(left)?;
+        let right = match (&left, &right.kind) {
+            (Side::Row(fields), ExprKind::Subquery(query)) => {
+                let row = self.row_subquery(query)?;
+                check_subquery_width(row.len(), fields.len())?;
+                Side::Row(row.iter().map(Operand::from).collect())
+            }
+            _ => self.side(right)?,
+        };
+        self.infix(name, left, right)
     }
 
     pub(crate) fn apply_operator(&mut self, name: &str, operands: Vec<Operand>) -> Result<Expr> {
@@ -68,6 +75,9 @@ impl<'a> Binder<'a> {
             IsTest::Null => {
                 let test = |field: Operand| negate_if(negated, field.expr.test_null());
                 return Ok(match self.side(source)? {
+                    Side::Scalar(record) if matches!(record.expr.ty, Type::Record(_)) => {
+                        composite::every_field_is(record.expr, !negated)
+                    }
                     Side::Scalar(operand) => test(operand),
                     Side::Row(fields) => all(fields.into_iter().map(test).collect()),
                 });
@@ -91,16 +101,8 @@ impl<'a> Binder<'a> {
         right: &'a ast::Expr,
     ) -> Result<Expr> {
         let (left, right) = (self.side(left)?, self.side(right)?);
-        let mut terms = Vec::new();
-        for pair in pairs(left, right)? {
-            let mut equal = self.apply_operator("=", pair.into())?;
-            if equal.op != Op::Compare(Comparison::Eq) {
-                return Err(Error::unsupported("IS DISTINCT FROM on these types"));
-            }
-            equal.op = Op::Compare(Comparison::Same);
-            terms.push(equal);
-        }
-        Ok(all(terms))
+        let terms = self.pairs(left, right)?.into_iter().map(|pair| self.same(pair));
+        terms.collect::<Result<_>>().map(all)
     }
 
     /// As in PostgreSQL, the operand is evaluated for each bound.
@@ -149,9 +151,9 @@ impl<'a> Binder<'a> {
         Ok(if negated { all(terms) } else { any(terms) })
     }
 
-    fn side(&mut self, source: &'a ast::Expr) -> Result<Side> {
+    pub(super) fn side(&mut self, source: &'a ast::Expr) -> Result<Side> {
         match &source.kind {
-            ExprKind::Row { fields, .. } => self.operands(fields).map(Side::Row),
+            ExprKind::Row { fields, .. } => self.row_fields(fields).map(Side::Row),
             _ => self.operand(source).map(Side::Scalar),
         }
     }
@@ -170,12 +172,13 @@ impl<'a> Binder<'a> {
         self.infix(name, left, right)
     }
 
-    fn infix(&mut self, name: &str, left: Side, right: Side) -> Result<Expr> {
+    pub(super) fn infix(&mut self, name: &str, left: Side, right: Side) -> Result<Expr> {
         let pairs = match (left, right) {
-            (Side::Scalar(left), Side::Scalar(right)) => {
-                return self.apply_operator(name, vec![left, right]);
+            (left @ Side::Row(_), right @ Side::Row(_)) => self.pairs(left, right)?,
+            (left, right) => {
+                let operands = vec![self.single(left)?, self.single(right)?];
+                return self.apply_operator(name, operands);
             }
-            (left, right) => pairs(left, right)?,
         };
         if pairs.is_empty() {
             fail!(FEATURE_NOT_SUPPORTED, "cannot compare rows of zero length");
@@ -193,6 +196,45 @@ impl<'a> Binder<'a> {
         }
     }
 
+    /// The side as one value.
+    fn single(&mut self, side: Side) -> Result<Operand> {
+        match side {
+            Side::Scalar(operand) => Ok(operand),
+            Side::Row(fields) => self.row(fields).map(Operand::from),
+        }
+    }
+
+    fn pairs(&mut self, left: Side, right: Side) -> Result<Vec<[Operand; 2]>> {
+        match (left, right) {
+            (Side::Row(left), Side::Row(right)) if left.len() == right.len() => {
+                Ok(left.into_iter().zip(right).map(Into::into).collect())
+            }
+            (Side::Row(_), Side::Row(_)) => {
+                fail!(SYNTAX_ERROR, "unequal number of entries in row expressions")
+            }
+            (left, right) => Ok(vec![[self.single(left)?, self.single(right)?]]),
+        }
+    }
+
+    /// `IS NOT DISTINCT FROM`, for single values.
+    fn same(&mut self, pair: [Operand; 2]) -> Result<Expr> {
+        let is_null =
+            |it: &Operand| it.expr.ty == Type::Unknown && it.expr.as_literal() == Some(Datum::Null);
+        if let Some(at) = pair.iter().position(is_null) {
+            return Ok(pair[1 - at].expr.clone().test_null());
+        }
+        let (equals, operands) = self.resolve_operator("=", pair.into())?;
+        let mut equal = equals.call(operands.clone())?;
+        if equal.op == Op::Compare(Comparison::Eq) {
+            equal.op = Op::Compare(Comparison::Same);
+            return Ok(equal);
+        }
+        self.charge_for(&equal)?;
+        self.check_repeatable(&equal.clone().into(), "IS DISTINCT FROM")?;
+        let both_null = all(operands.into_iter().map(Expr::test_null).collect());
+        Ok(Expr::new(Op::Coalesce, vec![equal, both_null], Type::Bool))
+    }
+
     /// The first pair that is not equal decides.
     fn order_rows(&mut self, name: &str, pairs: Vec<[Operand; 2]>) -> Result<Expr> {
         let (last, mut equal, mut ways) = (pairs.len() - 1, Vec::new(), Vec::new());
@@ -200,7 +242,8 @@ impl<'a> Binder<'a> {
             equal.iter().try_for_each(|term| self.charge_for(term))?;
             let mut way = equal.clone();
             if at < last {
-                pair.iter().try_for_each(|field| check_repeatable(field, "a row comparison"))?;
+                pair.iter()
+                    .try_for_each(|field| self.check_repeatable(field, "a row comparison"))?;
                 let copies = vec![self.copy(&pair[0])?, self.copy(&pair[1])?];
                 equal.push(self.apply_operator("=", copies)?);
             }
@@ -211,6 +254,13 @@ impl<'a> Binder<'a> {
     }
 }
 
+pub(super) fn operator_name(name: &ast::Name) -> Result<&str> {
+    if !is_built_in(name) {
+        fail!(UNDEFINED_FUNCTION, "operator does not exist: {name}");
+    }
+    Ok(&name.name)
+}
+
 /// Whether one `IN` over the common type compares each entry as `=` would.
 fn compares_in_one_type(subject: &Side, list: &[Side]) -> bool {
     let sides = || std::iter::once(subject).chain(list);
@@ -219,22 +269,9 @@ fn compares_in_one_type(subject: &Side, list: &[Side]) -> bool {
         || list.iter().flat_map(Side::fields).all(|entry| entry.expr.reads_only(|_| false));
     sides().all(|side| matches!(side, Side::Scalar(_)))
         && functions::common_type(types(), "IN").is_ok_and(|common: Type| {
-            constants()
-                || types().all(|ty| *ty == common || (ty.is_integer() && common.is_integer()))
+            let same = |ty: &Type| *ty == common || (ty.is_integer() && common.is_integer());
+            common.is_comparable() && ((list.len() > 1 && constants()) || types().all(same))
         })
-}
-
-fn pairs(left: Side, right: Side) -> Result<Vec<[Operand; 2]>> {
-    match (left, right) {
-        (Side::Scalar(left), Side::Scalar(right)) => Ok(vec![[left, right]]),
-        (Side::Row(left), Side::Row(right)) if left.len() == right.len() => {
-            Ok(left.into_iter().zip(right).map(Into::into).collect())
-        }
-        (Side::Row(_), Side::Row(_)) => {
-            fail!(SYNTAX_ERROR, "unequal number of entries in row expressions")
-        }
-        _ => Err(Error::unsupported("comparing a row with a single value")),
-    }
 }
 
 fn all(terms: Vec<Expr>) -> Expr {

@@ -5,7 +5,7 @@ use tidewell_functions::resolve_function;
 use tidewell_plan::{Expr, Op};
 use tidewell_syntax::ast;
 
-use super::{Operand, check_repeatable, common_typmod};
+use super::{Operand, common_typmod};
 use crate::NO_TYPMOD;
 use crate::bind::Binder;
 use crate::bind::scope::Clause;
@@ -15,7 +15,7 @@ impl<'a> Binder<'a> {
         self.conditionally("CASE", |binder| {
             let subject = case.operand.as_ref().map(|operand| binder.resolved(operand));
             let subject = subject.transpose()?.map(Operand::from);
-            subject.iter().try_for_each(|subject| check_repeatable(subject, "CASE"))?;
+            subject.iter().try_for_each(|subject| binder.check_repeatable(subject, "CASE"))?;
             let (mut conditions, mut results) = (Vec::new(), Vec::new());
             for ast::When { condition, result } in &case.branches {
                 conditions.push(match &subject {
@@ -48,7 +48,7 @@ impl<'a> Binder<'a> {
     /// The result has the type that `=` gives its left operand.
     pub(super) fn null_if(&mut self, left: &'a ast::Expr, right: &'a ast::Expr) -> Result<Operand> {
         let (left, right) = (self.operand(left)?, self.operand(right)?);
-        check_repeatable(&left, "NULLIF")?;
+        self.check_repeatable(&left, "NULLIF")?;
         let (ty, typmod) = (left.expr.ty.clone(), left.typmod);
         let (equals, pair) = self.resolve_operator("=", vec![left, right])?;
         self.charge_for(&pair[0])?;

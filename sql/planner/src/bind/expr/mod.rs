@@ -1,10 +1,16 @@
 //! Scalar expressions.
 
+mod aggregate;
+mod arguments;
+mod array;
 mod call;
 mod coerce;
 mod compare;
 mod conditional;
 mod name;
+mod row;
+mod set;
+mod subquery;
 mod type_name;
 
 use tidewell_data::{Env, Error, Result, Type, Value};
@@ -14,7 +20,8 @@ use tidewell_syntax::ast::{self, ExprKind, Literal, QuantifiedSet};
 
 pub(crate) use coerce::{common_type, common_typmod};
 pub(crate) use name::{NO_NAME, output_name};
-pub(crate) use type_name::{check_collation, resolve_type, type_text};
+pub(crate) use set::RowSource;
+pub(crate) use type_name::{check_collation, type_text};
 
 use super::Binder;
 use super::query::Item;
@@ -81,6 +88,9 @@ impl<'a> Binder<'a> {
 
     fn unplaced(&mut self, source: &'a ast::Expr) -> Result<Operand> {
         let expr = match &source.kind {
+            ExprKind::Column(path) if path.len() == 1 && self.names_whole_row(&path[0].name) => {
+                self.whole_row(path, source.position)
+            }
             ExprKind::Column(path) => {
                 let column = self.find_column(path)?;
                 let expr = self.mention(column.id, source.position);
@@ -112,18 +122,17 @@ impl<'a> Binder<'a> {
             ExprKind::InList { operand, list, negated } => self.in_list(operand, list, *negated),
             ExprKind::Call(call) => self.call(call),
             ExprKind::Default => fail!(SYNTAX_ERROR, "DEFAULT is not allowed in this context"),
-            ExprKind::Star(_) => Err(Error::unsupported("a reference to a whole row")),
-            ExprKind::Quantified(quantified) => Err(Error::unsupported(match quantified.right {
-                QuantifiedSet::Array(_) => "ANY or ALL over an array",
-                QuantifiedSet::Query(_) => "IN, ANY or ALL over a subquery",
-            })),
-            ExprKind::Subquery(_) => Err(Error::unsupported("a scalar subquery")),
-            ExprKind::Exists(_) => Err(Error::unsupported("EXISTS")),
-            ExprKind::ArraySubquery(_) | ExprKind::Array(_) => Err(Error::unsupported("ARRAY")),
-            ExprKind::Row { .. } => Err(Error::unsupported("a row value outside a comparison")),
-            ExprKind::Indirection { .. } => {
-                Err(Error::unsupported("a subscript or a field selection"))
-            }
+            ExprKind::Star(table) => self.whole_row(table, source.position),
+            ExprKind::Quantified(quantified) => match &quantified.right {
+                QuantifiedSet::Array(array) => self.quantified_array(quantified, array),
+                QuantifiedSet::Query(query) => self.quantified_query(quantified, query),
+            },
+            ExprKind::Subquery(query) => return self.scalar_subquery(query).map(|it| (&it).into()),
+            ExprKind::Exists(query) => self.exists(query),
+            ExprKind::ArraySubquery(query) => return self.array_subquery(query),
+            ExprKind::Array(elements) => return self.array(elements, None),
+            ExprKind::Row { fields, .. } => self.row_fields(fields).and_then(|it| self.row(it)),
+            ExprKind::Indirection { base, steps } => return self.indirection(base, steps),
             ExprKind::Grouping(_) => Err(Error::unsupported("GROUPING")),
         };
         expr.map(Operand::from)
@@ -139,6 +148,20 @@ impl<'a> Binder<'a> {
             self.parameters.resize(number, Type::Unknown);
         }
         Ok(Expr::new(Op::Parameter(number - 1), Vec::new(), self.parameters[number - 1].clone()))
+    }
+
+    /// An operand that the plan repeats must give the same value each time.
+    fn check_repeatable(&mut self, operand: &Operand, construct: &str) -> Result<()> {
+        let mut check = |_: &mut Self, expr: &mut Expr| {
+            if !expr.is_volatile() {
+                return Ok(());
+            }
+            let error =
+                Error::unsupported(format!("a volatile function as the operand of {construct}"));
+            Err(placed(error.with_hint("Compute it in a subquery in FROM."), operand.position))
+        };
+        check(self, &mut operand.expr.clone())?;
+        operand.expr.columns().into_iter().try_for_each(|id| self.visit_subquery(id, &mut check))
     }
 
     /// A further use of an operand. A parameter in it has the type that earlier uses gave it.
@@ -179,6 +202,7 @@ pub(crate) fn start(mut expr: &ast::Expr) -> usize {
             | ExprKind::InList { operand: first, .. }
             | ExprKind::Cast { operand: first, .. }
             | ExprKind::Collate { operand: first, .. } => first,
+            ExprKind::Quantified(quantified) => &quantified.left,
             ExprKind::And(terms) | ExprKind::Or(terms) if !terms.is_empty() => &terms[0],
             _ => return position,
         };
@@ -195,14 +219,4 @@ fn placed(error: Error, position: Option<usize>) -> Error {
         Some(position) => error.at(position),
         None => error,
     }
-}
-
-/// An operand that the plan repeats must give the same value each time.
-fn check_repeatable(operand: &Operand, construct: &str) -> Result<()> {
-    if operand.expr.is_volatile() {
-        let error =
-            Error::unsupported(format!("a volatile function as the operand of {construct}"));
-        return Err(placed(error.with_hint("Compute it in a subquery."), operand.position));
-    }
-    Ok(())
 }

@@ -1,40 +1,56 @@
 //! Names of types and collations.
 
 use tidewell_data::{Error, Result, Type};
-use tidewell_functions::types;
+use tidewell_functions::types::{self, Category};
 use tidewell_syntax::ast::{Name, TypeName};
 
-use crate::NO_TYPMOD;
+use crate::{Context, NO_TYPMOD};
 
-/// The type and its modifier.
-pub(crate) fn resolve_type(written: &TypeName) -> Result<(Type, i32)> {
-    let name = &written.name;
-    let resolve = || {
-        if !is_built_in(name) {
-            fail!(UNDEFINED_OBJECT, "type \"{name}\" does not exist");
-        }
-        let ty = types::by_name(&name.name)?;
-        if written.array {
-            return Err(Error::unsupported("an array type"));
-        }
-        let typmod = types::modifier(&ty, &written.modifiers)?;
-        Ok((ty, typmod))
-    };
-    resolve().map_err(|error| error.at(name.position))
+impl Context<'_> {
+    /// The type and its modifier.
+    pub(crate) fn resolve_type(&self, written: &TypeName) -> Result<(Type, i32)> {
+        let resolve = || {
+            let ty = self.type_by_name(&written.name)?;
+            if written.interval_fields.is_some() {
+                return Err(Error::unsupported("an interval with fields"));
+            }
+            let typmod = types::modifier(&ty, &written.modifiers)?;
+            Ok((if written.array { ty.array() } else { ty }, typmod))
+        };
+        resolve().map_err(|error| error.at(written.name.position))
+    }
+
+    fn type_by_name(&self, name: &Name) -> Result<Type> {
+        let built_in = if is_built_in(name) {
+            types::by_name(&name.name)
+        } else {
+            Err(error!(UNDEFINED_OBJECT, "type \"{name}\" does not exist"))
+        };
+        built_in.or_else(|error| self.user_type(name)?.ok_or(error))
+    }
+}
+
+/// Whether it is `record` or an array of that, which says nothing of the fields.
+pub(super) fn names_any_record(written: &TypeName) -> bool {
+    is_built_in(&written.name) && written.name.name == "record"
 }
 
 /// A type with its modifier, as messages give it.
 pub(crate) fn type_text(ty: &Type, typmod: i32) -> String {
-    if *ty != Type::Numeric || typmod == NO_TYPMOD {
-        return ty.to_string();
-    }
     let bits = typmod - 4;
-    format!("{ty}({},{})", bits >> 16, bits << 21 >> 21)
+    match ty {
+        _ if typmod == NO_TYPMOD => ty.to_string(),
+        Type::Numeric => format!("{ty}({},{})", bits >> 16, bits << 21 >> 21),
+        Type::Varchar | Type::Bpchar => format!("{ty}({bits})"),
+        Type::Array(element) => format!("{}[]", type_text(element, typmod)),
+        _ => ty.to_string(),
+    }
 }
 
 /// Accepts the names of the one collation there is.
 pub(crate) fn check_collation(name: &Name, ty: &Type) -> Result<()> {
-    let error = if !matches!(ty, Type::Text | Type::Unknown) {
+    let category = types::info(ty.element().unwrap_or(ty)).category;
+    let error = if *ty != Type::Unknown && category != Category::String {
         error!(DATATYPE_MISMATCH, "collations are not supported by type {ty}")
     } else if is_built_in(name) && ["C", "POSIX", "default", "ucs_basic"].contains(&&*name.name) {
         return Ok(());

@@ -1,6 +1,8 @@
 //! Queries, one clause or kind of body a file.
 
 mod from;
+mod function;
+mod join;
 mod group;
 mod order;
 mod recursion;
@@ -117,11 +119,12 @@ impl<'a> Binder<'a> {
     /// them would group by the other.
     fn name_columns(&mut self, relation: Relation) -> Result<(Rel, Vec<ScopeColumn>)> {
         let (mut computed, mut columns) = (Vec::new(), Vec::<ScopeColumn>::new());
+        let own: std::collections::HashSet<_> = relation.rel.columns().into_iter().collect();
         for mut item in relation.items {
             self.resolve_item(&mut item)?;
             let taken = |id| columns.iter().any(|column| column.id == id);
             let id = match self.plain_column(&item.expr) {
-                Some(id) if !taken(id) => id,
+                Some(id) if own.contains(&id) && !taken(id) => id,
                 _ => self.compute(&mut item, &mut computed),
             };
             columns.push(ScopeColumn { name: item.name.into(), id, typmod: item.typmod });
@@ -134,8 +137,10 @@ impl<'a> Binder<'a> {
         self.plain_column(&item.expr).unwrap_or_else(|| self.compute(item, computed))
     }
 
+    /// A subquery, or a column of an outer query, may appear in expressions alone.
     fn plain_column(&self, expr: &Expr) -> Option<ColumnId> {
-        expr.as_column().filter(|&id| *self.pool.ty(id) == expr.ty)
+        let own = |id| !self.is_subquery(id) && !self.level.correlated.contains(&id);
+        expr.as_column().filter(|&id| *self.pool.ty(id) == expr.ty && own(id))
     }
 
     fn compute(&mut self, item: &mut Item, computed: &mut Vec<(ColumnId, Expr)>) -> ColumnId {
@@ -146,7 +151,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Makes an item of unknown type text.
-    fn resolve_item(&mut self, item: &mut Item) -> Result<()> {
+    pub(crate) fn resolve_item(&mut self, item: &mut Item) -> Result<()> {
         if item.expr.ty == Type::Unknown {
             self.convert_item(item, &Type::Text)?;
         }
@@ -163,7 +168,16 @@ impl<'a> Binder<'a> {
     }
 }
 
-fn check_width(columns: usize) -> Result<()> {
+/// What grouping and removing duplicates need of a type.
+pub(crate) fn check_equality(ty: &Type, position: usize) -> Result<()> {
+    if ty.is_comparable() {
+        return Ok(());
+    }
+    Err(error!(UNDEFINED_FUNCTION, "could not identify an equality operator for type {ty}")
+        .at(position))
+}
+
+pub(crate) fn check_width(columns: usize) -> Result<()> {
     if columns > MAX_OUTPUT_COLUMNS {
         fail!(TOO_MANY_COLUMNS, "target lists can have at most {MAX_OUTPUT_COLUMNS} entries");
     }

@@ -4,7 +4,9 @@
 //! just when `step` distributes over the union, so any other step is refused.
 
 use tidewell_data::{Datum, Error, Result};
-use tidewell_plan::{Binding, LocalId, Rel, SetOperation, Source};
+use tidewell_plan::{
+    Binding, Columns, Expr, LocalId, OuterKind, Rel, SetOperation, Source, SubqueryKind,
+};
 use tidewell_syntax::ast::{self, QueryBody, SetOperator};
 
 use super::Relation;
@@ -38,7 +40,7 @@ impl<'a> Binder<'a> {
                 return binder.order_result(combined, query);
             }
             check_unordered(query)?;
-            Step { union, recursive: vec![id] }
+            Step { union, recursive: vec![id], pool: &mut binder.pool }
                 .reads(&step.rel)
                 .map_err(|e| e.at(right.position))?;
             let value = binder.combine(union, base, step)?;
@@ -49,7 +51,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Runs `bind` at a place where PostgreSQL allows no recursive reference, if `barrier` names one.
-    pub(super) fn barring_recursion<T>(
+    pub(crate) fn barring_recursion<T>(
         &mut self,
         barrier: Option<&'static str>,
         bind: impl FnOnce(&mut Self) -> Result<T>,
@@ -109,13 +111,14 @@ fn check_types(name: &str, local: &Local, value: &Relation) -> Result<()> {
 }
 
 /// Checks a recursive term.
-struct Step {
+struct Step<'p> {
+    pool: &'p mut Columns,
     union: SetOperation,
     /// The recursive query, and the `WITH` queries inside the term that depend on it.
     recursive: Vec<LocalId>,
 }
 
-impl Step {
+impl Step<'_> {
     /// Whether `rel` depends on the recursive reference, in a way that distributes.
     fn reads(&mut self, rel: &Rel) -> Result<bool> {
         match rel {
@@ -128,6 +131,9 @@ impl Step {
             }
             _ => {}
         }
+        if self.recursive.len() > 1 {
+            rel.exprs().into_iter().try_for_each(|expr| self.check_subqueries(expr))?;
+        }
         let inputs = rel.children().into_iter().map(|input| self.reads(input));
         let inputs: Vec<bool> = inputs.collect::<Result<_>>()?;
         let count = inputs.iter().filter(|&&reads| reads).count();
@@ -135,6 +141,8 @@ impl Step {
         let feature = match rel {
             _ if count == 0 => return Ok(false),
             Rel::Join { .. } if count > 1 => "a self-join",
+            Rel::OuterJoin { kind, .. } if inputs[1] || *kind == OuterKind::Full => "an outer join",
+            Rel::Window { .. } => "a window function",
             Rel::Reduce { aggregates, .. } if !aggregates.is_empty() => {
                 "an aggregate, INTERSECT or EXCEPT"
             }
@@ -152,8 +160,25 @@ impl Step {
             }
             _ => return Ok(true),
         };
-        Err(Error::unsupported(format!("{feature} over a recursive reference")).with_hint(
-            "WITH MUTUALLY RECURSIVE applies any query to the whole result in each round.",
-        ))
+        Err(not_distributive(feature))
     }
+
+    /// A subquery cannot name the recursive query, but it may name a `WITH` query that does.
+    fn check_subqueries(&mut self, expr: &Expr) -> Result<()> {
+        for id in expr.columns() {
+            let Some(subquery) = self.pool.subquery_mut(id).cloned() else { continue };
+            if self.reads(&subquery.output.rel)? {
+                return Err(not_distributive("a subquery"));
+            }
+            if let SubqueryKind::Any(test) = &subquery.kind {
+                self.check_subqueries(test)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn not_distributive(feature: &str) -> Error {
+    Error::unsupported(format!("{feature} over a recursive reference"))
+        .with_hint("WITH MUTUALLY RECURSIVE applies any query to the whole result in each round.")
 }

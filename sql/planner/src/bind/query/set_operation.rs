@@ -4,7 +4,7 @@ use tidewell_data::Result;
 use tidewell_plan::{Output, Rel, SetOperation};
 use tidewell_syntax::ast::{self, SetOperator};
 
-use super::{Item, Relation};
+use super::{Item, Relation, check_equality};
 use crate::NO_TYPMOD;
 use crate::bind::Binder;
 use crate::bind::expr::common_type;
@@ -54,6 +54,9 @@ impl<'a> Binder<'a> {
         for (left, right) in left.items.iter_mut().zip(&mut right.items) {
             let types = [&*left, &*right].map(|item| (&item.expr.ty, Some(item.position)));
             let ty = common_type(keyword, types)?;
+            if operation != SetOperation::UnionAll {
+                check_equality(&ty, left.position)?;
+            }
             self.convert_item(left, &ty)?;
             self.convert_item(right, &ty)?;
             let typmod = if left.typmod == right.typmod { left.typmod } else { NO_TYPMOD };

@@ -10,7 +10,7 @@ use tidewell_syntax::ast::{self, Dml, Ident, WithKind};
 use super::{Relation, check_width};
 use crate::Field;
 use crate::bind::Binder;
-use crate::bind::expr::{Operand, resolve_type};
+use crate::bind::expr::Operand;
 use crate::bind::scope::ScopeTable;
 use crate::lookup::{check_distinct_columns, repeated};
 
@@ -64,6 +64,14 @@ impl<'a> Binder<'a> {
         let first = self.ctes.len();
         self.define(with)?;
         let mut relation = body(self)?;
+        // A subquery in the output may read these names, so it is computed while they are bound.
+        let mut computed = Vec::new();
+        for item in &mut relation.items {
+            if !item.expr.reads_only(|id| !self.is_subquery(id)) {
+                self.compute(item, &mut computed);
+            }
+        }
+        relation.rel = relation.rel.map(computed);
         let mut bindings: Vec<_> = self.ctes.drain(first..).filter_map(|cte| cte.bound).collect();
         // A query gets its id when it is complete, so after those that it reads.
         bindings.sort_by_key(|(id, _)| *id);
@@ -216,7 +224,7 @@ impl<'a> Binder<'a> {
         check_width(source.columns.len())?;
         check_distinct_columns(&source.columns)?;
         let field = |(name, ty): (&Ident, _)| {
-            let (ty, typmod) = resolve_type(ty)?;
+            let (ty, typmod) = self.context.resolve_type(ty)?;
             Ok(Field { name: name.name.clone(), ty, typmod })
         };
         let fields = source.columns.iter().zip(&source.column_types).map(field);
