@@ -13,6 +13,8 @@ use crate::{Column, Datum, Error, Result, Type, Value};
 pub struct Env {
     pub parameters: Vec<Value>,
     pub calendar: Calendar,
+    /// Set if `extra_float_digits` is not positive, to its negation. Floats then print rounded.
+    pub dropped_float_digits: Option<u8>,
     /// Absent in a view, and while planning.
     pub session: Option<Arc<dyn Session>>,
 }

@@ -53,6 +53,23 @@ impl Definition {
         Self { signature, volatility, fallible: false, strict: Vec::new(), kernel: None, step }
     }
 
+    /// An immutable, fallible function that reads its own arguments. NULL gives NULL without a call.
+    pub(crate) fn strict(
+        signature: Signature,
+        step: fn(Row<'_>, &mut Column) -> Result<()>,
+    ) -> Self {
+        Self { strict: (0..signature.parameters.len()).collect(), ..Self::lax(signature, step) }
+    }
+
+    /// Like [`Self::strict`], but it is called with NULLs too.
+    pub(crate) fn lax(signature: Signature, step: fn(Row<'_>, &mut Column) -> Result<()>) -> Self {
+        Self { fallible: true, ..Self::by_row(signature, Box::new(step)) }
+    }
+
+    pub(crate) fn with_volatility(self, volatility: Volatility) -> Self {
+        Self { volatility, ..self }
+    }
+
     /// Makes a function of `i64` serve a narrower type. It must keep its results in that range.
     pub(crate) fn narrowed(mut self, ty: &Type) -> Self {
         let Signature { parameters, result, .. } = &mut self.signature;
@@ -94,7 +111,7 @@ impl Definition {
         column
     }
 
-    fn declare(&mut self, ty: Type) {
+    pub(crate) fn declare(&mut self, ty: Type) {
         self.strict.push(self.signature.parameters.len());
         self.signature.parameters.push(Pattern::Exact(ty));
     }

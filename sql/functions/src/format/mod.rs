@@ -41,7 +41,7 @@ pub fn write_text(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
     match ty {
         Type::Bool => out.push(if datum.word() != 0 { b't' } else { b'f' }),
         Type::Int2 | Type::Int4 | Type::Int8 => integer::write(datum.word(), out),
-        Type::Float8 => float::write(datum.float(), out),
+        Type::Float8 => float::write(datum.float(), env, out),
         Type::Numeric => append(out, format_args!("{}", Numeric::decode(datum.bytes()))),
         Type::Float4
         | Type::Varchar

@@ -6,8 +6,10 @@ use tidewell_plan::Expr;
 
 use super::integer::Width;
 use super::{Cast, INTEGERS, Library};
-use crate::CastContext::{Assignment, Explicit, Implicit};
+use crate::CastContext::{self, Assignment, Explicit, Implicit};
 use crate::errors::out_of_range;
+use crate::format::float::{DOUBLE_DIGITS, REAL_DIGITS};
+use crate::format::plain::regtype;
 use crate::lift::{Definition, Input, Lift, Row};
 use crate::routine::{Implementation, Pattern, Signature};
 use crate::types::{self, NumericModifier};
@@ -17,30 +19,71 @@ pub(super) fn register(library: &mut Library) {
     for (at, ty) in INTEGERS.iter().enumerate() {
         let width = Width::of(ty);
         for wider in &INTEGERS[at + 1..] {
-            let free = Cast { context: Implicit, function: None };
-            library.casts.insert((ty.clone(), wider.clone()), free);
+            library.free_cast(Implicit, ty.clone(), wider.clone());
             let mut narrow = (move |word: i64| width.fit(Some(word))).lift();
             narrow.signature = Signature::new(std::slice::from_ref(wider), ty.clone());
             library.cast(Assignment, narrow);
         }
         library.cast(Implicit, (|word: i64| word as f64).lift().narrowed(ty));
         library.cast(Implicit, (|word: i64| Numeric::from(i128::from(word))).lift().narrowed(ty));
-        library.cast(Assignment, (move |x: f64| width.fit(float_to_word(x))).lift().narrowed(ty));
+        let to_real = |word: i64| f64::from(word as f32);
+        library.cast(Implicit, typed(to_real, &[], Type::Float4).narrowed(ty));
+        for float in [Type::Float4, Type::Float8] {
+            let round = move |x: f64| width.fit(float_to_word(x));
+            library.cast(Assignment, typed(round, &[float], ty.clone()));
+        }
+        library.cast(Implicit, typed(move |word: i64| to_oid(word, ty), &[], Type::Oid).narrowed(ty));
         library.cast(Assignment, (move |n: Numeric| to_integer(n, width)).lift().narrowed(ty));
     }
     library.cast(Implicit, (|n: Numeric| format::float::parse(&n.to_string())).lift());
-    library.cast(Assignment, float_to_numeric.lift());
+    library.cast(Assignment, (|x: f64| float_to_numeric(x, DOUBLE_DIGITS)).lift());
+    let to_real = |n: Numeric| format::float::parse_real(&n.to_string());
+    library.cast(Implicit, typed(to_real, &[], Type::Float4));
+    let from_real = |x: f64| float_to_numeric(x, REAL_DIGITS);
+    library.cast(Assignment, typed(from_real, &[Type::Float4], Type::Numeric));
+    library.free_cast(Implicit, Type::Float4, Type::Float8);
+    library.cast(Assignment, typed(super::float::to_real, &[], Type::Float4));
+    library.free_cast(Assignment, Type::Oid, Type::Int8);
+    library.cast(Assignment, typed(|oid: i64| oid as i32, &[Type::Oid], Type::Int4));
+    for (context, ty) in [(Implicit, Type::Oid), (Assignment, Type::Int4), (Assignment, Type::Int8)] {
+        let oid = |name: &str| regtype::oid(name).map(i64::from);
+        library.cast(context, typed(oid, &[Type::RegType], ty.clone()));
+        let name = |oid: i64| types::by_oid(oid as u32).map(|ty| ty.to_string());
+        library.cast(Implicit, typed(name, &[ty], Type::RegType));
+    }
     library.cast(Explicit, (|word: i32| word != 0).lift());
     library.cast(Explicit, (|truth: bool| i32::from(truth)).lift());
-    library.cast(Assignment, (|truth: bool| if truth { "true" } else { "false" }).lift());
-
-    let fit = fit_numeric.lift();
-    let id = fit.signature.id("numeric");
-    library.modifiers.insert(Type::Numeric, fit.build("numeric", id));
+    library.fitter("numeric", fit_numeric.lift());
 
     for ty in types::ALL {
         let signature = Signature::of(vec![Pattern::Any], ty.clone());
         library.implement(types::info(ty).name, signature, Implementation::Inline(named_cast));
+    }
+}
+
+/// Lifts a function for types that are stored as its Rust types are. `leading` replaces the types
+/// of its first parameters.
+pub(super) fn typed<T>(function: impl Lift<T>, leading: &[Type], result: Type) -> Definition {
+    let mut definition = function.lift();
+    for (parameter, ty) in definition.signature.parameters.iter_mut().zip(leading) {
+        *parameter = Pattern::Exact(ty.clone());
+    }
+    definition.signature.result = Pattern::Exact(result);
+    definition
+}
+
+impl Library {
+    /// Adds a cast that leaves the stored value as it is.
+    pub(super) fn free_cast(&mut self, context: CastContext, from: Type, to: Type) {
+        self.casts.insert((from, to), Cast { context, function: None });
+    }
+
+    /// Adds the function that fits values of its result type to a modifier.
+    pub(super) fn fitter(&mut self, name: &'static str, definition: Definition) {
+        if let Some(ty) = definition.signature.result.exact().cloned() {
+            let id = definition.signature.id(name);
+            self.modifiers.insert(ty, definition.build(name, id));
+        }
     }
 }
 
@@ -61,6 +104,11 @@ impl Default for TextCasts {
         };
         let to_text = define(Pattern::Any, Pattern::Exact(Type::Text), |mut row, column| {
             let ty = row.arguments[0].ty;
+            if *row.result == Type::Name {
+                let mut text = Vec::new();
+                format::write_text(row.take(), ty, row.env, &mut text);
+                return format::read_text(&text, row.result, row.env, column);
+            }
             column.push_with(|out| format::write_text(row.take(), ty, row.env, out));
             Ok(())
         });
@@ -75,6 +123,11 @@ impl Default for TextCasts {
 /// A cast written as a call, such as `float8(x)`.
 fn named_cast(mut arguments: Vec<Expr>, to: &Type) -> Result<Expr> {
     cast(arguments.remove(0), to, Explicit)
+}
+
+fn to_oid(word: i64, from: &Type) -> Result<i64> {
+    let oid = i64::from(word as u32);
+    if *from == Type::Int8 && oid != word { Err(out_of_range("OID out of range")) } else { Ok(oid) }
 }
 
 fn float_to_word(float: f64) -> Option<i64> {
@@ -94,9 +147,9 @@ fn to_integer(numeric: Numeric, width: Width) -> Result<i64> {
     Err(Error::unsupported(what).with_message(message))
 }
 
-/// Keeps the 15 digits that every float can hold.
-fn float_to_numeric(float: f64) -> Result<Numeric> {
-    let text = format!("{float:.14e}");
+/// Keeps the digits that every float of its type can hold.
+fn float_to_numeric(float: f64, digits: usize) -> Result<Numeric> {
+    let text = format!("{float:.*e}", digits - 1);
     match text.split_once('e') {
         Some((mantissa, exponent)) => {
             format::numeric::parse(&format!("{}e{exponent}", mantissa.trim_end_matches('0')))

@@ -1,18 +1,36 @@
-//! `double precision` arithmetic. A finite computation that leaves the range is an error.
+//! Floating-point arithmetic. A finite computation that leaves the range is an error.
 
-use tidewell_data::{Error, Result, SqlState};
+use tidewell_data::{Error, Result, SqlState, Type};
 
 use super::Library;
+use super::convert::typed;
 use crate::errors::{division_by_zero, out_of_range};
 
+type Operator = fn(f64, f64) -> Result<f64>;
+type Function = fn(f64) -> f64;
+
 pub(super) fn register(library: &mut Library) {
-    library.scalar("+", |a: f64, b: f64| no_overflow(a + b, [a, b]));
-    library.scalar("-", |a: f64, b: f64| no_overflow(a - b, [a, b]));
-    library.scalar("*", |a: f64, b: f64| in_range(a * b, [a, b]));
-    library.scalar("/", divide);
-    library.scalar("+", |a: f64| a);
-    library.scalar("-", |a: f64| -a);
-    library.aliased(&["@", "abs"], f64::abs);
+    use Type::{Float4, Float8};
+    let operators: [(_, Operator); 4] = [
+        ("+", |a, b| no_overflow(a + b, [a, b])),
+        ("-", |a, b| no_overflow(a - b, [a, b])),
+        ("*", |a, b| in_range(a * b, [a, b])),
+        ("/", divide),
+    ];
+    for (name, operate) in operators {
+        for operands in [[Float8, Float8], [Float4, Float8], [Float8, Float4]] {
+            library.define(name, typed(operate, &operands, Float8));
+        }
+        // A double has over twice the bits of a `real`, so rounding twice changes nothing.
+        let narrow = move |a: f64, b: f64| operate(a, b).and_then(to_real);
+        library.define(name, typed(narrow, &[Float4, Float4], Float4));
+    }
+    let signs: [(_, Function); 4] =
+        [("+", |a| a), ("-", |a| -a), ("@", f64::abs), ("abs", f64::abs)];
+    for (name, operate) in signs {
+        library.scalar(name, operate);
+        library.define(name, typed(operate, &[Float4], Float4));
+    }
     library.scalar("round", f64::round_ties_even);
     library.scalar("trunc", f64::trunc);
     library.aliased(&["ceil", "ceiling"], f64::ceil);
@@ -24,6 +42,11 @@ pub(super) fn register(library: &mut Library) {
     library.scalar("ln", |a: f64| check_logarithm(a).map(f64::ln));
     library.aliased(&["log", "log10"], |a: f64| check_logarithm(a).map(f64::log10));
     library.scalar("pi", || std::f64::consts::PI);
+}
+
+/// Rounds to the nearest `real`.
+pub(super) fn to_real(a: f64) -> Result<f64> {
+    in_range((a as f32).into(), [a, 1.0])
 }
 
 pub(super) fn check_root(a: f64) -> Result<f64> {

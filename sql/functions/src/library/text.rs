@@ -51,6 +51,6 @@ fn substring(text: &str, start: i32, length: i32) -> Result<&str> {
 }
 
 /// Where the first `characters` end.
-fn offset(text: &str, characters: i64) -> usize {
+pub(super) fn offset(text: &str, characters: i64) -> usize {
     text.char_indices().nth(characters.max(0) as usize).map_or(text.len(), |(at, _)| at)
 }
