@@ -3,6 +3,8 @@
 //! - [`types`] finds a type by name or OID, and checks its modifiers.
 //! - [`format`](mod@format) reads and writes values as text and in PostgreSQL's binary form.
 //! - [`cast`], [`apply_modifier`] and [`common_type`] convert expressions.
+//! - [`composite`] builds the expressions of arrays and records: constructors, subscripts, fields,
+//!   assignments to them, and `ANY` and `ALL`.
 //! - [`resolve_function`] and [`resolve_operator`] choose among overloads. The caller casts each
 //!   argument to the type that was chosen, and the [`Routine`] builds the call.
 //!
@@ -22,19 +24,34 @@
 //! `count(*)` is `count` with no arguments.
 //!
 //! To add a function, write it in plain Rust and name it in its family's module under `library`.
+//!
+//! - A polymorphic function has a `Signature` of `Pattern`s, and reads its own arguments:
+//!   `Definition::strict` or `Definition::lax`. `Signature::repeating` makes it variadic.
+//! - `Library::table` adds a set-returning function. `Pattern::Columns` names its columns, which
+//!   the caller finds in [`Resolved::columns`].
+//! - `Library::collecting` adds an aggregate that is a function of its `Group` of rows, in order and
+//!   with NULLs. [`AggregateCall`] says how a caller passes `ORDER BY` and `WITHIN GROUP`.
 
+mod aggregate;
 mod cast;
+pub mod composite;
 mod errors;
 pub mod format;
+mod frame;
 mod library;
 mod lift;
+pub mod lockstep;
+mod polymorphic;
 mod resolve;
 mod routine;
 pub mod types;
 
+pub use aggregate::{AggregateCall, AggregateFunction};
 pub use cast::{CastContext, apply_modifier, can_cast, cast, common_type};
 pub use errors::MAX_VALUE_BYTES;
+pub use library::json::jsonb_assign;
+pub use frame::{RangeBound, RowCount, range_offset_type};
 pub use resolve::{
-    Resolved, function_names, is_aggregate, is_set_returning, resolve_function, resolve_operator,
+    Resolved, function_names, is_aggregate, is_ordered_set, is_set_returning, resolve_function, resolve_operator, variadic_name,
 };
-pub use routine::{AggregateCall, AggregateFunction, Routine, Scalar};
+pub use routine::{Routine, Scalar};

@@ -6,12 +6,15 @@ use tidewell_plan::Expr;
 use crate::library::{Overload, library};
 use crate::routine::{Implementation, Pattern, Routine, Scalar, list};
 use crate::types::{Category, info};
-use crate::{CastContext, can_cast, cast, common_type};
+use crate::{CastContext, can_cast, cast, polymorphic};
 
 pub struct Resolved {
     /// The type that each argument is to be cast to, implicitly. Never `Unknown`.
     pub arguments: Vec<Type>,
     pub result: Type,
+    /// The columns of a set-returning function that names them. With several, `result` is the
+    /// record of them, which the caller builds if it needs one.
+    pub columns: Vec<(String, Type)>,
     pub routine: &'static Routine,
 }
 
@@ -70,12 +73,23 @@ pub fn function_names() -> impl Iterator<Item = &'static str> {
     library().names().filter(|name| name.starts_with(char::is_alphabetic))
 }
 
+/// The overloads of `name` that take a `VARIADIC` array whole, if it has any, go by this name.
+pub fn variadic_name(name: &str) -> Option<String> {
+    Some(format!("...{name}")).filter(|name| !library().overloads(name).is_empty())
+}
+
 pub fn is_aggregate(name: &str) -> bool {
     library().overloads(name).iter().any(|o| matches!(o.routine, Routine::Aggregate(_)))
 }
 
 pub fn is_set_returning(name: &str) -> bool {
     library().overloads(name).iter().any(|o| matches!(o.routine, Routine::Table(_)))
+}
+
+/// Whether it is an aggregate that is called with `WITHIN GROUP`.
+pub fn is_ordered_set(name: &str) -> bool {
+    let overloads = library().overloads(name);
+    overloads.iter().any(|o| matches!(&o.routine, Routine::Aggregate(it) if it.is_ordered_set()))
 }
 
 /// Whether PostgreSQL has functions of this name, and the library has none.
@@ -123,6 +137,7 @@ fn accepts(overload: &Overload, arguments: &[Type]) -> bool {
         && arguments.iter().enumerate().all(|(at, given)| {
             wanted(overload, at).is_none_or(|ty| can_cast(given, ty, CastContext::Implicit))
         })
+        && polymorphic::agree(&overload.signature, arguments)
 }
 
 /// An unknown literal takes the string category if any candidate does, or else the one category
@@ -162,17 +177,8 @@ fn wanted(overload: &Overload, at: usize) -> Option<&Type> {
 
 fn instantiate(name: &str, overload: &'static Overload, given: &[Type]) -> Result<Resolved> {
     let Overload { signature, routine } = overload;
-    let patterns = || given.iter().enumerate().map(|(at, ty)| (signature.parameter(at), ty));
-    let sharing = patterns().filter(|(pattern, _)| **pattern == Pattern::Common);
-    let common = common_type(sharing.map(|(_, ty)| ty), &name.to_ascii_uppercase())?;
-    let choose = |(pattern, given): (&Pattern, &Type)| match (pattern, given) {
-        (Pattern::Exact(ty), _) => ty.clone(),
-        (Pattern::Common, _) => common.clone(),
-        (Pattern::Any, Type::Unknown) => Type::Text,
-        (Pattern::Any, given) => given.clone(),
-    };
-    let result = choose((&signature.result, &common));
-    Ok(Resolved { arguments: patterns().map(choose).collect(), result, routine })
+    let (arguments, result) = polymorphic::instantiate(name, signature, given)?;
+    Ok(Resolved { arguments, result, columns: polymorphic::columns(&signature.result), routine })
 }
 
 const ADD_CASTS: &str = "You might need to add explicit type casts.";

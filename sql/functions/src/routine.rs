@@ -3,77 +3,25 @@
 use std::fmt;
 
 use tidewell_data::{Result, ScalarFunction, TableFunction, Type};
-use tidewell_plan::{Aggregate, AggregateKind, Comparison, Expr};
+use tidewell_plan::{Comparison, Expr};
+
+use crate::aggregate::AggregateFunction;
 
 pub enum Routine {
     /// Built by [`crate::Resolved::call`].
     Scalar(Scalar),
-    /// Returns one column, of the resolved result type.
+    /// Returns [`crate::Resolved::columns`], or without those one column of the result type.
     Table(TableFunction),
     Aggregate(AggregateFunction),
 }
 
 pub struct Scalar(pub(crate) Implementation);
 
-/// One or more of the engine's aggregates, and an expression over their results.
-pub struct AggregateFunction(pub(crate) fn(&mut Parts<'_>) -> Result<Expr>);
-
-pub struct AggregateCall {
-    /// Already of the resolved types.
-    pub arguments: Vec<Expr>,
-    pub distinct: bool,
-    pub filter: Option<Expr>,
-}
-
-impl AggregateFunction {
-    /// Returns the expression that finishes the aggregate. `add` is given each of the engine's
-    /// aggregates that this needs, with its result type, and returns the column that will hold it.
-    pub fn expand(
-        &self,
-        call: AggregateCall,
-        add: &mut dyn FnMut(Aggregate, Type) -> Expr,
-    ) -> Result<Expr> {
-        let AggregateCall { arguments, distinct, filter } = call;
-        let mut argument = arguments.into_iter().next().unwrap_or_else(|| Expr::boolean(true));
-        if let Some(filter) = filter {
-            let otherwise = Expr::null(argument.ty.clone());
-            argument = Expr::case(vec![(filter, argument)], otherwise);
-        }
-        (self.0)(&mut Parts { argument, distinct, add })
-    }
-}
-
 pub(crate) enum Implementation {
     Function(ScalarFunction),
     Compare(Comparison),
     /// Rewrites the call, given its arguments and its result type.
     Inline(fn(Vec<Expr>, &Type) -> Result<Expr>),
-}
-
-/// Collects the engine's aggregates for one call.
-pub(crate) struct Parts<'a> {
-    argument: Expr,
-    distinct: bool,
-    add: &'a mut dyn FnMut(Aggregate, Type) -> Expr,
-}
-
-impl Parts<'_> {
-    pub(crate) fn part(&mut self, kind: AggregateKind) -> Expr {
-        let ty = match kind {
-            AggregateKind::Count | AggregateKind::SumInt => Type::Int8,
-            AggregateKind::SumWideInt => Type::Numeric,
-            _ => self.argument.ty.clone(),
-        };
-        (self.add)(
-            Aggregate {
-                kind,
-                argument: self.argument.clone(),
-                distinct: self.distinct,
-                order: Vec::new(),
-            },
-            ty,
-        )
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +40,37 @@ pub(crate) enum Pattern {
     Any,
     /// The common type of all the arguments with this pattern.
     Common,
+    /// An array whose elements take part in [`Self::Common`].
+    CommonArray,
+    /// One type for all of `Element`, `NonArray`, `Enum` and the elements of `Array`, with no cast.
+    Element,
+    NonArray,
+    Enum,
+    Array,
+    /// Any record, as it is.
+    Record,
+    /// The common type of an argument in the first half of a call and its like in the second.
+    Paired,
+    /// Only as a result.
+    Computed(Rule),
+    /// Only as the result of a set-returning function: its named columns.
+    Columns(Vec<(&'static str, Type)>),
+}
+
+/// Gives the result's type from those of the arguments.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rule(pub(crate) fn(&[Type]) -> Result<Type>);
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::fn_addr_eq(self.0, other.0)
+    }
+}
+
+impl From<Type> for Pattern {
+    fn from(ty: Type) -> Self {
+        Self::Exact(ty)
+    }
 }
 
 impl Signature {
@@ -99,8 +78,13 @@ impl Signature {
         Self::of(parameters.iter().cloned().map(Pattern::Exact).collect(), result)
     }
 
-    pub(crate) fn of(parameters: Vec<Pattern>, result: Type) -> Self {
-        Self { parameters, variadic: false, result: Pattern::Exact(result) }
+    pub(crate) fn of(parameters: Vec<Pattern>, result: impl Into<Pattern>) -> Self {
+        Self { parameters, variadic: false, result: result.into() }
+    }
+
+    /// Lets the last parameter repeat.
+    pub(crate) fn repeating(self) -> Self {
+        Self { variadic: true, ..self }
     }
 
     pub(crate) fn takes(&self, count: usize) -> bool {
@@ -127,7 +111,13 @@ impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exact(ty) => ty.fmt(f),
-            Self::Any => f.write_str("any"),
+            Self::Any | Self::Paired | Self::Computed(_) => f.write_str("any"),
+            Self::CommonArray => f.write_str("anycompatiblearray"),
+            Self::Element => f.write_str("anyelement"),
+            Self::NonArray => f.write_str("anynonarray"),
+            Self::Enum => f.write_str("anyenum"),
+            Self::Array => f.write_str("anyarray"),
+            Self::Record | Self::Columns(_) => f.write_str("record"),
             Self::Common => f.write_str("anycompatible"),
         }
     }

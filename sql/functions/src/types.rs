@@ -7,6 +7,9 @@ use crate::errors::invalid_parameter;
 /// The modifier of a type that was written without one.
 pub const NO_MODIFIER: i32 = -1;
 
+/// Types that users make have this OID or a greater one.
+pub const FIRST_USER_OID: u32 = 16_384;
+
 /// Every type that is built in and holds no other.
 pub const ALL: &[Type] = &[
     Type::Bool,
@@ -35,7 +38,7 @@ pub const ALL: &[Type] = &[
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TypeInfo {
-    /// The catalog's name, such as `int4`.
+    /// The catalog's name, such as `int4`. For a type that a user made, see [`catalog_name`].
     pub name: &'static str,
     pub oid: u32,
     /// `typlen`: the size of the binary form, or negative if that varies.
@@ -83,8 +86,18 @@ pub fn info(ty: &Type) -> TypeInfo {
         Type::Interval => ("interval", 1186, 16, Category::Timespan),
         Type::Json => ("json", 114, -1, Category::Other),
         Type::Jsonb => ("jsonb", 3802, -1, Category::Other),
-        Type::Array(_) => ("array", 2277, -1, Category::Array),
-        Type::Record(_) => ("record", 2249, -1, Category::Composite),
+        Type::Array(element) => {
+            let element = info(element);
+            let built_in = ARRAYS.iter().find(|(name, _)| name[1..] == *element.name);
+            let (name, oid) = match built_in {
+                Some(&found) if element.oid < FIRST_USER_OID => found,
+                _ => ("array", element.oid.saturating_add(1)),
+            };
+            (name, oid, -1, Category::Array)
+        }
+        Type::Record(of) => {
+            ("record", of.named.as_ref().map_or(2249, |named| named.oid), -1, Category::Composite)
+        }
         Type::Enum(of) => ("enum", of.named.oid, 4, Category::Enum),
         Type::Unknown => ("unknown", 705, -2, Category::Unknown),
     };
@@ -93,6 +106,15 @@ pub fn info(ty: &Type) -> TypeInfo {
         Type::Bool | Type::Float8 | Type::Text | Type::Oid | Type::TimestampTz | Type::Interval
     );
     TypeInfo { name, oid, length, category, preferred }
+}
+
+/// Such as `int4`, `_int4` or `mood`.
+pub fn catalog_name(ty: &Type) -> String {
+    match ty {
+        Type::Array(element) => format!("_{}", catalog_name(element)),
+        Type::Record(_) | Type::Enum(_) => ty.to_string(),
+        _ => info(ty).name.to_owned(),
+    }
 }
 
 /// Takes the catalog's name: `int4`, which the grammar also spells `integer`.
@@ -149,9 +171,10 @@ impl NumericModifier {
 }
 
 fn find(wanted: impl Fn(&str, u32) -> bool, description: std::fmt::Arguments<'_>) -> Result<Type> {
-    let mut known = ALL.iter().chain([&Type::Unknown]);
+    let plain = || ALL.iter().cloned().chain([Type::record([])]);
+    let mut known = plain().chain([Type::Unknown]).chain(plain().map(Type::array));
     if let Some(ty) = known.find(|ty| wanted(info(ty).name, info(ty).oid)) {
-        return Ok(ty.clone());
+        return Ok(ty);
     }
     Err(match LACKING.iter().find(|(name, oid)| wanted(name, *oid)) {
         Some((name, _)) => Error::unsupported(format_args!("type {name}")),
@@ -161,24 +184,30 @@ fn find(wanted: impl Fn(&str, u32) -> bool, description: std::fmt::Arguments<'_>
     })
 }
 
+/// The arrays of the types that are built in.
+#[rustfmt::skip]
+const ARRAYS: &[(&str, u32)] = &[
+    ("_bool", 1000), ("_bytea", 1001), ("_name", 1003), ("_int2", 1005), ("_int4", 1007),
+    ("_text", 1009), ("_bpchar", 1014), ("_varchar", 1015), ("_int8", 1016), ("_float4", 1021),
+    ("_float8", 1022), ("_oid", 1028), ("_timestamp", 1115), ("_date", 1182), ("_time", 1183),
+    ("_timestamptz", 1185), ("_interval", 1187), ("_numeric", 1231), ("_regtype", 2211),
+    ("_record", 2287), ("_uuid", 2951), ("_json", 199), ("_jsonb", 3807),
+];
+
 /// PostgreSQL's other types, which are refused by name.
 #[rustfmt::skip]
 const LACKING: &[(&str, u32)] = &[
-    ("bytea", 17), ("char", 18), ("name", 19), ("int2vector", 22), ("regproc", 24), ("oid", 26),
-    ("tid", 27), ("xid", 28), ("cid", 29), ("oidvector", 30), ("json", 114), ("xml", 142),
-    ("point", 600), ("lseg", 601), ("path", 602), ("box", 603), ("polygon", 604), ("line", 628),
-    ("cidr", 650), ("float4", 700), ("circle", 718), ("macaddr8", 774), ("money", 790),
-    ("macaddr", 829), ("inet", 869), ("_bool", 1000), ("_int2", 1005), ("_int4", 1007),
-    ("_text", 1009), ("_varchar", 1015), ("_int8", 1016), ("_float8", 1022), ("aclitem", 1033),
-    ("bpchar", 1042), ("varchar", 1043), ("date", 1082), ("time", 1083), ("timestamp", 1114),
-    ("timestamptz", 1184), ("interval", 1186), ("_numeric", 1231), ("timetz", 1266), ("bit", 1560),
-    ("varbit", 1562), ("refcursor", 1790), ("regprocedure", 2202), ("regoper", 2203),
-    ("regoperator", 2204), ("regclass", 2205), ("regtype", 2206), ("record", 2249),
-    ("cstring", 2275), ("void", 2278), ("uuid", 2950), ("txid_snapshot", 2970), ("pg_lsn", 3220),
-    ("tsvector", 3614), ("tsquery", 3615), ("regconfig", 3734), ("regdictionary", 3769),
-    ("jsonb", 3802), ("int4range", 3904), ("numrange", 3906), ("tsrange", 3908),
-    ("tstzrange", 3910), ("daterange", 3912), ("int8range", 3926), ("jsonpath", 4072),
-    ("regnamespace", 4089), ("regrole", 4096), ("regcollation", 4191), ("int4multirange", 4451),
-    ("nummultirange", 4532), ("tsmultirange", 4533), ("tstzmultirange", 4534),
-    ("datemultirange", 4535), ("int8multirange", 4536), ("pg_snapshot", 5038), ("xid8", 5069),
+    ("char", 18), ("int2vector", 22), ("regproc", 24), ("tid", 27), ("xid", 28), ("cid", 29),
+    ("oidvector", 30), ("xml", 142), ("point", 600), ("lseg", 601), ("path", 602), ("box", 603),
+    ("polygon", 604), ("line", 628), ("cidr", 650), ("circle", 718), ("macaddr8", 774),
+    ("money", 790), ("macaddr", 829), ("inet", 869), ("aclitem", 1033), ("timetz", 1266),
+    ("bit", 1560), ("varbit", 1562), ("refcursor", 1790), ("regprocedure", 2202), ("regoper", 2203),
+    ("regoperator", 2204), ("regclass", 2205), ("cstring", 2275), ("void", 2278),
+    ("txid_snapshot", 2970), ("pg_lsn", 3220), ("tsvector", 3614), ("tsquery", 3615),
+    ("regconfig", 3734), ("regdictionary", 3769), ("int4range", 3904), ("numrange", 3906),
+    ("tsrange", 3908), ("tstzrange", 3910), ("daterange", 3912), ("int8range", 3926),
+    ("jsonpath", 4072), ("regnamespace", 4089), ("regrole", 4096), ("regcollation", 4191),
+    ("int4multirange", 4451), ("nummultirange", 4532), ("tsmultirange", 4533),
+    ("tstzmultirange", 4534), ("datemultirange", 4535), ("int8multirange", 4536),
+    ("pg_snapshot", 5038), ("xid8", 5069),
 ];

@@ -5,12 +5,13 @@ use tidewell_plan::AggregateKind::{Count, Max, Min, SumFloat, SumInt, SumNumeric
 use tidewell_plan::{AggregateKind, Expr};
 
 use super::{INTEGERS, Library};
-use crate::routine::{AggregateFunction, Parts, Pattern, Routine, Signature};
+use crate::aggregate::{AggregateFunction, Parts};
+use crate::routine::{Pattern, Routine, Signature};
 use crate::{resolve_operator, types};
 
 pub(super) fn register(library: &mut Library) {
     let mut add = |name, signature, expand: fn(&mut Parts<'_>) -> Result<Expr>| {
-        library.add(name, signature, Routine::Aggregate(AggregateFunction(expand)));
+        library.add(name, signature, Routine::Aggregate(AggregateFunction::new(expand)));
     };
     let from = |argument: &Type, result| Signature::new(std::slice::from_ref(argument), result);
     let within = |ty: &Type| from(ty, ty.clone());

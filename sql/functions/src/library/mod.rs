@@ -1,13 +1,13 @@
 //! The table of functions, operators and casts, with one module a family.
 
 mod aggregate;
-mod array;
+pub(crate) mod array;
 mod compare;
 mod convert;
 mod datetime;
 mod float;
 mod integer;
-mod json;
+pub(crate) mod json;
 mod like;
 mod numeric;
 mod series;
@@ -20,10 +20,11 @@ mod transcendental;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
-use tidewell_data::{ScalarFunction, Type};
+use tidewell_data::{Column, Generator, Result, ScalarFunction, TableBody, TableFunction, Type};
 
 use crate::CastContext;
-use crate::lift::{Definition, Lift};
+use crate::aggregate::{AggregateFunction, Finish};
+use crate::lift::{Definition, Lift, Row};
 use crate::routine::{Implementation, Pattern, Routine, Scalar, Signature};
 
 const FAMILIES: &[fn(&mut Library)] = &[
@@ -62,6 +63,8 @@ pub(crate) struct Library {
     routines: BTreeMap<&'static str, Vec<Overload>>,
     casts: HashMap<(Type, Type), Cast>,
     modifiers: HashMap<Type, ScalarFunction>,
+    /// The functions behind SQL's syntax, which no call can name.
+    internals: HashMap<&'static str, ScalarFunction>,
 }
 
 pub(crate) struct Overload {
@@ -94,6 +97,39 @@ impl Library {
         self.modifiers.get(ty)
     }
 
+    pub(crate) fn internal(&self, name: &str) -> &ScalarFunction {
+        &self.internals[name]
+    }
+
+    fn define_internal(&mut self, name: &'static str, definition: Definition) {
+        let id = definition.signature.id(name);
+        self.internals.insert(name, definition.build(name, id));
+    }
+
+    /// A set-returning function that computes all the rows of a call at once, a column for each of
+    /// its result's. A NULL argument gives no rows.
+    fn table(
+        &mut self,
+        name: &'static str,
+        signature: Signature,
+        rows: impl Fn(Row<'_>) -> Result<Vec<Column>> + Send + Sync + 'static,
+    ) {
+        let body: TableBody = Box::new(move |arguments, at, env| {
+            let absent = arguments.iter().any(|argument| argument.get(at).is_null());
+            let row = Row { arguments, at, env, result: &Type::Unknown };
+            let columns = if absent { Vec::new() } else { rows(row)? };
+            Ok(Box::new(ComputedRows { columns, next: 0 }))
+        });
+        let function = TableFunction { id: signature.id(name), name, body };
+        self.add(name, signature, Routine::Table(function));
+    }
+
+    /// An aggregate that is a function of all its rows. With none it is NULL, without a call.
+    fn collecting(&mut self, name: &'static str, signature: Signature, finish: Finish) {
+        let function = AggregateFunction::collecting(name, &signature, finish);
+        self.add(name, signature, Routine::Aggregate(function));
+    }
+
     fn scalar<T>(&mut self, name: &'static str, function: impl Lift<T>) {
         self.define(name, function.lift());
     }
@@ -122,6 +158,22 @@ impl Library {
             unreachable!("a cast takes one type to one other");
         };
         self.casts.insert((from.clone(), to), Cast::new(context, definition));
+    }
+}
+
+struct ComputedRows {
+    columns: Vec<Column>,
+    next: usize,
+}
+
+impl Generator for ComputedRows {
+    fn fill(&mut self, columns: &mut [Column], limit: usize) -> usize {
+        let count = limit.min(self.columns.first().map_or(0, Column::len) - self.next);
+        for (column, computed) in columns.iter_mut().zip(&self.columns) {
+            column.extend_from(computed, self.next..self.next + count);
+        }
+        self.next += count;
+        count
     }
 }
 

@@ -1,3 +1,11 @@
+//! Arrays, records and enums.
+
+pub(crate) mod shape;
+pub(crate) mod subscript;
+mod syntax;
+
 use super::Library;
 
-pub(super) fn register(_library: &mut Library) {}
+pub(super) fn register(library: &mut Library) {
+    syntax::register(library);
+}
