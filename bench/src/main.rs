@@ -6,6 +6,7 @@
 mod graph;
 mod harness;
 mod memory;
+mod scaling;
 mod views;
 
 use std::num::NonZeroUsize;
@@ -47,6 +48,8 @@ enum Command {
     Memory(memory::Options),
     /// Commit latency with and without many views on other tables
     Views(views::Options),
+    /// The cost of a one-row change as the table and its groups grow tenfold
+    Scaling(scaling::Options),
     /// Show connected components changing live, on a server that psql can join
     Demo(graph::demo::Options),
     #[command(name = graph::baseline::SUBCOMMAND, hide = true)]
@@ -73,6 +76,7 @@ async fn run(arguments: Arguments) -> Result<()> {
         }
         Command::Memory(options) => memory::run(&options).await?,
         Command::Views(options) => views::run(&options).await?,
+        Command::Scaling(options) => scaling::run(&options).await?,
         Command::Demo(options) => return graph::demo::run(&options).await,
         Command::GraphBaseline => return graph::baseline::serve(),
     };

@@ -65,7 +65,7 @@ impl Rel {
 
     /// The input for aggregates that have a row for each of `groups`, even with no rows in it. `keys`
     /// are this relation's and those of `groups`; the result's columns stand for both.
-    pub(crate) fn reduce_each(
+    pub fn reduce_each(
         self,
         groups: Self,
         keys: [&[ColumnId]; 2],

@@ -105,6 +105,13 @@ impl Printer<'_> {
                     .map(|(name, d)| ordered(name, *d));
                 format!("Window {}{}{}", each.join(", "), order_by(order), by(&names[..plan.keys]))
             }
+            Operator::Threshold(_, plan) => {
+                let (sign, equal) = (
+                    if plan.keeps_greater { '>' } else { '<' },
+                    if plan.keeps_equal { "=" } else { "" },
+                );
+                format!("Threshold {} {sign}{equal} {}", inputs[0][0], inputs[1][0])
+            }
             Operator::Union(_) => "Union all".to_owned(),
             Operator::Stagger(_, plan) => {
                 let best = if plan.best.descending { "greatest" } else { "least" };

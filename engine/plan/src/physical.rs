@@ -39,6 +39,7 @@ pub enum Operator {
     Stage(Box<Node>, Arc<Stage>),
     FlatMap(Box<Node>, Arc<FlatMap>),
     Join(Box<[Node; 2]>, Arc<Join>),
+    Threshold(Box<[Node; 2]>, Threshold),
     Reduce(Box<Node>, Arc<Reduce>),
     TopK(Box<Node>, Arc<TopK>),
     /// Orders rows, and keeps a range of them. Only a plan that runs once has it, outside loops.
@@ -118,6 +119,15 @@ pub struct Join {
 pub struct Shared {
     pub scan: Arc<Scan>,
     pub stage: Arc<Stage>,
+}
+
+/// Keeps the left's rows whose first column is less, or greater, than the right's one value. The
+/// right has one row at most. It is not used in loops.
+#[derive(Clone, Copy, Debug)]
+pub struct Threshold {
+    pub keeps_greater: bool,
+    pub keeps_equal: bool,
+    pub width: usize,
 }
 
 /// Groups by the first `keys` columns, and outputs those and one column for each aggregate.
@@ -232,7 +242,7 @@ impl Node {
             | Operator::Sort(input, _)
             | Operator::Window(input, _)
             | Operator::Stagger(input, _) => vec![input],
-            Operator::Join(sides, _) => sides.iter().collect(),
+            Operator::Join(sides, _) | Operator::Threshold(sides, _) => sides.iter().collect(),
             Operator::Union(inputs) => inputs.iter().collect(),
         }
     }

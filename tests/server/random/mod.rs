@@ -15,8 +15,6 @@ use rand::rngs::StdRng;
 use crate::support::{Connection, Subscriber, TestServer, WORKER_COUNTS};
 use model::{Model, Row, TEXT_PREFIX, Table};
 
-const DEFAULT_SEED: u64 = 1;
-
 struct Scenario {
     tables: Vec<Table>,
     /// Runs once the tables exist.
@@ -63,10 +61,9 @@ impl Scenario {
 
     /// Sends `burst` commits at once before reading. Subscriptions must still show each commit.
     async fn check_in_bursts(&self, burst: usize) {
-        let seed = std::env::var("TIDEWELL_TEST_SEED")
-            .map_or(DEFAULT_SEED, |seed| seed.parse().expect("the seed is a whole number"));
+        let seed = crate::support::seed();
         for workers in WORKER_COUNTS {
-            println!("TIDEWELL_TEST_SEED={seed}, {workers} worker(s)");
+            println!("{workers} worker(s)");
             self.run(&TestServer::start(workers), StdRng::seed_from_u64(seed), burst).await;
         }
     }

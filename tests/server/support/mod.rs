@@ -1,5 +1,6 @@
 //! A server for one test, and connections that fail the test on any surprise.
 
+mod postgres;
 mod subscriber;
 
 use std::ops::{Deref, DerefMut};
@@ -9,6 +10,7 @@ use tidewell::{Config, Server};
 use tokio_postgres::error::DbError;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage, SimpleQueryRow};
 
+pub(crate) use postgres::Postgres;
 pub(crate) use subscriber::Subscriber;
 
 /// One worker exchanges nothing, and three divide no power of two evenly.
@@ -40,23 +42,30 @@ impl TestServer {
     }
 
     pub(crate) async fn connect(&self) -> Connection {
-        let url = self.url();
-        let (client, driver) = patiently(&url, tokio_postgres::connect(&url, NoTls)).await.unwrap();
-        tokio::spawn(driver);
-        Connection(client)
+        Connection::open(&self.url()).await
     }
 }
 
 impl Connection {
+    async fn open(url: &str) -> Self {
+        let (client, driver) = patiently(url, tokio_postgres::connect(url, NoTls)).await.unwrap();
+        tokio::spawn(driver);
+        Self(client)
+    }
+
     pub(crate) async fn run(&self, sql: &str) {
         self.rows(sql).await;
     }
 
     /// Each row as its values in text, separated by spaces.
     pub(crate) async fn rows(&self, sql: &str) -> Vec<String> {
+        self.try_rows(sql).await.unwrap_or_else(|error| panic!("{sql}\nfailed: {error}"))
+    }
+
+    pub(crate) async fn try_rows(&self, sql: &str) -> Result<Vec<String>, String> {
         let messages = patiently(sql, self.simple_query(sql)).await;
-        let messages = messages.unwrap_or_else(|error| panic!("{sql}\nfailed: {error:?}"));
-        messages.iter().filter_map(row_of).map(|row| values(row).join(" ")).collect()
+        let messages = messages.map_err(|error| server_error(error).to_string())?;
+        Ok(messages.iter().filter_map(row_of).map(|row| values(row).join(" ")).collect())
     }
 
     pub(crate) async fn error(&self, sql: &str) -> DbError {
@@ -99,6 +108,19 @@ impl DerefMut for Connection {
     fn deref_mut(&mut self) -> &mut Client {
         &mut self.0
     }
+}
+
+/// The seed of a random test, which it prints.
+pub(crate) fn seed() -> u64 {
+    let seed = number_in_environment("TIDEWELL_TEST_SEED").unwrap_or(1);
+    println!("TIDEWELL_TEST_SEED={seed}");
+    seed
+}
+
+pub(crate) fn number_in_environment(name: &str) -> Option<u64> {
+    std::env::var(name)
+        .ok()
+        .map(|text| text.parse().unwrap_or_else(|_| panic!("{name} is no number")))
 }
 
 pub(crate) async fn patiently<T>(what: &str, work: impl Future<Output = T>) -> T {

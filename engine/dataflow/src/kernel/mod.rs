@@ -11,6 +11,7 @@ mod multiset;
 mod range;
 mod reduce;
 mod stage;
+mod threshold;
 mod top_k;
 mod window;
 
@@ -23,6 +24,7 @@ pub(crate) use join::{Join, LEFT, RIGHT, SideState};
 pub(crate) use range::RowRange;
 pub(crate) use reduce::Reduce;
 pub(crate) use stage::{Stage, evaluate_values};
+pub(crate) use threshold::Threshold;
 pub(crate) use top_k::TopK;
 pub(crate) use window::{Frames, Window};
 

@@ -137,6 +137,11 @@ impl Builder {
             Operator::Window(input, plan) => {
                 self.unary(input, kernel::Window::new(kernel::Frames::new(plan, &env)?))
             }
+            Operator::Threshold(sides, plan) => {
+                let inputs =
+                    vec![(RIGHT, self.build(&sides[RIGHT])?), (LEFT, self.build(&sides[LEFT])?)];
+                Ok(self.drive(inputs, Box::new(kernel::Threshold::new(*plan))))
+            }
             Operator::Join(sides, plan) => self.join(sides, plan),
         }
     }

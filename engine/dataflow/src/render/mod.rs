@@ -163,6 +163,16 @@ impl<'scope> Renderer<'scope> {
                 operator::stateless(self.render(input), Box::new(kernel), width, &self.context)
             }
             Operator::Join(sides, plan) => self.join(sides, plan),
+            Operator::Threshold(sides, plan) => {
+                let sides = sides.iter().map(|side| self.render(side)).collect();
+                operator::stateful(
+                    sides,
+                    0,
+                    Box::new(kernel::Threshold::new(*plan)),
+                    width,
+                    &self.context,
+                )
+            }
             Operator::Reduce(input, plan) => self.reduce(input, plan),
             Operator::TopK(input, plan) => {
                 let range =

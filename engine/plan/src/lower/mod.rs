@@ -7,6 +7,7 @@ mod access;
 mod group;
 mod join;
 mod stage;
+mod threshold;
 mod window;
 
 use std::collections::HashMap;

@@ -47,8 +47,8 @@ impl Lowering<'_> {
     /// A node whose columns are exactly `exprs`.
     pub(super) fn select(&mut self, rel: Rel, exprs: Vec<Expr>) -> Node {
         let mut chain = self.chain(rel, exprs);
-        let input = match self.seek(&mut chain) {
-            Some(scan) => scan,
+        let input = match self.seek(&mut chain).or_else(|| self.threshold(&mut chain)) {
+            Some(filtered) => filtered,
             None => {
                 let wanted = chain.wanted();
                 self.node(chain.base.take(), wanted)

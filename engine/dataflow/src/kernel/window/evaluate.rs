@@ -1,4 +1,5 @@
-//! Evaluates window functions over rows that are in order, as if they were a whole partition.
+//! Evaluates window functions over rows that are in order, as if they and a prefix were a whole
+//! partition.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,12 +8,18 @@ use tidewell_data::{Batch, Column, Datum, Error, Fault, Result, SqlState};
 use tidewell_plan::physical::Aggregation;
 use tidewell_plan::{Bound, Exclusion, Frame, WindowFunction};
 
-use super::Frames;
+use super::{Frames, Prefix};
 use crate::arrangement::gallop;
-use crate::kernel::{Retractions, accumulate};
+use crate::kernel::Retractions;
+use crate::kernel::accumulate::{self, Accumulators};
 
 /// A column for each call. Every row's count is one.
-pub(super) fn calls(frames: &Frames, rows: &Batch, faults: &mut Vec<Fault>) -> Vec<Column> {
+pub(super) fn calls(
+    frames: &Frames,
+    rows: &Batch,
+    prefix: &mut Prefix,
+    faults: &mut Vec<Fault>,
+) -> Vec<Column> {
     let order: Vec<usize> = (frames.plan.keys..).take(frames.plan.peers).collect();
     let (mut starts, mut groups) = (Vec::new(), Vec::with_capacity(rows.len()));
     for row in 0..rows.len() {
@@ -22,10 +29,21 @@ pub(super) fn calls(frames: &Frames, rows: &Batch, faults: &mut Vec<Fault>) -> V
         groups.push(starts.len() - 1);
     }
     starts.push(rows.len());
-    let partition = Partition { frames, rows, starts, groups };
+    let partition = Partition {
+        frames,
+        rows,
+        starts,
+        groups,
+        rows_before: prefix.rows,
+        groups_before: prefix.groups,
+    };
+    let mut totals = prefix.totals.iter_mut();
     let column = |(call, frame): (&tidewell_plan::physical::WindowCall, _)| {
+        let total = totals.next().and_then(Option::as_mut);
         if let WindowFunction::Aggregate(of) = &call.function {
-            return partition.aggregate(of, frame, faults);
+            let mut fresh = accumulate::for_aggregate(of, Retractions::Possible);
+            fresh.resize(1);
+            return partition.aggregate(&mut **total.unwrap_or(&mut fresh), frame, faults);
         }
         let value = |row| {
             partition.value(&call.function, frame, row).unwrap_or_else(|error| {
@@ -45,6 +63,8 @@ struct Partition<'a> {
     starts: Vec<usize>,
     /// The group of each row.
     groups: Vec<usize>,
+    rows_before: i64,
+    groups_before: i64,
 }
 
 /// A frame after its exclusion: the rows before the gap, the current row, and the rows after the gap.
@@ -66,11 +86,11 @@ impl Partition<'_> {
             Datum::Word(number) => Ok(Some(number as usize)),
             _ => Ok(None),
         };
-        let numbered = |before: usize| Datum::Word(before as i64 + 1);
+        let numbered = |at: usize, before: i64| Datum::Word(before + at as i64 + 1);
         Ok(match *function {
-            WindowFunction::RowNumber => numbered(row),
-            WindowFunction::Rank => numbered(peers.start),
-            WindowFunction::DenseRank => numbered(self.groups[row]),
+            WindowFunction::RowNumber => numbered(row, self.rows_before),
+            WindowFunction::Rank => numbered(peers.start, self.rows_before),
+            WindowFunction::DenseRank => numbered(self.groups[row], self.groups_before),
             WindowFunction::PercentRank => (peers.start as f64 / (total - 1).max(1) as f64).into(),
             WindowFunction::CumeDist => (peers.end as f64 / total as f64).into(),
             WindowFunction::Ntile(tiles) => {
@@ -79,11 +99,14 @@ impl Partition<'_> {
                 tiles.map_or(Datum::Null, |tiles| {
                     // The first tiles have one row more.
                     let (size, larger) = (total / tiles, total % tiles);
-                    numbered(if row < larger * (size + 1) {
-                        row / (size + 1)
-                    } else {
-                        (row - larger) / size
-                    })
+                    numbered(
+                        if row < larger * (size + 1) {
+                            row / (size + 1)
+                        } else {
+                            (row - larger) / size
+                        },
+                        0,
+                    )
                 })
             }
             WindowFunction::Shift { value, offset, default, backward } => match get(offset, row) {
@@ -122,18 +145,16 @@ impl Partition<'_> {
     }
 
     /// Slides one accumulator along, adding the rows that enter each piece and retracting those that
-    /// leave it.
+    /// leave it. The accumulator ends as it began.
     fn aggregate(
         &self,
-        of: &Aggregation,
+        accumulator: &mut dyn Accumulators,
         frame: &Frame<usize, i64>,
         faults: &mut Vec<Fault>,
     ) -> Column {
         let mut entering = self.rows.clone();
         entering.columns.push(Arc::new(Column::from_words((0..self.rows.len() as i64).collect())));
         let leaving = entering.clone().negate();
-        let mut accumulator = accumulate::for_aggregate(of, Retractions::Possible);
-        accumulator.resize(1);
         let (mut results, mut held) = (Column::default(), Pieces::default());
         let (mut result, mut failure) = (Column::default(), None);
         for row in 0..self.rows.len() {
@@ -149,6 +170,7 @@ impl Partition<'_> {
             faults.extend(failure.clone().map(|error| Fault { row: row as u32, error }));
             results.push(if failure.is_some() { Datum::Null } else { result.get(0) });
         }
+        held.into_iter().flatten().for_each(|row| accumulator.update_one(&leaving, row));
         results
     }
 

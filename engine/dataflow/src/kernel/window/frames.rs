@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tidewell_data::packed::{self, Packed};
 use tidewell_data::sort::Direction;
 use tidewell_data::{Column, Diff, Env, Error, Result, SqlState, Value};
+use tidewell_plan::physical::Accumulate;
 use tidewell_plan::{Bound, Expr, Frame, WindowFunction, physical};
 
 #[derive(Clone)]
@@ -12,7 +13,7 @@ pub(crate) struct Frames {
     pub(super) plan: Arc<physical::Window>,
     /// One for each call.
     pub(super) frames: Vec<Frame<usize, i64>>,
-    /// `None` if some call reads to an end of the partition.
+    /// `None` if some call needs the whole partition.
     reach: Option<Reach>,
 }
 
@@ -24,6 +25,8 @@ struct Reach {
     groups: Option<u64>,
     /// The columns of each bound by value: its key and its limit.
     values: Vec<[usize; 2]>,
+    /// Some call depends on all the rows before, but only through what a prefix keeps of them.
+    cumulative: bool,
 }
 
 impl Frames {
@@ -43,6 +46,15 @@ impl Frames {
         self.plan.directions.first().copied().unwrap_or(Direction::ASCENDING)
     }
 
+    pub(super) fn is_cumulative(&self) -> bool {
+        self.reach.as_ref().is_some_and(|reach| reach.cumulative)
+    }
+
+    /// The part of a packed row that its peers share.
+    pub(super) fn peers<'a>(&self, row: &'a [u8]) -> &'a [u8] {
+        &row[..row.len() - packed::skip(row, self.plan.peers).len()]
+    }
+
     /// Walks `rows` away from `from`, and gives the first that is twice out of reach of it.
     pub(super) fn out_of_reach<'a>(
         &self,
@@ -60,11 +72,10 @@ impl Frames {
         from: &'a [u8],
         rows: &mut impl Iterator<Item = (&'a [u8], Diff)>,
     ) -> Option<&'a [u8]> {
-        let peers = |row: &'a [u8]| &row[..row.len() - packed::skip(row, self.plan.peers).len()];
-        let (mut passed, mut groups, mut last) = (0u64, 0, peers(from));
+        let (mut passed, mut groups, mut last) = (0u64, 0, self.peers(from));
         rows.find_map(|(row, count)| {
             passed = passed.saturating_add(count.unsigned_abs());
-            groups += u64::from(std::mem::replace(&mut last, peers(row)) != last);
+            groups += u64::from(std::mem::replace(&mut last, self.peers(row)) != last);
             let beyond = passed > reach.rows && reach.groups.is_none_or(|most| groups > most);
             (beyond && !self.are_linked(reach, from.min(row), from.max(row))).then_some(row)
         })
@@ -90,14 +101,27 @@ impl Reach {
     fn of(plan: &physical::Window, frames: &[Frame<usize, i64>]) -> Option<Self> {
         let mut reach = Self { rows: plan.longest_shift?, ..Self::default() };
         for (call, frame) in plan.calls.iter().zip(frames) {
-            match call.function {
+            let mut bounds = &[&frame.start, &frame.end][..];
+            match &call.function {
                 WindowFunction::Shift { .. } => continue,
+                WindowFunction::RowNumber | WindowFunction::Rank | WindowFunction::DenseRank => {
+                    reach.cumulative = true;
+                    continue;
+                }
+                WindowFunction::Aggregate(of)
+                    if frame.start == Bound::Unbounded
+                        && !matches!(of.function, Accumulate::Collect(_)) =>
+                {
+                    (reach.cumulative, bounds) = (true, &bounds[1..]);
+                    // An exclusion may leave out peers, which must then be in the stretch.
+                    reach.groups = reach.groups.max(Some(0));
+                }
                 WindowFunction::Nth { .. }
                 | WindowFunction::Last(_)
                 | WindowFunction::Aggregate(_) => {}
                 _ => return None,
             }
-            for bound in [&frame.start, &frame.end] {
+            for &bound in bounds {
                 match *bound {
                     Bound::Unbounded => return None,
                     Bound::Rows { offset, .. } => {

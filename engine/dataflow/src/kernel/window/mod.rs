@@ -3,11 +3,13 @@
 //! A change is handled by taking the stretch of its partition around it, evaluating the calls over
 //! that stretch with and without the change, and giving the difference. The stretch reaches twice as
 //! far as any frame. So a row that can see the change sees its whole frame, and a row whose frame is
-//! cut short gets the same value both times. A call that reads to an end of the partition, such as
-//! `rank` or a running total, makes the stretch the whole partition.
+//! cut short gets the same value both times. For a rank or a running total the stretch goes on to
+//! the partition's end, and a [`Prefix`] stands for the rows before it. A call that reads to the end,
+//! such as `ntile`, makes the stretch the whole partition.
 
 mod evaluate;
 mod frames;
+mod prefix;
 
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::sync::Arc;
@@ -18,6 +20,7 @@ use tidewell_data::sort::{self, SortKey};
 use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, Error, SqlState};
 
 pub(crate) use self::frames::Frames;
+use self::prefix::Prefix;
 use super::multiset::Multiset;
 use super::{Kernel, KeyMap, is_sparse};
 use crate::errors::Errors;
@@ -37,6 +40,7 @@ pub(crate) struct Window {
 #[derive(Default)]
 struct Partition {
     rows: Multiset,
+    prefix: Prefix,
     changes: Vec<(Packed, Diff)>,
 }
 
@@ -57,8 +61,9 @@ impl Window {
         let sorted = sort::permutation(&rows, &order);
         let partitions =
             sorted.chunk_by(|&a, &b| rows.compare(a as usize, &rows, b as usize, &keys).is_eq());
-        let results = partitions
-            .map(|partition| evaluate_copies(&self.frames, rows.gather(partition), 1, errors));
+        let results = partitions.map(|partition| {
+            evaluate_copies(&self.frames, rows.gather(partition), &mut Prefix::default(), 1, errors)
+        });
         Batch::concat(plan.width + plan.calls.len(), results)
     }
 }
@@ -122,11 +127,19 @@ impl Partition {
         consolidate(&mut changes);
         let mut changes = &changes[..];
         while let Some((first, _)) = changes.first() {
-            let start =
+            let mut start =
                 frames.out_of_reach(first, self.rows.range(Unbounded, Excluded(first)).rev());
             let mut taken = 1;
+            if frames.is_cumulative() {
+                start = start.map(|row| Packed::from_slice(frames.peers(&row)));
+                self.prefix.move_to(start.as_deref().unwrap_or_default(), key, &self.rows, frames);
+                taken = changes.len();
+            }
             // The changes that fall within the stretch join it, and lengthen it.
             let end = loop {
+                if frames.is_cumulative() {
+                    break None;
+                }
                 let last = &changes[taken - 1].0;
                 let end = frames.out_of_reach(last, self.rows.range(Excluded(last), Unbounded));
                 let within =
@@ -137,7 +150,13 @@ impl Partition {
             };
             let [start, end] = [&start, &end].map(|row| row.as_deref().map_or(Unbounded, Included));
             let mut stretch = |rows: &Multiset, sign| {
-                evaluate_copies(frames, unpack(key, rows.range(start, end), frames), sign, errors)
+                evaluate_copies(
+                    frames,
+                    unpack(key, rows.range(start, end), frames),
+                    &mut self.prefix,
+                    sign,
+                    errors,
+                )
             };
             let mut difference = stretch(&self.rows, -1);
             changes[..taken].iter().for_each(|(row, diff)| self.rows.add(row, *diff));
@@ -168,7 +187,13 @@ fn unpack<'a>(key: &[u8], rows: impl Iterator<Item = (&'a [u8], Diff)>, frames: 
 }
 
 /// Gives each copy of each row its results, counted `sign` times.
-fn evaluate_copies(frames: &Frames, mut rows: Batch, sign: Diff, errors: &mut Errors) -> Batch {
+fn evaluate_copies(
+    frames: &Frames,
+    mut rows: Batch,
+    prefix: &mut Prefix,
+    sign: Diff,
+    errors: &mut Errors,
+) -> Batch {
     if rows.diffs.iter().fold(0, |sum: Diff, &count| sum.saturating_add(count)) > MOST_ROWS {
         let message = format!("a window's partition has over {MOST_ROWS} rows");
         errors.fatal = Some(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
@@ -180,7 +205,7 @@ fn evaluate_copies(frames: &Frames, mut rows: Batch, sign: Diff, errors: &mut Er
         rows.diffs.fill(1);
     }
     let mut faults = Vec::new();
-    let results = evaluate::calls(frames, &rows, &mut faults);
+    let results = evaluate::calls(frames, &rows, prefix, &mut faults);
     rows.columns.extend(results.into_iter().map(Arc::new));
     rows.diffs.fill(sign);
     let failed = errors.add_faults(&mut faults, &rows.diffs);
