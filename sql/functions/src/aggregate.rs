@@ -1,11 +1,13 @@
 //! How the call of an aggregate becomes the engine's aggregates, and an expression over them.
 
 use tidewell_data::sort::SortKey;
-use tidewell_data::{Array, Column, Datum, Result, ScalarFunction, Type, Volatility, packed};
+use tidewell_data::{
+    Array, Column, Datum, Error, Result, ScalarFunction, Type, Volatility, packed,
+};
 use tidewell_plan::{Aggregate, AggregateKind, Expr};
 
 use crate::composite;
-use crate::lift::{Definition, Row};
+use crate::lift::{Definition, Row, Step};
 use crate::routine::Signature;
 
 pub struct AggregateFunction {
@@ -61,7 +63,12 @@ impl AggregateFunction {
             };
             finish(group, column)
         };
-        let mut definition = Definition::by_row(signature.clone(), Box::new(step));
+        Self::finishing(name, signature, Box::new(step))
+    }
+
+    /// An aggregate whose expansion ends in [`Parts::finish`], which calls `step`.
+    pub(crate) fn finishing(name: &'static str, signature: &Signature, step: Step) -> Self {
+        let mut definition = Definition::by_row(signature.clone(), step);
         definition.fallible = true;
         let finish = definition.with_volatility(Volatility::Stable).build(name, signature.id(name));
         Self { finish: Some(finish), ..Self::new(|parts| parts.finished()) }
@@ -95,7 +102,7 @@ pub(crate) struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
-    fn read(mut row: Row<'a>) -> Option<Self> {
+    pub(crate) fn read(mut row: Row<'a>) -> Option<Self> {
         let Type::Record(record) = row.arguments[0].ty.element()? else { return None };
         let Datum::Bytes(collected) = row.take() else { return None };
         let mut columns = vec![Column::default(); record.fields.len()];
@@ -139,16 +146,24 @@ impl Parts<'_> {
                 *value = Expr::case(vec![(filter.clone(), value.clone())], otherwise);
             };
             guard(&mut argument);
-            order.iter_mut().map(|key| &mut key.column).filter(|it| it.is_fallible()).for_each(guard);
+            order
+                .iter_mut()
+                .map(|key| &mut key.column)
+                .filter(|it| it.is_fallible())
+                .for_each(guard);
         }
         (self.add)(Aggregate { kind, argument, distinct: self.call.distinct, order }, ty)
     }
 
     /// Collects the arguments, and gives them to the aggregate's [`Finish`].
     pub(crate) fn finished(&mut self) -> Result<Expr> {
-        let rows = self.part_of(AggregateKind::Collect, composite::row(self.call.arguments.clone())?);
-        let Some(finish) = self.finish else { return Ok(rows) };
-        let arguments = [rows].into_iter().chain(self.call.direct.clone()).collect();
+        let rows =
+            self.part_of(AggregateKind::Collect, composite::row(self.call.arguments.clone())?);
+        self.finish([rows].into_iter().chain(self.call.direct.clone()).collect())
+    }
+
+    pub(crate) fn finish(&self, arguments: Vec<Expr>) -> Result<Expr> {
+        let finish = self.finish.ok_or_else(|| Error::internal("an aggregate has no last step"))?;
         Ok(Expr::call(finish, arguments, self.call.result.clone()))
     }
 
@@ -156,6 +171,7 @@ impl Parts<'_> {
     fn order(&self) -> Vec<SortKey<Expr>> {
         let distinct = self.call.arguments.iter().filter(|_| self.call.distinct);
         let keys = self.call.order.iter().cloned().chain(distinct.cloned().map(SortKey::ascending));
-        keys.map(|SortKey { column, direction }| SortKey { column: column.key(), direction }).collect()
+        keys.map(|SortKey { column, direction }| SortKey { column: column.key(), direction })
+            .collect()
     }
 }

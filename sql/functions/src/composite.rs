@@ -40,12 +40,14 @@ pub fn array(items: Vec<Expr>, target: Option<&Type>) -> Result<Expr> {
         Some(ty) => (ty.element().unwrap_or(ty).clone(), Explicit),
         None if items.is_empty() => {
             let message = "cannot determine type of empty array";
-            return Err(Error::new(SqlState::INDETERMINATE_DATATYPE, message)
-                .with_hint("Explicitly cast to the desired type, for example ARRAY[]::integer[]."));
+            return Err(Error::new(SqlState::INDETERMINATE_DATATYPE, message).with_hint(
+                "Explicitly cast to the desired type, for example ARRAY[]::integer[].",
+            ));
         }
         None => (common_type(items.iter().map(|item| &item.ty), "ARRAY")?, Implicit),
     };
-    let items: Vec<_> = items.into_iter().map(|it| cast(it, &ty, context)).collect::<Result<_>>()?;
+    let items: Vec<_> =
+        items.into_iter().map(|it| cast(it, &ty, context)).collect::<Result<_>>()?;
     Ok(match items.first() {
         Some(first) => {
             let ty = first.ty.clone().array();
@@ -124,7 +126,8 @@ pub fn assign_subscript(array: Expr, subscripts: Vec<Subscript>, value: Expr) ->
 /// The type of what the subscripts select.
 pub fn subscripted_type(array: &Type, subscripts: &[Subscript]) -> Result<Type> {
     let Some(element) = array.element() else {
-        let message = format!("cannot subscript type {array} because it does not support subscripting");
+        let message =
+            format!("cannot subscript type {array} because it does not support subscripting");
         return Err(Error::new(SqlState::DATATYPE_MISMATCH, message));
     };
     if subscripts.len() > MAX_DIMENSIONS {
@@ -156,7 +159,12 @@ pub fn quantified_types(operator: &str, value: &Type, array: &Type) -> Result<(T
 }
 
 /// `value operator ANY (array)`, or `ALL`.
-pub fn quantified(operator: &str, quantifier: Quantifier, value: Expr, array: Expr) -> Result<Expr> {
+pub fn quantified(
+    operator: &str,
+    quantifier: Quantifier,
+    value: Expr,
+    array: Expr,
+) -> Result<Expr> {
     let (value_type, array_type) = quantified_types(operator, &value.ty, &array.ty)?;
     let (value, array) = (cast(value, &value_type, Implicit)?, cast(array, &array_type, Implicit)?);
     // Fails now for what the operator would refuse at each row.
@@ -172,6 +180,16 @@ pub fn quantified(operator: &str, quantifier: Quantifier, value: Expr, array: Ex
             internal(name, vec![value, array, operator], Type::Bool)
         }
     })
+}
+
+/// None if it is no record.
+pub(crate) fn field_types(ty: &Type) -> impl ExactSizeIterator<Item = &Type> {
+    let fields = if let Type::Record(record) = ty { &record.fields[..] } else { &[] };
+    fields.iter().map(|(_, ty)| ty)
+}
+
+pub(crate) fn is_anonymous(ty: &Type) -> bool {
+    matches!(ty, Type::Record(record) if record.named.is_none())
 }
 
 pub(crate) fn internal(name: &str, arguments: Vec<Expr>, ty: Type) -> Expr {

@@ -30,7 +30,7 @@ pub(crate) struct Definition {
 pub(crate) type Kernel = fn(&Call<'_>) -> Option<Column>;
 
 /// Pushes the result for one row, or nothing if it fails.
-type Step = Box<dyn Fn(Row<'_>, &mut Column) -> Result<()> + Send + Sync>;
+pub(crate) type Step = Box<dyn Fn(Row<'_>, &mut Column) -> Result<()> + Send + Sync>;
 
 /// The arguments of one row that are still to be read.
 pub(crate) struct Row<'a> {

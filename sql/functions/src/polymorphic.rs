@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tidewell_data::{Error, RecordType, Result, SqlState, Type};
 
+use crate::composite::is_anonymous;
 use crate::routine::{Pattern, Signature};
 use crate::{CastContext, can_cast, common_type};
 
@@ -85,7 +86,6 @@ pub(crate) fn columns(result: &Pattern) -> Vec<(String, Type)> {
 
 /// To PostgreSQL all anonymous records are of one type.
 fn is_same(left: &Type, right: &Type) -> bool {
-    let is_anonymous = |ty: &Type| matches!(ty, Type::Record(record) if record.named.is_none());
     left == right || (is_anonymous(left) && is_anonymous(right))
 }
 

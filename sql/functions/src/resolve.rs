@@ -3,7 +3,7 @@
 use tidewell_data::{Error, Result, SqlState, Type};
 use tidewell_plan::Expr;
 
-use crate::library::{Overload, library};
+use crate::library::{Overload, compare, library};
 use crate::routine::{Implementation, Pattern, Routine, Scalar, list};
 use crate::types::{Category, info};
 use crate::{CastContext, can_cast, cast, polymorphic};
@@ -32,8 +32,8 @@ impl Resolved {
                 Ok(Expr::call(function, arguments, self.result.clone()))
             }
             Implementation::Compare(comparison) => <[Expr; 2]>::try_from(arguments)
-                .map(|[left, right]| Expr::compare(*comparison, left, right))
-                .map_err(|_| Error::internal("a comparison needs two operands")),
+                .map_err(|_| Error::internal("a comparison needs two operands"))
+                .and_then(|[left, right]| compare::build(*comparison, left, right)),
             Implementation::Inline(build) => build(arguments, &self.result),
         }
     }

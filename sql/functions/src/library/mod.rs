@@ -2,7 +2,7 @@
 
 mod aggregate;
 pub(crate) mod array;
-mod compare;
+pub(crate) mod compare;
 mod convert;
 mod datetime;
 mod float;

@@ -1,8 +1,9 @@
 //! The dimensions of arrays, and the limits on them.
 
-use tidewell_data::{Array, Column, Datum, Dimension, Error, Result, SqlState};
+use tidewell_data::{Array, Column, Datum, Dimension, Error, Result, SqlState, Type};
 
 use crate::errors::check_size;
+use crate::lift::Row;
 
 /// As many as PostgreSQL allows.
 pub(crate) const MAX_DIMENSIONS: usize = 6;
@@ -45,6 +46,16 @@ pub(crate) fn upper(dimension: &Dimension) -> i64 {
     dimension.lower + dimension.length - 1
 }
 
+/// Such as `[1:2][0:3]`.
+pub(crate) fn describe(dimensions: &[Dimension]) -> String {
+    dimensions.iter().map(|of| format!("[{}:{}]", of.lower, upper(of))).collect()
+}
+
+/// That of the next argument, an array.
+pub(crate) fn element_type<'a>(row: &Row<'a>) -> &'a Type {
+    row.arguments[0].ty.element().unwrap_or(&Type::Unknown)
+}
+
 /// NULL gives an empty array.
 pub(crate) fn decode(datum: Datum<'_>) -> Array {
     if datum.is_null() { Array::default() } else { Array::decode(datum.bytes()) }
@@ -59,6 +70,11 @@ pub(crate) fn push(mut array: Array, column: &mut Column) -> Result<()> {
     }
     column.push_with(|out| array.encode(out));
     Ok(())
+}
+
+pub(crate) fn push_list(elements: Column, lower: i64, column: &mut Column) -> Result<()> {
+    let dimensions = vec![Dimension { length: elements.len() as i64, lower }];
+    push(Array { dimensions, elements }, column)
 }
 
 /// Arrays of one shape as one with a further dimension. None if their shapes differ.

@@ -89,10 +89,11 @@ fn overwrite(array: &Array, part: &[Dimension], values: &Column) -> Result<Array
         }
     }
     let sources = [&Column::repeat(Datum::Null, 1), &array.elements, values];
-    let elements = picks.into_iter().fold(Column::default(), |mut all, (source, at): (usize, _)| {
-        all.push(sources[source].get(at as usize));
-        all
-    });
+    let elements =
+        picks.into_iter().fold(Column::default(), |mut all, (source, at): (usize, _)| {
+            all.push(sources[source].get(at as usize));
+            all
+        });
     Ok(Array { dimensions, elements })
 }
 

@@ -2,13 +2,11 @@
 
 use tidewell_data::{Array, Column, Datum, Result, Type, packed};
 
-use super::{shape, subscript};
+use super::{Step, shape, subscript};
 use crate::errors::check_size;
 use crate::library::Library;
 use crate::lift::{Definition, Row};
 use crate::routine::{Pattern, Signature};
-
-type Step = fn(Row<'_>, &mut Column) -> Result<()>;
 
 pub(super) fn register(library: &mut Library) {
     let signature = || Signature::of(vec![Pattern::Any], Pattern::Any).repeating();
@@ -44,7 +42,10 @@ fn array(row: Row<'_>, column: &mut Column) -> Result<()> {
         return shape::push(Array::list(elements), column);
     }
     let message = "multidimensional arrays must have array expressions with matching dimensions";
-    shape::push(shape::stack(values(&row)?)?.ok_or_else(|| shape::subscript_error(message))?, column)
+    shape::push(
+        shape::stack(values(&row)?)?.ok_or_else(|| shape::subscript_error(message))?,
+        column,
+    )
 }
 
 fn row(row: Row<'_>, column: &mut Column) -> Result<()> {
@@ -56,7 +57,9 @@ fn row(row: Row<'_>, column: &mut Column) -> Result<()> {
 fn field(mut row: Row<'_>, column: &mut Column) -> Result<()> {
     match row.take() {
         Datum::Null => column.push_null(),
-        record => _ = packed::unpack(packed::skip(record.bytes(), row.take().word() as usize), column),
+        record => {
+            _ = packed::unpack(packed::skip(record.bytes(), row.take().word() as usize), column)
+        }
     }
     Ok(())
 }
