@@ -116,7 +116,7 @@ async fn compare(
     sizes: [i64; 2],
     change: Change,
     query: &str,
-) -> Result<Vec<f64>> {
+) -> Result<Vec<Option<f64>>> {
     let mut subjects = Vec::new();
     for rows in sizes {
         subjects
@@ -186,7 +186,7 @@ impl Subject {
     }
 
     /// Leaves one change in place, and checks the view against the query run afresh.
-    async fn finish(self, query: &str) -> Result<f64> {
+    async fn finish(self, query: &str) -> Result<Option<f64>> {
         wire::write(&self.client, &self.insert, &[self.rows | 1, 0, self.rows], 1).await?;
         let difference = format!(
             "SELECT count(*) FROM ((TABLE watched EXCEPT ALL ({query})) UNION ALL (({query}) EXCEPT ALL TABLE watched)) d"

@@ -1,7 +1,8 @@
 //! Lets the better seeds of a monotone loop enter first.
 //!
 //! The best seed spreads as far as it can before the next few enter, so most worse ones lose where
-//! they start, and never travel. A seed's phase is the logarithm of its distance from the best.
+//! they start, and never travel. A seed's phase follows the logarithm of its distance from the
+//! best.
 
 use std::cell::RefCell;
 use std::rc::Rc;
