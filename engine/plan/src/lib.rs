@@ -13,6 +13,7 @@ pub mod physical;
 mod rel;
 mod storage;
 mod subquery;
+mod twins;
 mod walk;
 mod window;
 

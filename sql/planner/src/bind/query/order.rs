@@ -1,18 +1,24 @@
-//! `DISTINCT`, `ORDER BY`, `LIMIT` and `OFFSET`: what is done to a query's output rows.
+//! `DISTINCT` and `ORDER BY`: what is done to a query's output rows.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
 
 use tidewell_data::sort::{Direction, SortKey};
-use tidewell_data::{Datum, Error, Result, SqlState, Type};
+use tidewell_data::{Error, Result, Type};
 use tidewell_plan::{ColumnId, Expr, Rel, Top};
-use tidewell_syntax::ast::{self, ExprKind, Literal, NullsOrder, QueryBody};
+use tidewell_syntax::ast::{self, Distinct, ExprKind, Literal, NullsOrder, QueryBody};
 
-use super::{Item, Relation, check_width};
+use super::limit::{top_k, whole};
+use super::{Item, Relation, check_equality, check_width};
 use crate::bind::Binder;
 use crate::bind::scope::{Clause, ScopeTable};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Duplicates {
+#[derive(PartialEq, Eq)]
+enum Duplicates {
     Keep,
     Remove,
+    /// `DISTINCT ON` the items at these positions.
+    FirstOfEach(Vec<usize>),
 }
 
 pub(super) struct Ordering {
@@ -21,8 +27,7 @@ pub(super) struct Ordering {
     /// Of items, by position.
     keys: Vec<SortKey>,
     duplicates: Duplicates,
-    limit: Option<Expr>,
-    offset: Option<Expr>,
+    counts: Option<Top>,
 }
 
 impl Relation {
@@ -33,8 +38,9 @@ impl Relation {
         while let Rel::Let { body, .. } = top {
             top = body;
         }
-        if !order.is_empty() && !matches!(top, Rel::TopK { top, .. } if top.order == order) {
-            self.rel = top_k(self.rel, &self.items, order, None, None);
+        let sorts = |top: &Top| top.group.is_empty() && top.order == order;
+        if !order.is_empty() && !matches!(top, Rel::TopK { top, .. } if sorts(top)) {
+            self.rel = top_k(self.rel, whole(order, &shown(&self.items)));
         }
         self
     }
@@ -55,7 +61,7 @@ impl<'a> Binder<'a> {
             let mut items = binder.items(&columns, query.position);
             binder.level.scopes.push(ScopeTable { columns, ..ScopeTable::default() }.into());
             binder.level.clause = Clause::Scalar("ORDER BY");
-            let ordering = binder.ordering(query, &mut items, Duplicates::Keep)?;
+            let ordering = binder.ordering(query, &mut items, None)?;
             if let Some(extra) = items.get(ordering.visible)
                 && matches!(query.body, QueryBody::SetOperation { .. })
             {
@@ -68,36 +74,43 @@ impl<'a> Binder<'a> {
         })
     }
 
-    /// Binds the clauses, and appends the sort keys that `items` lacks.
+    /// Binds the clauses, and appends the keys that `items` lacks.
     pub(super) fn ordering(
         &mut self,
         query: &'a ast::Query,
         items: &mut Vec<Item>,
-        duplicates: Duplicates,
+        distinct: Option<&'a Distinct>,
     ) -> Result<Ordering> {
-        if query.with_ties {
-            return Err(Error::unsupported("FETCH WITH TIES"));
-        }
         let visible = items.len();
         let mut keys: Vec<SortKey> = Vec::new();
         for key in &query.order_by {
-            let column = self.sort_item(&key.expr, items, visible)?;
-            if column >= visible && duplicates == Duplicates::Remove {
+            let column = self.key_item(&key.expr, items, visible, "ORDER BY")?;
+            let placed = |error: Error| error.at(key.expr.position);
+            check_comparable(&items[column].expr.ty, "an ordering").map_err(placed)?;
+            if column >= visible && matches!(distinct, Some(Distinct::Rows)) {
                 let message =
                     "for SELECT DISTINCT, ORDER BY expressions must appear in select list";
-                return Err(error!(INVALID_COLUMN_REFERENCE, "{message}").at(key.expr.position));
+                return Err(placed(error!(INVALID_COLUMN_REFERENCE, "{message}")));
             }
-            self.resolve_item(&mut items[column])?;
             let direction = direction(key)?;
             if keys.iter().all(|earlier| earlier.column != column) {
                 keys.push(SortKey { column, direction });
             }
         }
-        let negative = SqlState::INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE;
-        let offset = self.row_count(query.offset.as_ref(), "OFFSET", negative)?;
-        let negative = SqlState::INVALID_ROW_COUNT_IN_LIMIT_CLAUSE;
-        let limit = self.row_count(query.limit.as_ref(), "LIMIT", negative)?;
-        Ok(Ordering { visible, keys, duplicates, limit, offset })
+        let duplicates = match distinct {
+            None => Duplicates::Keep,
+            Some(Distinct::Rows) => {
+                for item in items.iter_mut() {
+                    self.resolve_item(item)?;
+                    check_equality(&item.expr.ty, item.position)?;
+                }
+                Duplicates::Remove
+            }
+            Some(Distinct::On(list)) => {
+                Duplicates::FirstOfEach(self.distinct_on(list, items, visible, &keys)?)
+            }
+        };
+        Ok(Ordering { visible, keys, duplicates, counts: self.row_counts(query)? })
     }
 
     pub(super) fn apply_ordering(
@@ -106,73 +119,88 @@ impl<'a> Binder<'a> {
         mut items: Vec<Item>,
         ordering: Ordering,
     ) -> Result<Relation> {
-        let Ordering { visible, keys, duplicates, limit, offset } = ordering;
-        let limited = limit.is_some() || offset.is_some();
-        if keys.is_empty() && duplicates == Duplicates::Keep && !limited {
+        let Ordering { visible, keys, duplicates, counts } = ordering;
+        if keys.is_empty() && duplicates == Duplicates::Keep && counts.is_none() {
             return Ok(Relation { rel, items, order: Vec::new() });
         }
         let (mut computed, mut columns) = (Vec::new(), Vec::new());
         for item in &mut items {
-            if duplicates == Duplicates::Remove {
-                self.resolve_item(item)?;
-            }
             // What still has no type is a constant, and is left for the consumer to compute.
             let typed = item.expr.ty != Type::Unknown;
             columns.push(typed.then(|| self.item_column(item, &mut computed)));
         }
         rel = rel.map(computed);
-        if duplicates == Duplicates::Remove {
-            rel = rel.distinct(&columns.iter().flatten().copied().collect::<Vec<_>>());
-        }
         let by_column =
             |key: SortKey| Some(SortKey { column: columns[key.column]?, direction: key.direction });
         let order: Vec<_> = keys.into_iter().filter_map(by_column).collect();
         items.truncate(visible);
-        if limited {
-            rel = top_k(rel, &items, order.clone(), limit, offset);
+        let mut top = whole(order.clone(), &shown(&items));
+        match duplicates {
+            Duplicates::Keep => {}
+            Duplicates::Remove => rel = rel.distinct(&shown(&items)),
+            Duplicates::FirstOfEach(group) => {
+                let group: Vec<_> = group.into_iter().filter_map(|at| columns[at]).collect();
+                let mut first = Top { limit: Expr::bigint(1), ..top.clone() };
+                first.order.retain(|key| !group.contains(&key.column));
+                first.tiebreak.retain(|column| !group.contains(column));
+                rel = top_k(rel, Top { group, ..first });
+            }
+        }
+        if let Some(Top { limit, offset, ties, .. }) = counts {
+            top = Top { limit, offset, ties, ..top };
+            rel = self.limit(rel, top)?;
         }
         Ok(Relation { rel, items, order })
     }
 
-    fn sort_item(
+    /// The items of `DISTINCT ON`. They must all be sorted by before anything else is.
+    fn distinct_on(
+        &mut self,
+        list: &'a [ast::Expr],
+        items: &mut Vec<Item>,
+        visible: usize,
+        order: &[SortKey],
+    ) -> Result<Vec<usize>> {
+        let mut group = Vec::new();
+        for key in list {
+            let at = self.key_item(key, items, visible, "DISTINCT ON")?;
+            check_equality(&items[at].expr.ty, key.position)?;
+            if !group.contains(&at) {
+                group.push(at);
+            }
+        }
+        if order.iter().take(group.len()).any(|key| !group.contains(&key.column)) {
+            let message = "SELECT DISTINCT ON expressions must match initial ORDER BY expressions";
+            let position = list.first().map_or(0, |key| key.position);
+            return Err(error!(INVALID_COLUMN_REFERENCE, "{message}").at(position));
+        }
+        Ok(group)
+    }
+
+    /// The position of an item that has the key's value, which is appended if none has.
+    fn key_item(
         &mut self,
         key: &'a ast::Expr,
         items: &mut Vec<Item>,
         visible: usize,
+        clause: &str,
     ) -> Result<usize> {
-        if let Some(named) = output_reference(key, &items[..visible], "ORDER BY")? {
-            return Ok(named);
-        }
-        let item = self.item("", key)?;
-        if let Some(same) = items.iter().position(|other| other.expr == item.expr) {
-            return Ok(same);
-        }
-        items.push(item);
-        check_width(items.len())?;
-        Ok(items.len() - 1)
-    }
-
-    fn row_count(
-        &mut self,
-        count: Option<&'a ast::Expr>,
-        clause: &'static str,
-        negative: SqlState,
-    ) -> Result<Option<Expr>> {
-        let Some(count) = count else { return Ok(None) };
-        let bind = |binder: &mut Self| binder.argument_of(count, &Type::Int8, clause);
-        let expr = self.in_clause(Clause::Scalar(clause), bind)?;
-        if !expr.reads_only(|_| false) {
-            let error =
-                error!(INVALID_COLUMN_REFERENCE, "argument of {clause} must not contain variables");
-            return Err(error.at(count.position));
-        }
-        match expr.as_literal() {
-            Some(Datum::Null) => Ok(None),
-            Some(Datum::Word(..0)) => {
-                Err(Error::new(negative, format!("{clause} must not be negative")))
+        let at = match output_reference(key, &items[..visible], clause)? {
+            Some(named) => named,
+            None => {
+                let item = self.item("", key)?;
+                let twins = self.pool.twins([&item.expr]);
+                let wanted = with_twins(&item.expr, &twins).into_owned();
+                let same = |other: &Item| *with_twins(&other.expr, &twins) == wanted;
+                items.iter().position(same).unwrap_or_else(|| {
+                    items.push(item);
+                    items.len() - 1
+                })
             }
-            _ => Ok(Some(expr)),
-        }
+        };
+        check_width(items.len())?;
+        self.resolve_item(&mut items[at])?;
+        Ok(at)
     }
 }
 
@@ -204,7 +232,7 @@ pub(super) fn output_reference(
     Err(error.at(key.position))
 }
 
-fn direction(key: &ast::SortKey) -> Result<Direction> {
+pub(crate) fn direction(key: &ast::SortKey) -> Result<Direction> {
     let mut direction = match &key.direction {
         ast::Direction::Ascending => Direction::ASCENDING,
         ast::Direction::Descending => Direction::DESCENDING,
@@ -224,20 +252,23 @@ fn direction(key: &ast::SortKey) -> Result<Direction> {
     Ok(direction)
 }
 
-fn top_k(
-    input: Rel,
-    items: &[Item],
-    order: Vec<SortKey<ColumnId>>,
-    limit: Option<Expr>,
-    offset: Option<Expr>,
-) -> Rel {
-    let mut tiebreak = Vec::new();
-    for column in items.iter().filter_map(|item| item.expr.as_column()) {
-        if !tiebreak.contains(&column) && order.iter().all(|key| key.column != column) {
-            tiebreak.push(column);
-        }
+/// `operator` is "an equality" or "an ordering".
+pub(crate) fn check_comparable(ty: &Type, operator: &str) -> Result<()> {
+    if !ty.is_comparable() {
+        fail!(UNDEFINED_FUNCTION, "could not identify {operator} operator for type {ty}");
     }
-    let [limit, offset] = [limit, offset].map(|count| count.unwrap_or(Expr::null(Type::Int8)));
-    let top = Top { group: Vec::new(), order, tiebreak, limit, offset, ties: false };
-    Rel::TopK { input: Box::new(input), top: Box::new(top) }
+    Ok(())
+}
+
+/// The expression in a form that compares equal for subqueries that are written alike.
+pub(super) fn with_twins<'e>(expr: &'e Expr, twins: &HashMap<ColumnId, ColumnId>) -> Cow<'e, Expr> {
+    let mut expr = Cow::Borrowed(expr);
+    if !twins.is_empty() && !expr.reads_only(|id| !twins.contains_key(&id)) {
+        expr.to_mut().rename(|id| twins.get(&id).copied().unwrap_or(id));
+    }
+    expr
+}
+
+fn shown(items: &[Item]) -> Vec<ColumnId> {
+    items.iter().filter_map(|item| item.expr.as_column()).collect()
 }

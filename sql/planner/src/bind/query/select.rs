@@ -1,10 +1,9 @@
 //! `SELECT`: its clauses are bound in PostgreSQL's order, and applied in SQL's.
 
-use tidewell_data::{Error, Result};
+use tidewell_data::Result;
 use tidewell_plan::Rel;
-use tidewell_syntax::ast::{self, Distinct, ExprKind};
+use tidewell_syntax::ast;
 
-use super::order::Duplicates;
 use super::{Item, Relation, check_width};
 use crate::bind::Binder;
 use crate::bind::expr::{output_name, start};
@@ -16,28 +15,35 @@ impl<'a> Binder<'a> {
         select: &'a ast::Select,
         query: &'a ast::Query,
     ) -> Result<Relation> {
-        if let Some((name, _)) = select.windows.first() {
-            return Err(Error::unsupported("WINDOW").at(name.position));
-        }
-        let duplicates = match select.distinct {
-            None => Duplicates::Keep,
-            Some(Distinct::Rows) => Duplicates::Remove,
-            Some(Distinct::On(_)) => return Err(Error::unsupported("DISTINCT ON")),
-        };
         let rel = self.bind_from(&select.from)?;
+        self.name_windows(&select.windows)?;
         let mut items = self.select_list(&select.items)?;
         let rel = self.filter(rel, select.filter.as_ref())?;
         let having = select.having.as_ref().map(|having| {
             self.in_clause(Clause::Having, |binder| binder.condition(having, "HAVING"))
         });
         let having = having.transpose()?;
-        let ordering = self.ordering(query, &mut items, duplicates)?;
-        let keys = self.group_keys(&select.group_by, &mut items[..ordering.visible])?;
-        let mut rel = self.group(rel, keys, having, &mut items)?;
-        if let Some(call) = self.level.set_call.take() {
-            rel = call.over(rel);
-        }
+        let ordering = self.ordering(query, &mut items, select.distinct.as_ref())?;
+        let by = (!select.group_by.is_empty())
+            .then(|| self.group_by(select, &mut items[..ordering.visible]));
+        let rel = self.group(rel, by.transpose()?, having, &mut items)?;
+        let rel = self.apply_windows(rel, &items)?;
+        let rel = self.apply_sets(rel);
         self.apply_ordering(rel, items, ordering)
+    }
+
+    fn apply_windows(&mut self, rel: Rel, items: &[Item]) -> Result<Rel> {
+        let mut windows = std::mem::take(&mut self.level.windows);
+        if windows.is_empty() {
+            return Ok(rel);
+        }
+        let calls = self.level.set_calls.iter();
+        let arguments: Vec<_> = calls.flat_map(|call| call.args.clone()).collect();
+        let exprs = items.iter().map(|item| &item.expr).chain(&arguments);
+        let reached = self.columns_reached(exprs.chain(windows.exprs_mut().map(|expr| &*expr)))?;
+        let mut read = rel.columns();
+        read.retain(|id| reached.binary_search(id).is_ok());
+        Ok(windows.over(rel, read))
     }
 
     /// `WHERE`.
@@ -46,14 +52,11 @@ impl<'a> Binder<'a> {
         Ok(rel.filter(predicate.into_iter().collect::<Result<_>>()?))
     }
 
-    fn select_list(&mut self, list: &'a [ast::SelectItem]) -> Result<Vec<Item>> {
+    pub(crate) fn select_list(&mut self, list: &'a [ast::SelectItem]) -> Result<Vec<Item>> {
         let mut items = Vec::new();
-        for ast::SelectItem { expr, alias } in list {
-            if let ExprKind::Star(qualifiers) = &expr.kind {
-                let columns = self.find_star(qualifiers).map_err(|e| e.at(expr.position))?;
-                self.charge(columns.len())?;
-                self.level.mentions.extend(columns.iter().map(|c| (c.id, expr.position)));
-                items.extend(self.items(&columns, expr.position));
+        for entry @ ast::SelectItem { expr, alias } in list {
+            if let Some(columns) = self.self_named(entry)? {
+                items.extend(columns);
             } else {
                 let name = alias.as_ref().map_or_else(|| output_name(expr), |alias| &alias.name);
                 items.push(self.item(name, expr)?);
