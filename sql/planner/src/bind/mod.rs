@@ -36,6 +36,7 @@ pub(crate) struct Binder<'a> {
     pub(crate) reads: BTreeSet<ArrangementId>,
     /// The columns that stand for subqueries, and what a copy of each adds to the plan.
     subquery_sizes: HashMap<ColumnId, usize>,
+    pub(crate) drafts: crate::statement::Drafts<'a>,
     added_nodes: usize,
     stacked: usize,
     query_depth: usize,
@@ -56,6 +57,7 @@ impl<'a> Binder<'a> {
             ctes: Vec::new(),
             reads: BTreeSet::new(),
             subquery_sizes: HashMap::new(),
+            drafts: Default::default(),
             added_nodes: 0,
             stacked: 0,
             query_depth: 0,
@@ -103,7 +105,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Accounts for nodes that the text does not spell out, so that no short text has a huge plan.
-    fn charge(&mut self, nodes: usize) -> Result<()> {
+    pub(crate) fn charge(&mut self, nodes: usize) -> Result<()> {
         self.added_nodes += nodes;
         if self.added_nodes > MAX_ADDED_NODES {
             let detail =
@@ -124,7 +126,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Accounts for a copy of `expr`.
-    fn charge_for(&mut self, expr: &Expr) -> Result<()> {
+    pub(crate) fn charge_for(&mut self, expr: &Expr) -> Result<()> {
         let mut nodes = 0;
         expr.walk(&mut |expr| {
             nodes += expr.as_column().and_then(|id| self.subquery_sizes.get(&id)).unwrap_or(&1);

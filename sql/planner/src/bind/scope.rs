@@ -8,6 +8,7 @@ use tidewell_plan::{Aggregate, ColumnId, Expr};
 use tidewell_syntax::ast::Ident;
 
 use super::Binder;
+use super::expr::{GroupingCall, Windows};
 use crate::suggest::closest;
 
 /// The state of one `SELECT`, or of one statement that is no query.
@@ -19,11 +20,17 @@ pub(crate) struct Level {
     pub(crate) first_visible: usize,
     pub(crate) clause: Clause,
     pub(crate) aggregates: Vec<(ColumnId, Aggregate)>,
+    pub(crate) groupings: Vec<GroupingCall>,
+    pub(crate) windows: Windows,
     pub(crate) set_calls: Vec<SetCall>,
+    /// It is an `INSERT` of one row of `VALUES`, which allows sets though it is no output.
+    pub(crate) single_row: bool,
     /// The columns of the levels around it that it reads, itself or in a subquery.
     pub(crate) correlated: HashSet<ColumnId>,
     /// The columns named outside aggregates, and where: what a grouping error points at.
     pub(crate) mentions: Vec<(ColumnId, usize)>,
+    /// The columns that have names, and that no star lists.
+    pub(crate) unlisted: Vec<ColumnId>,
     /// Whether `FROM` names the recursive query whose recursive term this is in.
     pub(crate) reads_recursion: bool,
 }
@@ -38,6 +45,7 @@ pub(crate) enum Clause {
     Conditional(&'static str),
     Having,
     AggregateArgument,
+    WindowArgument,
     /// Allows neither aggregates nor sets. It has the name that messages give it.
     Scalar(&'static str),
 }
@@ -184,13 +192,21 @@ impl Binder<'_> {
 
     /// The columns of `*`, `t.*` or `s.t.*`.
     pub(crate) fn find_star(&self, qualifiers: &[Ident]) -> Result<Vec<ScopeColumn>> {
+        let listed =
+            |column: &&ScopeColumn| self.levels().all(|it| !it.unlisted.contains(&column.id));
         if !qualifiers.is_empty() {
-            return Ok(self.find_table(qualifiers)?.columns.clone());
+            return Ok(self
+                .find_table(qualifiers)?
+                .columns
+                .iter()
+                .filter(listed)
+                .cloned()
+                .collect());
         }
         if self.level.visible().is_empty() {
             fail!(SYNTAX_ERROR, "SELECT * with no tables specified is not valid");
         }
-        Ok(self.level.columns().cloned().collect())
+        Ok(self.level.columns().filter(listed).cloned().collect())
     }
 
     /// Whether a bare name is a table's and no column's, and so stands for a whole row.
@@ -216,7 +232,7 @@ impl Binder<'_> {
     }
 
     /// This level, and then those around it.
-    fn levels(&self) -> impl Iterator<Item = &Level> {
+    pub(crate) fn levels(&self) -> impl Iterator<Item = &Level> {
         std::iter::once(&self.level).chain(self.outer.iter().rev())
     }
 

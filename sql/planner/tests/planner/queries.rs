@@ -49,9 +49,16 @@ fn misspellings_get_hints() {
 }
 
 #[test]
-fn a_step_that_does_not_distribute_is_refused() {
+fn a_step_that_does_not_distribute_counts_its_rounds() {
     let database = Database::new();
     let recursion = |step| format!("WITH RECURSIVE r (i) AS (SELECT 1 UNION {step}) TABLE r");
+    let counts_rounds = |step| {
+        let mut counts = false;
+        database.query(&recursion(step)).output.rel.walk(&mut |rel| {
+            counts |= matches!(rel, Rel::Loop { bindings, .. } if bindings[0].value.columns.len() > 1);
+        });
+        counts
+    };
     for step in [
         "ALL SELECT DISTINCT i FROM r",
         "ALL (TABLE r UNION ALL SELECT 2)",
@@ -60,11 +67,11 @@ fn a_step_that_does_not_distribute_is_refused() {
         "SELECT max(i) FROM (TABLE r) s",
         "(WITH s AS (TABLE r) SELECT s.i FROM s, s z)",
     ] {
-        assert_eq!(database.error(&recursion(step)).state.code(), "0A000", "{step}");
+        assert!(counts_rounds(step), "{step}");
     }
     for step in ["SELECT DISTINCT i FROM r", "ALL (WITH s AS (TABLE r) TABLE s UNION ALL TABLE s)"]
     {
-        assert!(database.plan(&recursion(step)).is_ok(), "{step}");
+        assert!(!counts_rounds(step), "{step}");
     }
     let mutual = database.error("WITH RECURSIVE p AS (TABLE q), q AS (TABLE p) TABLE p");
     assert_eq!(mutual.state.code(), "0A000");

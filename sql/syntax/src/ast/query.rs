@@ -106,6 +106,31 @@ pub struct Cte {
     /// `[NOT] MATERIALIZED`, if written.
     pub materialized: Option<bool>,
     pub body: Dml,
+    pub search: Option<Search>,
+    pub cycle: Option<Box<Cycle>>,
+}
+
+/// `SEARCH DEPTH | BREADTH FIRST BY columns SET sequence`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Search {
+    pub order: SearchOrder,
+    pub columns: Vec<Ident>,
+    pub sequence: Ident,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SearchOrder {
+    Depth,
+    Breadth,
+}
+
+/// `CYCLE columns SET mark [TO value DEFAULT value] USING path`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cycle {
+    pub columns: Vec<Ident>,
+    pub mark: Ident,
+    pub values: Option<[Expr; 2]>,
+    pub path: Ident,
 }
 
 /// A statement that reads or writes rows.
@@ -115,6 +140,27 @@ pub enum Dml {
     Insert(Box<Insert>),
     Update(Box<Update>),
     Delete(Box<Delete>),
+}
+
+impl Dml {
+    pub fn with(&self) -> Option<&With> {
+        match self {
+            Self::Query(query) => query.with.as_ref(),
+            Self::Insert(insert) => insert.with.as_ref(),
+            Self::Update(update) => update.with.as_ref(),
+            Self::Delete(delete) => delete.with.as_ref(),
+        }
+    }
+
+    /// `None` for a query, and empty for a write that returns nothing.
+    pub fn returning(&self) -> Option<&[SelectItem]> {
+        match self {
+            Self::Query(_) => None,
+            Self::Insert(insert) => Some(&insert.returning),
+            Self::Update(update) => Some(&update.returning),
+            Self::Delete(delete) => Some(&delete.returning),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

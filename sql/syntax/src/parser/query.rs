@@ -6,8 +6,8 @@ use super::primary::integer_literal;
 use super::{Parser, malformed};
 use crate::MAX_DEPTH;
 use crate::ast::{
-    Cte, Expr, ExprKind, Literal, LockStrength, LockWait, Locking, Query, QueryBody,
-    RecursionLimit, SetOperator, With, WithKind,
+    Cte, Cycle, Expr, ExprKind, Literal, LockStrength, LockWait, Locking, Query, QueryBody,
+    RecursionLimit, Search, SearchOrder, SetOperator, With, WithKind,
 };
 
 impl Parser<'_> {
@@ -231,8 +231,43 @@ impl Parser<'_> {
         self.expect("as")?;
         let materialized = self.choose(&[("materialized", true), ("not materialized", false)]);
         let body = self.in_parens(Self::dml)?;
-        self.refuse(&["search", "cycle"])?;
-        Ok(Cte { name, columns, column_types, materialized, body })
+        let search = self.after("search", Self::search)?;
+        let cycle = self.after("cycle", Self::cycle)?.map(Box::new);
+        Ok(Cte { name, columns, column_types, materialized, body, search, cycle })
+    }
+
+    fn search(&mut self) -> Result<Search> {
+        let orders = [("depth", SearchOrder::Depth), ("breadth", SearchOrder::Breadth)];
+        let order = self.expect_choice(&orders)?;
+        self.expect_phrase("first by")?;
+        let columns = self.list(Self::ident)?;
+        self.expect("set")?;
+        Ok(Search { order, columns, sequence: self.ident()? })
+    }
+
+    fn cycle(&mut self) -> Result<Cycle> {
+        let columns = self.list(Self::ident)?;
+        self.expect("set")?;
+        let mark = self.ident()?;
+        let values = self.after("to", |parser| {
+            let marked = parser.constant()?;
+            parser.expect("default")?;
+            Ok([marked, parser.constant()?])
+        })?;
+        self.expect("using")?;
+        Ok(Cycle { columns, mark, values, path: self.ident()? })
+    }
+
+    /// A literal, perhaps after the name of its type.
+    fn constant(&mut self) -> Result<Expr> {
+        let value = self.primary()?;
+        match &value.kind {
+            ExprKind::Literal(_) => Ok(value),
+            ExprKind::Cast { operand, .. } if matches!(operand.kind, ExprKind::Literal(_)) => {
+                Ok(value)
+            }
+            _ => malformed("a cycle mark must be a constant", value.position),
+        }
     }
 }
 

@@ -36,14 +36,6 @@ const VARIADIC: &[&str] = &[
     "format",
     "num_nonnulls",
     "num_nulls",
-    "json_build_array",
-    "json_build_object",
-    "json_extract_path",
-    "json_extract_path_text",
-    "jsonb_build_array",
-    "jsonb_build_object",
-    "jsonb_extract_path",
-    "jsonb_extract_path_text",
 ];
 
 impl<'a> Binder<'a> {
@@ -62,7 +54,7 @@ impl<'a> Binder<'a> {
             && VARIADIC.contains(&&*call.name.name)
             && let Some(array) = operands.pop()
         {
-            operands.extend(self.spread(array, &call.name.name)?);
+            operands.extend(spread(&array)?);
         }
         Ok(operands)
     }
@@ -96,20 +88,17 @@ impl<'a> Binder<'a> {
         }
         Ok(())
     }
+}
 
-    fn spread(&mut self, mut array: Operand, function: &str) -> Result<Vec<Operand>> {
-        if function.contains("extract_path") {
-            array.expr = self.convert(array.expr, &Type::Text.array())?;
+fn spread(array: &Operand) -> Result<Vec<Operand>> {
+    if array.expr.ty.element().is_none() {
+        fail!(DATATYPE_MISMATCH, "VARIADIC argument must be an array");
+    }
+    match known_elements(&array.expr) {
+        Some(elements) if !elements.is_empty() => {
+            Ok(elements.into_iter().map(Operand::from).collect())
         }
-        if array.expr.ty.element().is_none() {
-            fail!(DATATYPE_MISMATCH, "VARIADIC argument must be an array");
-        }
-        match known_elements(&array.expr) {
-            Some(elements) if !elements.is_empty() => {
-                Ok(elements.into_iter().map(Operand::from).collect())
-            }
-            _ => Err(Error::unsupported("VARIADIC with an array that is empty or not written out")),
-        }
+        _ => Err(Error::unsupported("VARIADIC with an array that is empty or not written out")),
     }
 }
 

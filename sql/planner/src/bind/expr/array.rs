@@ -60,12 +60,12 @@ impl<'a> Binder<'a> {
             let expr = composite::subscript(value.expr, self.subscripts(steps)?)?;
             return Ok(Operand { expr, ..value });
         }
-        let path = self.jsonb_path(steps)?;
+        let path = composite::array(self.jsonb_path(steps)?, Some(&Type::Text.array()))?;
         self.apply_operator("#>", vec![value, path.into()]).map(Operand::from)
     }
 
-    /// The subscripts of a `jsonb`, as an array of text.
-    pub(crate) fn jsonb_path(&mut self, steps: &'a [Step]) -> Result<Expr> {
+    /// The subscripts of a `jsonb`, each an integer or a string.
+    pub(crate) fn jsonb_path(&mut self, steps: &'a [Step]) -> Result<Vec<Expr>> {
         let mut path = Vec::new();
         for step in steps {
             let Step::Index(source) = step else {
@@ -78,7 +78,7 @@ impl<'a> Binder<'a> {
             }
             path.push(key);
         }
-        composite::array(path, Some(&Type::Text.array()))
+        Ok(path)
     }
 
     /// `left operator ANY | ALL (array)`.

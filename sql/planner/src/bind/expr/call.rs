@@ -9,14 +9,17 @@ use tidewell_plan::Expr;
 use tidewell_syntax::ast;
 
 use super::type_name::is_built_in;
+use super::window::is_window_function;
 use crate::bind::Binder;
 use crate::suggest::closest;
 
 impl<'a> Binder<'a> {
     pub(super) fn call(&mut self, call: &'a ast::Call) -> Result<Expr> {
-        check_syntax(call)?;
         let name = &call.name.name;
-        if is_aggregate(name) {
+        if call.over.is_some() || (is_window_function(&call.name) && !call.within_group) {
+            return self.window_call(call);
+        }
+        if call.within_group || is_aggregate(name) {
             return self.aggregate(call);
         }
         if is_set_returning(name) {
@@ -44,14 +47,11 @@ impl<'a> Binder<'a> {
         let types: Vec<_> = operands.iter().map(|operand| operand.expr.ty.clone()).collect();
         let name =
             if is_built_in(&call.name) { call.name.name.clone() } else { call.name.to_string() };
+        let name = call.variadic.then(|| tidewell_functions::variadic_name(&name)).flatten().unwrap_or(name);
         let resolved = resolve_function(&name, &types).map_err(|error| suggest(error, &name))?;
         let args = self.cast_all(operands, &resolved.arguments)?;
         Ok((resolved, args))
     }
-}
-
-fn check_syntax(call: &ast::Call) -> Result<()> {
-    crate::refuse([(call.over.is_some(), "a window function"), (call.within_group, "WITHIN GROUP")])
 }
 
 /// Refuses what only an aggregate may have.

@@ -133,12 +133,16 @@ impl<'a> Binder<'a> {
 
     pub(crate) fn fit(
         &mut self,
-        operand: Operand,
+        mut operand: Operand,
         ty: &Type,
         typmod: i32,
         context: CastContext,
     ) -> Result<Expr> {
         let fits = typmod == NO_TYPMOD || (operand.typmod == typmod && operand.expr.ty == *ty);
+        if *ty == Type::Interval {
+            operand.expr = functions::interval_literal(operand.expr, typmod)
+                .map_err(|error| placed(error, operand.position))?;
+        }
         let expr = self.cast(operand, ty, context)?;
         Ok(if fits { expr } else { apply_modifier(expr, typmod, context) })
     }

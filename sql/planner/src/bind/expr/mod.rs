@@ -7,17 +7,21 @@ mod call;
 mod coerce;
 mod compare;
 mod conditional;
+mod frame;
 mod name;
 mod row;
 mod set;
 mod subquery;
 mod type_name;
+mod window;
 
 use tidewell_data::{Env, Error, Result, Type, Value};
 use tidewell_functions::format;
 use tidewell_plan::{Expr, Op};
 use tidewell_syntax::ast::{self, ExprKind, Literal, QuantifiedSet};
 
+pub(crate) use aggregate::GroupingCall;
+pub(crate) use window::Windows;
 pub(crate) use coerce::{common_type, common_typmod};
 pub(crate) use name::{NO_NAME, output_name};
 pub(crate) use set::RowSource;
@@ -133,7 +137,7 @@ impl<'a> Binder<'a> {
             ExprKind::Array(elements) => return self.array(elements, None),
             ExprKind::Row { fields, .. } => self.row_fields(fields).and_then(|it| self.row(it)),
             ExprKind::Indirection { base, steps } => return self.indirection(base, steps),
-            ExprKind::Grouping(_) => Err(Error::unsupported("GROUPING")),
+            ExprKind::Grouping(arguments) => self.grouping(arguments, source.position),
         };
         expr.map(Operand::from)
     }

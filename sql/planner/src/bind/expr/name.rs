@@ -24,6 +24,7 @@ fn own_name(expr: &Expr) -> Option<&str> {
         ExprKind::Call(call) => Some(&call.name.name),
         ExprKind::Cast { operand, .. } | ExprKind::Collate { operand, .. } => own_name(operand),
         ExprKind::Case(case) => own_name(case.otherwise.as_ref()?),
+        ExprKind::Grouping(_) => Some("grouping"),
         ExprKind::Coalesce(_) => Some("coalesce"),
         ExprKind::Greatest(_) => Some("greatest"),
         ExprKind::Least(_) => Some("least"),

@@ -62,7 +62,9 @@ impl<'a> Binder<'a> {
     pub(super) fn set_in_output(&mut self, call: &'a ast::Call) -> Result<Expr> {
         let place = match self.level.clause {
             Clause::Output => None,
+            Clause::Scalar("VALUES") if self.level.single_row => None,
             Clause::Conditional(place) | Clause::Scalar(place) => Some(place),
+            Clause::WindowArgument => Some("window function calls"),
             Clause::Having => Some("HAVING"),
             _ => Some("aggregate or window function calls"),
         };

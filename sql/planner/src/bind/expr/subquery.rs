@@ -13,7 +13,7 @@ use crate::bind::query::{Item, Relation};
 use crate::bind::scope::Clause;
 
 /// The clauses that are evaluated on one row alone, by the start of their names.
-const ROW_CLAUSES: [&str; 5] = ["check", "DEFAULT", "index", "EXECUTE", "column generation"];
+const ROW_CLAUSES: [&str; 5] = ["check", "DEFAULT", "index", "EXECUTE", "COPY"];
 
 impl<'a> Binder<'a> {
     /// The columns of a query's only row, which are all NULL if it has none.

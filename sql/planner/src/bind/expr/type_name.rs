@@ -2,6 +2,7 @@
 
 use tidewell_data::{Error, Result, Type};
 use tidewell_functions::types::{self, Category};
+use tidewell_functions::with_interval_fields;
 use tidewell_syntax::ast::{Name, TypeName};
 
 use crate::{Context, NO_TYPMOD};
@@ -11,10 +12,10 @@ impl Context<'_> {
     pub(crate) fn resolve_type(&self, written: &TypeName) -> Result<(Type, i32)> {
         let resolve = || {
             let ty = self.type_by_name(&written.name)?;
-            if written.interval_fields.is_some() {
-                return Err(Error::unsupported("an interval with fields"));
+            let mut typmod = types::modifier(&ty, &written.modifiers)?;
+            if let Some(fields) = &written.interval_fields {
+                typmod = with_interval_fields(typmod, fields.first as usize..=fields.last as usize);
             }
-            let typmod = types::modifier(&ty, &written.modifiers)?;
             Ok((if written.array { ty.array() } else { ty }, typmod))
         };
         resolve().map_err(|error| error.at(written.name.position))

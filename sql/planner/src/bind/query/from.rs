@@ -131,7 +131,7 @@ impl<'a> Binder<'a> {
 }
 
 /// Two tables may share a name only if their schemas tell them apart.
-pub(super) fn check_names(earlier: &Scope, later: &Scope) -> Result<()> {
+pub(crate) fn check_names(earlier: &Scope, later: &Scope) -> Result<()> {
     for table in &later.tables {
         let clashes = |other: &ScopeTable| {
             other.name == table.name

@@ -4,10 +4,13 @@ mod from;
 mod function;
 mod join;
 mod group;
+mod grouping_sets;
+mod limit;
 mod order;
 mod recursion;
 mod select;
 mod set_operation;
+mod traversal;
 mod values;
 mod with;
 
@@ -16,7 +19,8 @@ use tidewell_data::{Error, Result, Type};
 use tidewell_plan::{ColumnId, Expr, Output, Rel};
 use tidewell_syntax::ast::{self, QueryBody};
 
-pub(crate) use from::rename;
+pub(crate) use from::{check_names, rename};
+pub(crate) use order::{check_comparable, direction};
 pub(crate) use values::check_row_lengths;
 pub(crate) use with::{Cte, rename_fields};
 
@@ -170,11 +174,7 @@ impl<'a> Binder<'a> {
 
 /// What grouping and removing duplicates need of a type.
 pub(crate) fn check_equality(ty: &Type, position: usize) -> Result<()> {
-    if ty.is_comparable() {
-        return Ok(());
-    }
-    Err(error!(UNDEFINED_FUNCTION, "could not identify an equality operator for type {ty}")
-        .at(position))
+    check_comparable(ty, "an equality").map_err(|error| error.at(position))
 }
 
 pub(crate) fn check_width(columns: usize) -> Result<()> {

@@ -1,16 +1,19 @@
 //! A query of `WITH RECURSIVE`, as the fixed point of `x = base UNION [ALL] step(x)`.
 //!
 //! PostgreSQL gives `step` only the rows that the last round added. That comes to the same result
-//! just when `step` distributes over the union, so any other step is refused.
+//! just when `step` distributes over the union. For any other step, each row carries the number of
+//! the round that added it, and the step is applied to the rows of each round apart.
 
-use tidewell_data::{Datum, Error, Result};
+use tidewell_data::{Result, Type};
 use tidewell_plan::{
-    Binding, Columns, Expr, LocalId, OuterKind, Rel, SetOperation, Source, SubqueryKind,
+    Aggregate, AggregateKind, Binding, Columns, Comparison, Expr, LocalId, OuterKind, Rel,
+    SetOperation, Source, SubqueryKind,
 };
 use tidewell_syntax::ast::{self, QueryBody, SetOperator};
 
-use super::Relation;
+use super::traversal::{check_no_traversal, check_terms};
 use super::with::{Barrier, Local, State, cte_fields, cte_query};
+use super::{Item, Relation, check_equality};
 use crate::NO_TYPMOD;
 use crate::bind::Binder;
 use crate::bind::expr::type_text;
@@ -19,32 +22,48 @@ impl<'a> Binder<'a> {
     /// Binds the `WITH` query at `at`, which need not turn out to refer to itself.
     pub(super) fn recursive_query(&mut self, at: usize) -> Result<Relation> {
         let source = self.ctes[at].source;
+        if source.body.returning().is_some() {
+            self.ctes[at].state = State::Barred(Barrier::Within("a data-modifying statement"));
+            return self.change_in_with(source);
+        }
         let query = cte_query(source)?;
         let QueryBody::SetOperation { operator: SetOperator::Union, all, left, right } =
             &query.body
         else {
             self.ctes[at].state = State::Barred(Barrier::NotUnion);
-            return self.subquery(query);
+            let relation = self.subquery(query)?;
+            return check_no_traversal(source).map(|()| relation);
         };
         let union = if *all { SetOperation::UnionAll } else { SetOperation::Union };
         self.ctes[at].state = State::Barred(Barrier::Within("a subquery"));
         let relation = self.around_query(query, |binder| {
             binder.ctes[at].state = State::Barred(Barrier::Within("its non-recursive term"));
-            let base = binder.subquery(left)?;
+            let mut base = binder.subquery(left)?;
+            let added = binder.start_traversal(source, &mut base)?;
             let id = binder.pool.add_local(source.name.name.as_str());
             let local = Local { id, fields: cte_fields(source, &base)? };
-            binder.ctes[at].state = State::Recursing { local: local.clone(), used: false };
-            let step = binder.subquery(right)?;
-            if matches!(binder.ctes[at].state, State::Recursing { used: false, .. }) {
+            binder.ctes[at].state = State::Recursing { local: local.clone(), added, read: None };
+            let mut step = binder.subquery(right)?;
+            let State::Recursing { read: Some(before), .. } = &binder.ctes[at].state else {
+                check_no_traversal(source)?;
                 let combined = binder.combine(union, base, step)?;
                 return binder.order_result(combined, query);
-            }
+            };
+            let before = before.clone();
             check_unordered(query)?;
-            Step { union, recursive: vec![id], pool: &mut binder.pool }
-                .reads(&step.rel)
-                .map_err(|e| e.at(right.position))?;
-            let value = binder.combine(union, base, step)?;
+            check_terms(source, [left, right])?;
+            binder.continue_traversal(source, &local.fields, &before, &mut step)?;
+            let mut check = Step { union, recursive: vec![id], pool: &mut binder.pool };
+            let distributes = check.reads(&step.rel).is_some();
+            if !distributes {
+                binder.count_rounds(&local, &mut base, &mut step)?;
+            }
+            let each_round = if distributes { union } else { SetOperation::UnionAll };
+            let mut value = binder.combine(each_round, base, step)?;
             check_types(&source.name.name, &local, &value)?;
+            if each_round != union {
+                binder.keep_first_round(&mut value)?;
+            }
             binder.fixed_point(&local, value, query.position)
         })?;
         Ok(relation.keep_order())
@@ -69,6 +88,45 @@ impl<'a> Binder<'a> {
         let result = bind(self)?;
         barred.into_iter().for_each(|(at, state)| self.ctes[at].state = state);
         Ok(result)
+    }
+
+    /// Adds the round as a last column, and makes `step` lateral to the rounds so far.
+    fn count_rounds(
+        &mut self,
+        local: &Local,
+        base: &mut Relation,
+        step: &mut Relation,
+    ) -> Result<()> {
+        let (source, at) = (Source::Local(local.id), local.fields.len());
+        let [round, own] = [(); 2].map(|()| self.pool.add("round", Type::Int8));
+        let in_round = Expr::compare(Comparison::Eq, self.pool.expr(own), self.pool.expr(round));
+        step.rel.rewrite(&mut |rel| {
+            if let Rel::Get { source: read, columns } = rel
+                && *read == source
+            {
+                columns.push((at, own));
+                *rel = rel.take().filter(vec![in_round.clone()]);
+            }
+        });
+        let rounds = Rel::Get { source, columns: vec![(at, round)] }.distinct(&[round]);
+        step.rel = rounds.join(step.rel.take(), Vec::new());
+        let next = vec![self.pool.expr(round).into(), Expr::bigint(1).into()];
+        for (term, expr) in [(base, Expr::bigint(0)), (step, self.apply_operator("+", next)?)] {
+            term.items.push(Item { name: "round".into(), expr, typmod: NO_TYPMOD, position: 0 });
+        }
+        Ok(())
+    }
+
+    /// Under `UNION`, a row belongs to the first round that gives it.
+    fn keep_first_round(&mut self, value: &mut Relation) -> Result<()> {
+        let Some((round, row)) = value.items.split_last_mut() else { return Ok(()) };
+        row.iter().try_for_each(|item| check_equality(&item.expr.ty, item.position))?;
+        let keys: Vec<_> = row.iter().filter_map(|item| item.expr.as_column()).collect();
+        let first = self.pool.add("round", Type::Int8);
+        let each = std::mem::replace(&mut round.expr, self.pool.expr(first));
+        let least = Aggregate::new(AggregateKind::Min, each);
+        value.rel = value.rel.take().reduce(&keys, vec![(first, least)]);
+        Ok(())
     }
 
     fn fixed_point(&mut self, local: &Local, value: Relation, position: usize) -> Result<Relation> {
@@ -110,7 +168,7 @@ fn check_types(name: &str, local: &Local, value: &Relation) -> Result<()> {
     Ok(())
 }
 
-/// Checks a recursive term.
+/// Finds whether a recursive term distributes.
 struct Step<'p> {
     pool: &'p mut Columns,
     union: SetOperation,
@@ -119,10 +177,10 @@ struct Step<'p> {
 }
 
 impl Step<'_> {
-    /// Whether `rel` depends on the recursive reference, in a way that distributes.
-    fn reads(&mut self, rel: &Rel) -> Result<bool> {
+    /// Whether `rel` depends on the recursive reference. None if it does not distribute over that.
+    fn reads(&mut self, rel: &Rel) -> Option<bool> {
         match rel {
-            Rel::Get { source: Source::Local(id), .. } => return Ok(self.recursive.contains(id)),
+            Rel::Get { source: Source::Local(id), .. } => return Some(self.recursive.contains(id)),
             Rel::Let { binding, body } => {
                 if self.reads(&binding.value.rel)? {
                     self.recursive.push(binding.id);
@@ -131,54 +189,33 @@ impl Step<'_> {
             }
             _ => {}
         }
-        if self.recursive.len() > 1 {
-            rel.exprs().into_iter().try_for_each(|expr| self.check_subqueries(expr))?;
+        if self.recursive.len() > 1 && rel.exprs().into_iter().any(|e| self.in_subquery(e)) {
+            return None;
         }
         let inputs = rel.children().into_iter().map(|input| self.reads(input));
-        let inputs: Vec<bool> = inputs.collect::<Result<_>>()?;
+        let inputs: Vec<bool> = inputs.collect::<Option<_>>()?;
         let count = inputs.iter().filter(|&&reads| reads).count();
         let counts_copies = self.union == SetOperation::UnionAll;
-        let feature = match rel {
-            _ if count == 0 => return Ok(false),
-            Rel::Join { .. } if count > 1 => "a self-join",
-            Rel::OuterJoin { kind, .. } if inputs[1] || *kind == OuterKind::Full => "an outer join",
-            Rel::Window { .. } => "a window function",
-            Rel::Reduce { aggregates, .. } if !aggregates.is_empty() => {
-                "an aggregate, INTERSECT or EXCEPT"
-            }
-            Rel::Reduce { .. } if counts_copies => "DISTINCT, GROUP BY or UNION under UNION ALL",
-            Rel::Union { .. } if counts_copies && count < inputs.len() => "a union with other rows",
-            Rel::TopK { top, .. }
-                if [&top.limit, &top.offset]
-                    .iter()
-                    .any(|n| n.as_literal() != Some(Datum::Null)) =>
-            {
-                "LIMIT or OFFSET"
-            }
-            Rel::Loop { bindings, .. } if inputs[..bindings.len()].contains(&true) => {
-                "another recursion"
-            }
-            _ => return Ok(true),
+        let distributes = match rel {
+            _ if count == 0 => return Some(false),
+            Rel::Join { .. } => count == 1,
+            Rel::OuterJoin { kind, .. } => *kind == OuterKind::Left && !inputs[1],
+            Rel::Window { .. } => false,
+            Rel::Reduce { aggregates, .. } => aggregates.is_empty() && !counts_copies,
+            Rel::Union { .. } => count == inputs.len(),
+            Rel::TopK { top, .. } => top.keeps_all(),
+            Rel::Loop { bindings, .. } => !inputs[..bindings.len()].contains(&true),
+            _ => true,
         };
-        Err(not_distributive(feature))
+        distributes.then_some(true)
     }
 
     /// A subquery cannot name the recursive query, but it may name a `WITH` query that does.
-    fn check_subqueries(&mut self, expr: &Expr) -> Result<()> {
-        for id in expr.columns() {
-            let Some(subquery) = self.pool.subquery_mut(id).cloned() else { continue };
-            if self.reads(&subquery.output.rel)? {
-                return Err(not_distributive("a subquery"));
-            }
-            if let SubqueryKind::Any(test) = &subquery.kind {
-                self.check_subqueries(test)?;
-            }
-        }
-        Ok(())
+    fn in_subquery(&mut self, expr: &Expr) -> bool {
+        expr.columns().into_iter().any(|id| {
+            let Some(subquery) = self.pool.subquery_mut(id).cloned() else { return false };
+            self.reads(&subquery.output.rel) != Some(false)
+                || matches!(&subquery.kind, SubqueryKind::Any(test) if self.in_subquery(test))
+        })
     }
-}
-
-fn not_distributive(feature: &str) -> Error {
-    Error::unsupported(format!("{feature} over a recursive reference"))
-        .with_hint("WITH MUTUALLY RECURSIVE applies any query to the whole result in each round.")
 }

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result};
-use tidewell_plan::{Binding, LocalId, Output, RecursionLimit, Rel, Source};
+use tidewell_plan::{Binding, ColumnId, LocalId, Output, RecursionLimit, Rel, Source};
 use tidewell_syntax::ast::{self, Dml, Ident, WithKind};
 
+use super::traversal::check_no_traversal;
 use super::{Relation, check_width};
 use crate::Field;
 use crate::bind::Binder;
@@ -35,7 +36,10 @@ pub(super) enum State {
     /// Its recursive term is being bound.
     Recursing {
         local: Local,
-        used: bool,
+        /// How many of its columns come from `SEARCH` and `CYCLE`.
+        added: usize,
+        /// The ids that those have where it is read, once it has been.
+        read: Option<Vec<ColumnId>>,
     },
     /// Being bound, and waiting for a sibling that it refers to.
     Suspended,
@@ -64,14 +68,7 @@ impl<'a> Binder<'a> {
         let first = self.ctes.len();
         self.define(with)?;
         let mut relation = body(self)?;
-        // A subquery in the output may read these names, so it is computed while they are bound.
-        let mut computed = Vec::new();
-        for item in &mut relation.items {
-            if !item.expr.reads_only(|id| !self.is_subquery(id)) {
-                self.compute(item, &mut computed);
-            }
-        }
-        relation.rel = relation.rel.map(computed);
+        self.compute_subqueries(&mut relation);
         let mut bindings: Vec<_> = self.ctes.drain(first..).filter_map(|cte| cte.bound).collect();
         // A query gets its id when it is complete, so after those that it reads.
         bindings.sort_by_key(|(id, _)| *id);
@@ -91,18 +88,27 @@ impl<'a> Binder<'a> {
         Ok(relation)
     }
 
+    /// A subquery in the output may read `WITH` queries, so it is computed inside their scope.
+    pub(crate) fn compute_subqueries(&mut self, relation: &mut Relation) {
+        let mut computed = Vec::new();
+        for item in &mut relation.items {
+            if !item.expr.reads_only(|id| !self.is_subquery(id)) {
+                self.compute(item, &mut computed);
+            }
+        }
+        relation.rel = relation.rel.take().map(computed);
+    }
+
     /// Reads the innermost `WITH` query of this name, if there is one.
     pub(super) fn read_cte(&mut self, name: &ast::Name) -> Result<Option<(Rel, ScopeTable)>> {
         let found = self.ctes.iter().rposition(|cte| cte.source.name.name == name.name);
         let Some(at) = found.filter(|_| name.schema.is_none()) else { return Ok(None) };
         self.bind_pending(at)?;
-        let local = match &mut self.ctes[at].state {
-            State::Ready(local) => local.clone(),
-            State::Recursing { local, used: used @ false } => {
-                *used = true;
-                self.level.reads_recursion = true;
-                local.clone()
-            }
+        if self.ctes[at].source.body.returning().is_some_and(<[_]>::is_empty) {
+            fail!(FEATURE_NOT_SUPPORTED, "WITH query \"{name}\" does not have a RETURNING clause");
+        }
+        let local = match &self.ctes[at].state {
+            State::Ready(local) | State::Recursing { local, read: None, .. } => local.clone(),
             State::Recursing { .. } => {
                 fail!(
                     INVALID_RECURSION,
@@ -131,6 +137,11 @@ impl<'a> Binder<'a> {
             }
         };
         let (rel, table) = self.read(Source::Local(local.id), &local.fields)?;
+        if let State::Recursing { added, read, .. } = &mut self.ctes[at].state {
+            let added = table.columns[table.columns.len() - *added..].iter().map(|it| it.id);
+            self.level.unlisted.extend(read.insert(added.collect()).iter());
+            self.level.reads_recursion = true;
+        }
         Ok(Some((rel, ScopeTable { name: name.name.clone(), ..table })))
     }
 
@@ -159,9 +170,15 @@ impl<'a> Binder<'a> {
         }
         let places = self.ctes.len()..self.ctes.len() + with.ctes.len();
         for source in &with.ctes {
+            if with.kind != WithKind::Recursive {
+                check_no_traversal(source)?;
+            }
             let (state, bound) = match with.kind {
                 WithKind::Plain => {
-                    let relation = self.subquery(cte_query(source)?)?;
+                    let relation = match &source.body {
+                        Dml::Query(query) => self.subquery(query)?,
+                        _ => self.change_in_with(source)?,
+                    };
                     self.complete(source, relation)?
                 }
                 WithKind::Recursive => {
