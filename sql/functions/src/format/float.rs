@@ -55,7 +55,9 @@ where
         (f64::INFINITY, _) if wide < 0.0 => out.extend_from_slice(b"-Infinity"),
         (f64::INFINITY, _) => out.extend_from_slice(b"Infinity"),
         (size, _) if size == 0.0 || size.is_nan() => append(out, format_args!("{float}")),
-        (_, Some(dropped)) => write_rounded(wide, digits.saturating_sub(dropped.into()).max(1), out),
+        (_, Some(dropped)) => {
+            write_rounded(wide, digits.saturating_sub(dropped.into()).max(1), out)
+        }
         // The `real` that is spelled 0.0001 is a little less.
         (size, None) if size as f32 >= 1e-4 && is_plain(size, digits) => {
             append(out, format_args!("{float}"));

@@ -31,7 +31,7 @@ pub(super) fn parse_plain(bytes: &[u8], ty: &Type) -> Option<i64> {
     (magnitude <= greatest(ty)).then_some(word)
 }
 
-pub(super) fn parse(text: &str, ty: &Type) -> Result<i64> {
+pub(crate) fn parse(text: &str, ty: &Type) -> Result<i64> {
     match super::trim(text).parse::<i64>().map_err(|error| *error.kind()) {
         Ok(word) if (!greatest(ty)..=greatest(ty)).contains(&word) => Ok(word),
         Ok(_) | Err(IntErrorKind::PosOverflow | IntErrorKind::NegOverflow) => {

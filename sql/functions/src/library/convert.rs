@@ -32,7 +32,8 @@ pub(super) fn register(library: &mut Library) {
             let round = move |x: f64| width.fit(float_to_word(x));
             library.cast(Assignment, typed(round, &[float], ty.clone()));
         }
-        library.cast(Implicit, typed(move |word: i64| to_oid(word, ty), &[], Type::Oid).narrowed(ty));
+        library
+            .cast(Implicit, typed(move |word: i64| to_oid(word, ty), &[], Type::Oid).narrowed(ty));
         library.cast(Assignment, (move |n: Numeric| to_integer(n, width)).lift().narrowed(ty));
     }
     library.cast(Implicit, (|n: Numeric| format::float::parse(&n.to_string())).lift());
@@ -45,7 +46,8 @@ pub(super) fn register(library: &mut Library) {
     library.cast(Assignment, typed(super::float::to_real, &[], Type::Float4));
     library.free_cast(Assignment, Type::Oid, Type::Int8);
     library.cast(Assignment, typed(|oid: i64| oid as i32, &[Type::Oid], Type::Int4));
-    for (context, ty) in [(Implicit, Type::Oid), (Assignment, Type::Int4), (Assignment, Type::Int8)] {
+    for (context, ty) in [(Implicit, Type::Oid), (Assignment, Type::Int4), (Assignment, Type::Int8)]
+    {
         let oid = |name: &str| regtype::oid(name).map(i64::from);
         library.cast(context, typed(oid, &[Type::RegType], ty.clone()));
         let name = |oid: i64| types::by_oid(oid as u32).map(|ty| ty.to_string());
@@ -134,7 +136,7 @@ fn float_to_word(float: f64) -> Option<i64> {
     i64::try_from(float.round_ties_even() as i128).ok().filter(|_| !float.is_nan())
 }
 
-fn to_integer(numeric: Numeric, width: Width) -> Result<i64> {
+pub(super) fn to_integer(numeric: Numeric, width: Width) -> Result<i64> {
     let what = match numeric {
         Numeric::Finite(decimal) => {
             let whole = decimal.round(0, Rounding::Nearest).units.to_i128();

@@ -7,7 +7,7 @@ use super::convert::typed;
 use crate::errors::{division_by_zero, out_of_range};
 
 type Operator = fn(f64, f64) -> Result<f64>;
-type Function = fn(f64) -> f64;
+pub(super) type Function = fn(f64) -> f64;
 
 pub(super) fn register(library: &mut Library) {
     use Type::{Float4, Float8};
@@ -37,6 +37,7 @@ pub(super) fn register(library: &mut Library) {
     library.scalar("floor", f64::floor);
     library.scalar("sign", |a: f64| f64::from(i8::from(a > 0.0) - i8::from(a < 0.0)));
     library.aliased(&["|/", "sqrt"], |a: f64| check_root(a).map(f64::sqrt));
+    library.aliased(&["||/", "cbrt"], f64::cbrt);
     library.aliased(&["^", "pow", "power"], power);
     library.scalar("exp", |a: f64| in_range(a.exp(), [a, 1.0]));
     library.scalar("ln", |a: f64| check_logarithm(a).map(f64::ln));
@@ -91,7 +92,7 @@ fn no_overflow(result: f64, operands: [f64; 2]) -> Result<f64> {
 }
 
 /// For operations that give zero only from a zero or an infinity.
-fn in_range(result: f64, operands: [f64; 2]) -> Result<f64> {
+pub(super) fn in_range(result: f64, operands: [f64; 2]) -> Result<f64> {
     if result == 0.0 && operands.iter().all(|&operand| operand != 0.0 && operand.is_finite()) {
         return Err(out_of_range("value out of range: underflow"));
     }

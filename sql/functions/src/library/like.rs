@@ -1,8 +1,9 @@
 //! `LIKE` and `ILIKE`.
 
-use tidewell_data::{Error, Result, SqlState};
+use tidewell_data::{Error, Result, SqlState, Type};
 
 use super::Library;
+use super::convert::typed;
 use crate::errors::check_size;
 
 /// The most steps that one match may take beyond a few passes over its text: about a second's.
@@ -11,12 +12,26 @@ const MAX_RETRY_STEPS: usize = 1 << 28;
 pub(super) fn register(library: &mut Library) {
     for (name, negation, case) in [("~~", "!~~", Case::Matters), ("~~*", "!~~*", Case::Ignored)] {
         for (name, wanted) in [(name, true), (negation, false)] {
-            library.scalar(name, move |text: &str, pattern: &str| {
-                like(text.as_bytes(), pattern.as_bytes(), case).map(|found| found == wanted)
-            });
+            let test = move |text: &[u8], pattern: &[u8]| {
+                like(text, pattern, case, after_character).map(|found| found == wanted)
+            };
+            for ty in [Type::Text, Type::Bpchar] {
+                library.define(name, typed(test, &[ty, Type::Text], Type::Bool));
+            }
         }
     }
+    for (name, wanted) in [("~~", true), ("!~~", false)] {
+        library.scalar(name, move |bytes: &[u8], pattern: &[u8]| {
+            like(bytes, pattern, Case::Matters, |bytes| &bytes[1..]).map(|found| found == wanted)
+        });
+    }
     library.scalar("like_escape", like_escape);
+    library.scalar("like_escape", |pattern: &[u8], escape: &[u8]| {
+        let [pattern, escape] =
+            [pattern, escape].map(|bytes| bytes.iter().map(|&byte| char::from(byte)));
+        let rewritten = like_escape(&String::from_iter(pattern), &String::from_iter(escape));
+        rewritten.map(|text| text.chars().map(|character| character as u8).collect::<Vec<_>>())
+    });
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +41,12 @@ enum Case {
 }
 
 /// On a mismatch, only the latest `%` needs to take another character, so nothing recurses.
-fn like(mut text: &[u8], mut pattern: &[u8], case: Case) -> Result<bool> {
+fn like(
+    mut text: &[u8],
+    mut pattern: &[u8],
+    case: Case,
+    after_character: fn(&[u8]) -> &[u8],
+) -> Result<bool> {
     let same = |a: &u8, b: &u8| a == b || (case == Case::Ignored && a.eq_ignore_ascii_case(b));
     let mut retry = None;
     for _ in 0..MAX_RETRY_STEPS + 4 * text.len() {
@@ -55,17 +75,22 @@ fn after_character(text: &[u8]) -> &[u8] {
     &text[text[0].leading_ones().max(1) as usize..]
 }
 
-/// Rewrites a pattern to use the backslash as its escape character.
-fn like_escape(pattern: &str, escape: &str) -> Result<String> {
+pub(super) fn escape_character(escape: &str) -> Result<Option<char>> {
     if escape.chars().nth(1).is_some() {
         return Err(Error::new(SqlState::INVALID_ESCAPE_SEQUENCE, "invalid escape string")
             .with_hint("Escape string must be empty or one character."));
     }
+    Ok(escape.chars().next())
+}
+
+/// Rewrites a pattern to use the backslash as its escape character.
+fn like_escape(pattern: &str, escape: &str) -> Result<String> {
+    let escape = escape_character(escape)?;
     check_size(pattern.len() + pattern.matches('\\').count())?;
     let mut rewritten = String::with_capacity(pattern.len());
     let mut characters = pattern.chars();
     while let Some(character) = characters.next() {
-        if escape.starts_with(character) {
+        if escape == Some(character) {
             rewritten.push('\\');
             rewritten.extend(characters.next());
         } else if character == '\\' {

@@ -4,14 +4,17 @@ mod aggregate;
 pub(crate) mod array;
 pub(crate) mod compare;
 mod convert;
-mod datetime;
+pub(crate) mod datetime;
 mod float;
 mod integer;
 pub(crate) mod json;
 mod like;
+mod named;
+mod number;
 mod numeric;
 mod series;
 mod session;
+mod spread;
 mod string;
 mod system;
 mod text;
@@ -39,6 +42,8 @@ const FAMILIES: &[fn(&mut Library)] = &[
     float::register,
     integer::register,
     like::register,
+    named::register,
+    number::register,
     numeric::register,
     series::register,
     system::register,

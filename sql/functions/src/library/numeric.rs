@@ -96,7 +96,7 @@ fn quotient(a: Numeric, b: Numeric, finite: fn(&Decimal, &Decimal) -> Decimal) -
     exact(a, b, finite, |a, b| a / b)
 }
 
-fn divide(a: &Decimal, b: &Decimal) -> Decimal {
+pub(super) fn divide(a: &Decimal, b: &Decimal) -> Decimal {
     let leading = |decimal: &Decimal| match decimal.scale as i32 + 4 * weight(decimal) {
         below @ 0.. => &decimal.units.abs() / &Integer::power_of_ten(below as u32),
         missing => &decimal.units.abs() * &Integer::power_of_ten(missing.unsigned_abs()),
@@ -105,7 +105,7 @@ fn divide(a: &Decimal, b: &Decimal) -> Decimal {
     divide_at(a, b, result_scale(4 * weight, &[a, b]))
 }
 
-fn divide_whole(a: &Decimal, b: &Decimal) -> Decimal {
+pub(super) fn divide_whole(a: &Decimal, b: &Decimal) -> Decimal {
     let scale = a.scale.max(b.scale);
     (&a.units_at(scale) / &b.units_at(scale)).into()
 }

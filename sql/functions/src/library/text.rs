@@ -4,7 +4,7 @@ use tidewell_data::{Error, Result, SqlState, Type};
 use tidewell_plan::Expr;
 
 use super::Library;
-use crate::errors::check_size;
+use crate::errors::{check_size, out_of_range};
 use crate::routine::{Implementation, Pattern, Signature};
 use crate::{CastContext, cast, resolve_operator};
 
@@ -12,7 +12,7 @@ pub(super) fn register(library: &mut Library) {
     library
         .scalar("||", |a: &str, b: &str| check_size(a.len() + b.len()).map(|()| [a, b].concat()));
     let text = Pattern::Exact(Type::Text);
-    for parameters in [vec![text.clone(), Pattern::Any], vec![Pattern::Any, text]] {
+    for parameters in [vec![text.clone(), Pattern::NonArray], vec![Pattern::NonArray, text]] {
         let signature = Signature::of(parameters, Type::Text);
         library.implement("||", signature, Implementation::Inline(concatenate_as_text));
     }
@@ -24,14 +24,6 @@ pub(super) fn register(library: &mut Library) {
     library.scalar("upper", str::to_ascii_uppercase);
     library.aliased(&["substr", "substring"], suffix);
     library.aliased(&["substr", "substring"], substring);
-
-    // Listed so that a pattern is refused, and never read as a position.
-    let patterns = ["~", "~*", "!~", "!~*", "substring"].map(|name| (name, 2));
-    for (name, count) in patterns.into_iter().chain([("substring", 3)]) {
-        let refuse = |_, _: &Type| Err(Error::unsupported("matching a regular expression"));
-        let signature = Signature::new(&vec![Type::Text; count], Type::Text);
-        library.implement(name, signature, Implementation::Inline(refuse));
-    }
 }
 
 fn concatenate_as_text(operands: Vec<Expr>, text: &Type) -> Result<Expr> {
@@ -39,15 +31,26 @@ fn concatenate_as_text(operands: Vec<Expr>, text: &Type) -> Result<Expr> {
     resolve_operator("||", &[Type::Text, Type::Text])?.call(operands.collect::<Result<_>>()?)
 }
 
-fn suffix(text: &str, start: i32) -> &str {
+pub(super) fn suffix(text: &str, start: i32) -> &str {
     &text[offset(text, i64::from(start) - 1)..]
 }
 
-fn substring(text: &str, start: i32, length: i32) -> Result<&str> {
+pub(super) fn substring(text: &str, start: i32, length: i32) -> Result<&str> {
+    check_length(length)?;
+    Ok(suffix(&text[..offset(text, i64::from(start) - 1 + i64::from(length))], start))
+}
+
+pub(super) fn check_length(length: i32) -> Result<()> {
     if length < 0 {
         return Err(Error::new(SqlState::SUBSTRING_ERROR, "negative substring length not allowed"));
     }
-    Ok(suffix(&text[..offset(text, i64::from(start) - 1 + i64::from(length))], start))
+    Ok(())
+}
+
+/// Returns the position after the part that `overlay` replaces.
+pub(super) fn check_overlay(start: i32, count: i32) -> Result<i32> {
+    check_length(start.saturating_sub(1))?;
+    start.checked_add(count).ok_or_else(|| out_of_range("integer out of range"))
 }
 
 /// Where the first `characters` end.
