@@ -1,17 +1,21 @@
 //! A session's settings. Changes take part in the transaction.
 
+mod calendar;
+mod snapshot;
 mod table;
 
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use tidewell_data::{Column, Datum, Result};
+use tidewell_data::calendar::Calendar;
+use tidewell_data::{Column, Datum, Env, Result};
 use tidewell_planner::Field;
 use tidewell_syntax::ast::{Ident, SetValue};
 use tidewell_syntax::quote_identifier;
 
 use super::reply::text_fields;
 use super::{Results, Severity};
+pub(super) use snapshot::{Snapshot, Snapshots};
 use table::{SETTINGS, find, known};
 
 /// Each stage is shared with the one before it until they differ.
@@ -36,6 +40,7 @@ pub(super) enum Scope {
 pub(super) struct Planning {
     pub(super) search_path: Vec<String>,
     pub(super) recursion_limit: u32,
+    pub(super) optimizer: bool,
 }
 
 impl Settings {
@@ -44,11 +49,11 @@ impl Settings {
         requested: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self> {
         let texts = SETTINGS.iter().map(|setting| setting.default.into()).collect();
-        let mut values = Values { texts, planning: Rc::default() };
+        let mut values = Values { texts, planning: Rc::default(), calendar: Calendar::default() };
         values.put(const { known("session_authorization") }, user.to_owned());
         for (name, text) in requested {
             let at = find(name)?;
-            values.put(at, SETTINGS[at].accept(text)?);
+            values.put(at, SETTINGS[at].accept(text, &values.texts[at])?);
         }
         let initial = Rc::new(values.for_new_transaction());
         let [committed, lasting, current] = [(); 3].map(|()| Rc::clone(&initial));
@@ -70,6 +75,13 @@ impl Settings {
 
     pub(super) fn planning(&self) -> Rc<Planning> {
         Rc::clone(&self.current.planning)
+    }
+
+    /// What expressions read of the settings.
+    pub(super) fn env(&self) -> Env {
+        let digits = self.current.texts[const { known("extra_float_digits") }].parse::<i8>();
+        let dropped_float_digits = digits.ok().filter(|it| *it <= 0).map(i8::unsigned_abs);
+        Env { calendar: self.current.calendar.clone(), dropped_float_digits, ..Env::default() }
     }
 
     pub(super) fn is_read_only(&self) -> bool {
@@ -96,7 +108,7 @@ impl Settings {
 
     pub(super) fn assign(&mut self, name: &str, text: &str, scope: Scope) -> Result<()> {
         let at = find(name)?;
-        let text = SETTINGS[at].accept(text)?;
+        let text = SETTINGS[at].accept(text, &self.current.texts[at])?;
         if scope == Scope::Session {
             Rc::make_mut(&mut self.lasting).put(at, text.clone());
         }
@@ -158,19 +170,26 @@ struct Values {
     /// In the order of [`SETTINGS`], as `SHOW` prints them.
     texts: Vec<Cow<'static, str>>,
     planning: Rc<Planning>,
+    calendar: Calendar,
 }
 
 impl Values {
     /// The text has been accepted, so it parses.
     fn put(&mut self, at: usize, text: String) {
         self.texts[at] = text.into();
+        let dates = const { [known("TimeZone"), known("DateStyle"), known("IntervalStyle")] };
+        if dates.contains(&at) {
+            let [zone, date_style, interval_style] = dates.map(|at| &*self.texts[at]);
+            self.calendar = calendar::calendar(zone, date_style, interval_style);
+        }
         let (path, limit) = const { (known("search_path"), known("recursion_limit")) };
         let mut search_path = table::names(&self.texts[path]).unwrap_or_default();
         for schema in search_path.iter_mut().filter(|schema| *schema == "$user") {
             *schema = self.texts[const { known("session_authorization") }].to_string();
         }
         let recursion_limit = self.texts[limit].parse().unwrap_or_default();
-        self.planning = Rc::new(Planning { search_path, recursion_limit });
+        let optimizer = self.texts[const { known("optimizer") }] == "on";
+        self.planning = Rc::new(Planning { optimizer, search_path, recursion_limit });
     }
 
     fn for_new_transaction(mut self) -> Self {

@@ -3,6 +3,8 @@
 use tidewell_data::{Error, Result, SqlState};
 
 use self::Rule::{Any, Choice, DateStyle, Encoding, Fixed, Flag, Integer, Names, NoTimeout, Only};
+use self::Rule::{Memory, Real, TimeZone};
+use super::calendar;
 use crate::options;
 
 pub(super) struct Setting {
@@ -24,16 +26,17 @@ pub(super) const SETTINGS: &[Setting] = &[
     new("default_transaction_deferrable", "off", Flag, "Whether transactions start DEFERRABLE."),
     new("default_transaction_isolation", "read committed", ISOLATION, "The isolation that transactions start with."),
     new("default_transaction_read_only", "off", Flag, "Whether transactions start READ ONLY.").reported(),
-    new("extra_float_digits", "1", Integer { least: 1, most: 3 }, "Above 0, floats print in their shortest exact form."),
+    new("extra_float_digits", "1", Integer { least: -15, most: 3 }, "Above 0, floats print in their shortest exact form."),
     new("idle_in_transaction_session_timeout", "0", NoTimeout, "How long a transaction may sit idle."),
     new("in_hot_standby", "off", Fixed, "Whether this server is a standby.").reported(),
     new("integer_datetimes", "on", Fixed, "Whether times are stored as integers.").reported(),
-    new("IntervalStyle", "postgres", Only, "How intervals are written.").reported(),
+    new("IntervalStyle", "postgres", INTERVAL_STYLE, "How intervals are written.").reported(),
     new("is_superuser", "on", Fixed, "Whether the user may do everything.").reported(),
     new("lc_collate", "C", Fixed, "The order of text."),
     new("lc_ctype", "C", Fixed, "The classes of characters."),
     new("lock_timeout", "0", NoTimeout, "How long a statement may wait for a lock."),
     new("max_identifier_length", "63", Fixed, "The bytes of a name that are kept."),
+    new("optimizer", "on", Flag, "Whether plans are optimized. The rows are the same either way."),
     new("recursion_limit", "100000", Integer { least: 1, most: 10_000_000 }, "The rounds after which a recursive query fails."),
     new("row_security", "on", Flag, "Whether row security policies apply."),
     new("search_path", "\"$user\", public", Names, "The schemas in which names are sought."),
@@ -43,11 +46,68 @@ pub(super) const SETTINGS: &[Setting] = &[
     new("session_authorization", "", Fixed, "The user's name.").reported(),
     new("standard_conforming_strings", "on", Only, "Whether a backslash in '...' is a plain character.").reported(),
     new("statement_timeout", "0", NoTimeout, "How long a statement may run."),
-    // No type depends on the zone, so every zone gives the same results.
-    new("TimeZone", "UTC", Any, "The zone in which times are written and read.").reported(),
+    new("TimeZone", "UTC", TimeZone, "The zone in which times are written and read.").reported(),
     new("transaction_deferrable", "off", Flag, "Whether this transaction is DEFERRABLE."),
     new("transaction_isolation", "read committed", ISOLATION, "The isolation of this transaction."),
     new("transaction_read_only", "off", Flag, "Whether this transaction is READ ONLY."),
+    inert("constraint_exclusion", "partition", one_of(&["partition", "on", "off"])),
+    inert("cpu_index_tuple_cost", "0.005", Real),
+    inert("cpu_operator_cost", "0.0025", Real),
+    inert("cpu_tuple_cost", "0.01", Real),
+    inert("cursor_tuple_fraction", "0.1", Real),
+    inert("default_statistics_target", "100", COUNT),
+    inert("default_table_access_method", "heap", Only),
+    inert("default_tablespace", "", Only),
+    inert("effective_cache_size", "4GB", BLOCKS),
+    inert("effective_io_concurrency", "1", COUNT),
+    inert("enable_async_append", "on", Flag),
+    inert("enable_bitmapscan", "on", Flag),
+    inert("enable_gathermerge", "on", Flag),
+    inert("enable_hashagg", "on", Flag),
+    inert("enable_hashjoin", "on", Flag),
+    inert("enable_incremental_sort", "on", Flag),
+    inert("enable_indexonlyscan", "on", Flag),
+    inert("enable_indexscan", "on", Flag),
+    inert("enable_material", "on", Flag),
+    inert("enable_memoize", "on", Flag),
+    inert("enable_mergejoin", "on", Flag),
+    inert("enable_nestloop", "on", Flag),
+    inert("enable_parallel_append", "on", Flag),
+    inert("enable_parallel_hash", "on", Flag),
+    inert("enable_partition_pruning", "on", Flag),
+    inert("enable_partitionwise_aggregate", "off", Flag),
+    inert("enable_partitionwise_join", "off", Flag),
+    inert("enable_seqscan", "on", Flag),
+    inert("enable_sort", "on", Flag),
+    inert("enable_tidscan", "on", Flag),
+    inert("escape_string_warning", "on", Flag),
+    inert("force_parallel_mode", "off", one_of(&["off", "on", "regress"])),
+    inert("from_collapse_limit", "8", COUNT),
+    inert("geqo", "on", Flag),
+    inert("geqo_threshold", "12", COUNT),
+    inert("hash_mem_multiplier", "2", Real),
+    inert("jit", "on", Flag),
+    inert("jit_above_cost", "100000", Real),
+    inert("jit_inline_above_cost", "500000", Real),
+    inert("jit_optimize_above_cost", "500000", Real),
+    inert("join_collapse_limit", "8", COUNT),
+    inert("maintenance_work_mem", "64MB", KILOBYTES),
+    inert("max_parallel_maintenance_workers", "2", COUNT),
+    inert("max_parallel_workers", "8", COUNT),
+    inert("max_parallel_workers_per_gather", "2", COUNT),
+    inert("max_stack_depth", "2MB", KILOBYTES),
+    inert("min_parallel_index_scan_size", "512kB", BLOCKS),
+    inert("min_parallel_table_scan_size", "8MB", BLOCKS),
+    inert("parallel_leader_participation", "on", Flag),
+    inert("parallel_setup_cost", "1000", Real),
+    inert("parallel_tuple_cost", "0.1", Real),
+    inert("plan_cache_mode", "auto", one_of(&["auto", "force_generic_plan", "force_custom_plan"])),
+    inert("random_page_cost", "4", Real),
+    inert("seq_page_cost", "1", Real),
+    inert("synchronize_seqscans", "on", Flag),
+    inert("synchronous_commit", "on", one_of(&["on", "off", "local", "remote_write", "remote_apply"])),
+    inert("temp_buffers", "8MB", BLOCKS),
+    inert("work_mem", "4MB", KILOBYTES),
 ];
 
 /// The position of a setting that a client names.
@@ -79,7 +139,7 @@ pub(super) fn names(list: &str) -> Option<Vec<String>> {
 
 impl Setting {
     /// Returns the value as `SHOW` prints it.
-    pub(super) fn accept(&self, text: &str) -> Result<String> {
+    pub(super) fn accept(&self, text: &str, current: &str) -> Result<String> {
         let Self { name, default, .. } = *self;
         let lower = text.trim().to_ascii_lowercase();
         let invalid = || {
@@ -117,20 +177,12 @@ impl Setting {
                 "sqlascii" => Ok("SQL_ASCII".into()),
                 _ => Err(refused().with_hint("Use UTF8, for example with PGCLIENTENCODING=UTF8.")),
             },
-            DateStyle => {
-                let mut order = "MDY";
-                for word in lower.split(',').map(str::trim) {
-                    match word {
-                        "iso" => {}
-                        "mdy" | "us" => order = "MDY",
-                        "dmy" | "european" => order = "DMY",
-                        "ymd" => order = "YMD",
-                        "sql" | "postgres" | "german" => return Err(refused()),
-                        _ => return Err(invalid()),
-                    }
-                }
-                Ok(format!("ISO, {order}"))
-            }
+            DateStyle => calendar::date_style(text, current).ok_or_else(invalid),
+            TimeZone => calendar::time_zone(text).ok_or_else(invalid),
+            Real => (lower.parse::<f64>().ok().filter(|it| (0.0..=f64::MAX).contains(it) || *it == -1.0))
+                .map(|number| number.to_string())
+                .ok_or_else(invalid),
+            Memory { kilobytes } => memory(text, kilobytes).ok_or_else(invalid),
         }
     }
 
@@ -159,6 +211,13 @@ enum Rule {
     Names,
     Encoding,
     DateStyle,
+    TimeZone,
+    /// Not negative, or -1 to turn something off.
+    Real,
+    /// A number with no unit counts in so many kilobytes.
+    Memory {
+        kilobytes: u64,
+    },
 }
 
 const VERSION: &str = concat!("15.0 (Tidewell ", env!("CARGO_PKG_VERSION"), ")");
@@ -167,6 +226,16 @@ const ISOLATION: Rule = Choice {
     honoured: &["read committed", "read uncommitted"],
     lacking: &["repeatable read", "serializable"],
 };
+
+const INTERVAL_STYLE: Rule = Choice { honoured: &calendar::INTERVAL_STYLES, lacking: &[] };
+
+const COUNT: Rule = Integer { least: 0, most: i32::MAX as i64 };
+const KILOBYTES: Rule = Memory { kilobytes: 1 };
+const BLOCKS: Rule = Memory { kilobytes: 8 };
+
+const fn one_of(honoured: &'static [&'static str]) -> Rule {
+    Choice { honoured, lacking: &[] }
+}
 
 const LEVEL: Rule = Choice {
     honoured: &[
@@ -183,6 +252,24 @@ const fn new(
     description: &'static str,
 ) -> Setting {
     Setting { name, default, description, reported: false, rule }
+}
+
+/// One that tunes PostgreSQL's planner or storage, and so can change no result.
+const fn inert(name: &'static str, default: &'static str, rule: Rule) -> Setting {
+    new(name, default, rule, "Accepted, with no effect.")
+}
+
+/// An amount of memory, in the largest unit that keeps it whole.
+fn memory(text: &str, kilobytes: u64) -> Option<String> {
+    const UNITS: [(&str, u64); 4] = [("TB", 1 << 30), ("GB", 1 << 20), ("MB", 1 << 10), ("kB", 1)];
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let scale = match unit.trim() {
+        "" => kilobytes,
+        unit => UNITS.iter().find(|it| it.0 == unit)?.1,
+    };
+    let amount = (number.trim().parse::<f64>().ok().filter(|it| *it >= 0.0)? * scale as f64) as u64;
+    let (unit, scale) = UNITS.into_iter().find(|it| amount.is_multiple_of(it.1))?;
+    Some(if amount == 0 { "0".into() } else { format!("{}{unit}", amount / scale) })
 }
 
 const fn position(name: &str) -> Option<usize> {
