@@ -38,6 +38,34 @@ async fn increments_lose_no_update() {
 }
 
 #[tokio::test]
+async fn upserts_lose_no_update_and_never_fail() {
+    let (server, connection) = TestServer::with(ACCOUNTS).await;
+    let (server, ids) = (&server, 10..110);
+    let upserts = (0..3).map(|_| async {
+        let writer = server.connect().await;
+        let upsert = "INSERT INTO accounts VALUES ($1, 1)
+            ON CONFLICT (id) DO UPDATE SET balance = accounts.balance + 1 RETURNING id";
+        let upsert = writer.prepare(upsert).await.unwrap();
+        for id in ids.clone() {
+            assert_eq!(writer.query_one(&upsert, &[&id]).await.unwrap().get::<_, i32>(0), id);
+        }
+    });
+    // These take no lock, so they can take a key that an upsert has found vacant.
+    let inserts = async {
+        let writer = server.connect().await;
+        for id in ids.clone() {
+            let insert = format!("INSERT INTO accounts VALUES ({id}, 0)");
+            if let Err(error) = writer.batch_execute(&insert).await {
+                assert_eq!(error.code(), Some(&SqlState::UNIQUE_VIOLATION));
+            }
+        }
+    };
+    tokio::join!(join_all(upserts), inserts);
+    let balances = "SELECT balance, count(*) FROM accounts WHERE id >= 10 GROUP BY balance";
+    assert_eq!(connection.rows(balances).await, ["3 100"]);
+}
+
+#[tokio::test]
 async fn a_read_sees_every_earlier_commit() {
     let (server, writer) = TestServer::with(ACCOUNTS).await;
     let reader = server.connect().await;

@@ -82,6 +82,10 @@ impl Session {
         if !self.in_block() {
             return Err(super::transaction::outside_block("DECLARE CURSOR"));
         }
+        if matches!(self.compile(prepared)?.work, tidewell_planner::Work::Write(_)) {
+            let message = "DECLARE CURSOR must not contain data-modifying statements in WITH";
+            return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        }
         let (Reply::Rows(results) | Reply::CopyOut(results, _)) = self.run(prepared, env)? else {
             let message = "a cursor needs a statement that returns rows";
             return Err(Error::new(SqlState::SYNTAX_ERROR, message));

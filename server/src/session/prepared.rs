@@ -5,10 +5,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result, SqlState, Type};
+use tidewell_functions::types;
 use tidewell_plan::physical::Plan;
-use tidewell_plan::{ArrangementId, Mode, Query};
+use tidewell_plan::{Arrangement, ArrangementId, Mode, Query, Storage, StoredRelation};
 use tidewell_planner::{
-    CatalogStorage, Context, CopyOut, Field, Parameters, Planned, RowSource, Select, Work, Write,
+    CatalogStorage, Context, CopyOut, Field, Parameters, Planned, RowSource, Select, Step, Work,
+    Write,
 };
 use tidewell_syntax::ast::{CopySubject, Dml, Statement, StatementKind};
 
@@ -39,7 +41,8 @@ pub(super) struct Compiled {
     pub(super) fields: Option<Rc<[Field]>>,
     pub(super) catalog_version: u64,
     parameters: Vec<Type>,
-    plan: Option<Arc<Plan>>,
+    /// One for each of its queries.
+    pub(super) plans: Vec<Arc<Plan>>,
     planning: Rc<Planning>,
     sizes: Vec<(ArrangementId, usize)>,
 }
@@ -56,8 +59,14 @@ impl Prepared {
 
     /// Whether it can conflict with a concurrent statement.
     pub(crate) fn may_remove_rows(&self) -> bool {
-        use StatementKind::{Dml as Plain, Execute};
-        matches!(self.kind(), Some(Plain(Dml::Update(_) | Dml::Delete(_)) | Execute { .. }))
+        use StatementKind::{Copy, Dml as Plain, Execute};
+        match self.kind() {
+            Some(Plain(dml)) => may_remove_rows(dml),
+            Some(Copy(copy)) => {
+                matches!(&copy.subject, CopySubject::Dml(dml) if may_remove_rows(dml))
+            }
+            kind => matches!(kind, Some(Execute { .. })),
+        }
     }
 
     pub(crate) fn subscribes(&self) -> bool {
@@ -83,9 +92,9 @@ impl Prepared {
 }
 
 impl Compiled {
-    /// The plan of the query that a `SELECT`, a write or a `COPY … TO` runs.
+    /// The plan of the query that a `SELECT` or a `COPY … TO` runs.
     pub(super) fn plan(&self) -> Result<Arc<Plan>> {
-        self.plan.clone().ok_or_else(|| Error::internal("the statement has no query"))
+        self.plans.first().cloned().ok_or_else(|| Error::internal("the statement has no query"))
     }
 }
 
@@ -110,6 +119,16 @@ impl Session {
         }
         self.statements.insert(name.to_owned(), Rc::new(prepared));
         Ok(())
+    }
+
+    /// The type that a client declares for a parameter: a built-in one, or one of the catalog's.
+    pub(crate) fn type_by_oid(&self, oid: u32) -> Result<Type> {
+        types::by_oid(oid).or_else(|unknown| {
+            let catalog = self.catalog();
+            let defined = catalog.objects().filter_map(|object| object.as_type());
+            let mut with_arrays = defined.flat_map(|ty| [ty.clone().array(), ty]);
+            with_arrays.find(|ty| types::info(ty).oid == oid).ok_or(unknown)
+        })
     }
 
     pub(crate) fn statement(&self, name: &str) -> Result<Rc<Prepared>> {
@@ -153,10 +172,11 @@ impl Session {
                 sizes.borrow_mut().push((id, rows));
                 rows
             };
-            let storage = CatalogStorage { catalog: context.catalog, row_count: &row_count };
-            let optimize =
-                |query: &Query| tidewell_plan::optimize(query.clone(), Mode::Once, &storage);
-            let plan = query_of(&work).map(optimize).map(Arc::new);
+            let catalog = CatalogStorage { catalog: context.catalog, row_count: &row_count };
+            let (queries, passed) = queries_of(&work);
+            let storage = WithPassed { catalog, passed };
+            let optimize = |query: &Query| self.optimize_over(query.clone(), Mode::Once, &storage);
+            let plans = queries.iter().map(optimize).map(Arc::new).collect();
             let mut sizes = sizes.into_inner();
             sizes.sort_unstable();
             sizes.dedup_by_key(|(id, _)| *id);
@@ -167,7 +187,7 @@ impl Session {
                 fields,
                 catalog_version,
                 parameters,
-                plan,
+                plans,
                 planning,
                 sizes,
             }))
@@ -191,6 +211,7 @@ impl Session {
             text: &prepared.text,
             database: self.database.name,
             search_path: &planning.search_path,
+            temporary_schema: &self.temporary_schema,
             recursion_limit: planning.recursion_limit,
             parameters: prepared
                 .parameters
@@ -203,7 +224,59 @@ impl Session {
     pub(super) fn optimize(&self, query: Query, mode: Mode) -> Plan {
         let row_count = |id| self.database.engine.row_count(id);
         let storage = CatalogStorage { catalog: &self.catalog(), row_count: &row_count };
-        tidewell_plan::optimize(query, mode, &storage)
+        self.optimize_over(query, mode, &storage)
+    }
+
+    fn optimize_over(
+        &self,
+        query: Query,
+        mode: Mode,
+        storage: &dyn tidewell_plan::Storage,
+    ) -> Plan {
+        if self.settings.planning().optimizer {
+            tidewell_plan::optimize(query, mode, storage)
+        } else {
+            tidewell_plan::plan_plainly(query, mode, storage)
+        }
+    }
+
+    /// The lines of `EXPLAIN`: each step's plans, in the order in which they run.
+    pub(super) fn explain_write(
+        &self,
+        write: &Write,
+        show: &dyn Fn(&Plan) -> Vec<String>,
+    ) -> Vec<String> {
+        let (catalog, row_count) = (self.catalog(), |id| self.database.engine.row_count(id));
+        let catalog = CatalogStorage { catalog: &catalog, row_count: &row_count };
+        let storage = WithPassed { catalog, passed: &write.passed };
+        let mut parts = Vec::new();
+        for step in &write.steps {
+            match step {
+                Step::Compute { query, passed } => {
+                    parts.push((format!("With {}", write.passed[*passed].name), *query))
+                }
+                Step::Change(change) => {
+                    parts.push((
+                        format!("{} on {}", change.kind.command(), change.table.name),
+                        change.query,
+                    ));
+                    parts.extend(
+                        change.conflict_update().map(|it| ("On conflict".to_owned(), it.query)),
+                    );
+                }
+            }
+        }
+        parts.extend(write.answer.iter().map(|answer| ("Result".to_owned(), answer.query)));
+        let plan = |query: usize| {
+            show(&tidewell_plan::optimize(write.queries[query].clone(), Mode::Once, &storage))
+        };
+        if let [(_, only)] = parts[..] {
+            return plan(only);
+        }
+        let lines = parts.into_iter().flat_map(|(title, query)| {
+            [title].into_iter().chain(plan(query).into_iter().map(|line| format!("  {line}")))
+        });
+        lines.collect()
     }
 
     fn is_current(&self, compiled: &Compiled) -> bool {
@@ -221,14 +294,40 @@ pub(super) fn explain_fields() -> Rc<[Field]> {
     text_fields(&["QUERY PLAN"])
 }
 
-fn query_of(work: &Work) -> Option<&Query> {
+/// The catalog, and the relations that the steps of a write pass on.
+struct WithPassed<'a> {
+    catalog: CatalogStorage<'a>,
+    passed: &'a [Arrangement],
+}
+
+impl Storage for WithPassed<'_> {
+    fn describe(&self, relation: ArrangementId) -> StoredRelation {
+        match self.passed.iter().find(|passed| passed.id == relation) {
+            Some(passed) => StoredRelation { arrangements: vec![passed.clone()], rows: SMALL_ROWS },
+            None => self.catalog.describe(relation),
+        }
+    }
+}
+
+fn may_remove_rows(dml: &Dml) -> bool {
+    let own = match dml {
+        Dml::Query(_) => false,
+        Dml::Insert(insert) => insert.on_conflict.is_some(),
+        Dml::Update(_) | Dml::Delete(_) => true,
+    };
+    own || dml.with().is_some_and(|with| with.ctes.iter().any(|cte| may_remove_rows(&cte.body)))
+}
+
+fn queries_of(work: &Work) -> (&[Query], &[Arrangement]) {
     match work {
         Work::Select(Select { query, .. })
-        | Work::Write(Write { query, .. })
         | Work::CopyOut(CopyOut { source: RowSource::Select(Select { query, .. }), .. }) => {
-            Some(query)
+            (std::slice::from_ref(query), &[])
         }
-        _ => None,
+        Work::Write(write) | Work::CopyOut(CopyOut { source: RowSource::Write(write), .. }) => {
+            (&write.queries, &write.passed)
+        }
+        _ => (&[], &[]),
     }
 }
 
@@ -238,6 +337,7 @@ fn fields_of(work: &Work) -> Option<Rc<[Field]>> {
         Work::Subscribe(request) if request.tail.is_none() => {
             Some(request.fields.as_slice().into())
         }
+        Work::Write(write) => write.answer.as_ref().map(|answer| answer.fields.as_slice().into()),
         Work::Explain(_) => Some(explain_fields()),
         _ => None,
     }

@@ -6,7 +6,7 @@ use tidewell_data::{Batch, Column, Datum, Env, Error, Fault, SqlState, Type, Val
 use tidewell_dataflow::WriteError;
 use tidewell_functions::format::write_text;
 use tidewell_plan::Expr;
-use tidewell_planner::{Catalog, Table, UniqueKey};
+use tidewell_planner::{Catalog, Check, Table, UniqueKey};
 
 use super::Session;
 
@@ -76,18 +76,36 @@ pub(super) fn check_not_null(table: &Table, rows: &Batch, env: &Env) -> Result<(
         Some((values.iter().position(Datum::is_null)?, &column.field.name))
     });
     let Some((row, name)) = nulls.min_by_key(|&(row, _)| row) else { return Ok(()) };
+    let message = format!(
+        "null value in column \"{name}\" of relation \"{}\" violates not-null constraint",
+        table.name
+    );
+    Err(failing_row(Error::new(SqlState::NOT_NULL_VIOLATION, message), table, rows, row, env))
+}
+
+/// Reports the first row that breaks each `CHECK`.
+pub(super) fn check_conditions(table: &Table, rows: &Batch, env: &Env, faults: &mut Vec<Fault>) {
+    for Check { name, condition } in &table.checks {
+        let verdicts = condition.evaluate(rows, env, faults);
+        if let Some(row) = verdicts.iter().position(|verdict| verdict == Datum::Word(0)) {
+            let message = format!(
+                "new row for relation \"{}\" violates check constraint \"{name}\"",
+                table.name
+            );
+            let error = Error::new(SqlState::CHECK_VIOLATION, message);
+            faults.push(failing_row(error, table, rows, row, env));
+        }
+    }
+}
+
+fn failing_row(error: Error, table: &Table, rows: &Batch, row: usize, env: &Env) -> Fault {
     let values = table.columns.iter().map(|column| {
         let text = render(rows.columns[column.stored].get(row), &column.field.ty, env);
         let end = text.floor_char_boundary(SHOWN_BYTES);
         if end < text.len() { format!("{}...", &text[..end]) } else { text }
     });
-    let message = format!(
-        "null value in column \"{name}\" of relation \"{}\" violates not-null constraint",
-        table.name
-    );
     let detail = format!("Failing row contains ({}).", values.collect::<Vec<_>>().join(", "));
-    let error = Error::new(SqlState::NOT_NULL_VIOLATION, message).with_detail(detail);
-    Err(Fault { row: row as u32, error })
+    Fault { row: row as u32, error: error.with_detail(detail) }
 }
 
 /// A value as a message shows it.

@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use tidewell_data::{Column, Error, Result, SqlState, Type, Value};
 use tidewell_functions::format::{read_binary, read_text};
-use tidewell_functions::types;
 
 use super::connection::{Batch, Connection};
 use super::decode::{Bind, Target, tag};
@@ -14,9 +13,6 @@ use super::violation;
 use crate::session::{Company, Format, Formats, Portal, PortalState, Prepared, Reply};
 
 const UNSPECIFIED_OID: u32 = 0;
-
-/// JDBC declares every string as `varchar`, whose formats are those of `text`.
-const VARCHAR_OID: u32 = 1043;
 
 impl Connection<'_> {
     pub(super) fn parse(&mut self, name: &str, text: &str, oids: &[u32]) -> Result<()> {
@@ -31,11 +27,11 @@ impl Connection<'_> {
         }
         let declared = oids.iter().map(|&oid| match oid {
             UNSPECIFIED_OID => Ok(Type::Unknown),
-            VARCHAR_OID => Ok(Type::Text),
-            _ => types::by_oid(oid),
+            _ => self.session.type_by_oid(oid),
         });
+        let declared = declared.collect::<Result<_>>()?;
         let prepared = Prepared::new(text, statements.pop());
-        self.session.prepare(name, prepared, declared.collect::<Result<_>>()?)?;
+        self.session.prepare(name, prepared, declared)?;
         self.outbox.signal(Signal::ParseComplete);
         Ok(())
     }

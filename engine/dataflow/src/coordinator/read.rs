@@ -74,26 +74,48 @@ impl Engine {
         if plan.inputs.is_empty() {
             return Rows::new(&plan, env, Vec::new(), cancel.clone());
         }
-        let (origins, tables) = self.0.state.lock().locate(&plan, writes)?;
+        let ids = plan.inputs.iter().map(|input| input.id).collect();
+        self.reading(ids, writes, cancel)?.run(&plan, env)
+    }
+
+    /// Takes the arrangements at one time, as [`Self::query`] would read them now.
+    pub fn pin(
+        &self,
+        ids: &[ArrangementId],
+        writes: &mut Writes,
+        cancel: &Cancel,
+    ) -> Result<super::Pinned> {
+        if ids.is_empty() {
+            return Ok(super::Pinned::default());
+        }
+        let mut reading = self.reading(ids.to_vec(), writes, cancel)?;
+        ids.iter().try_for_each(|&id| reading.version(id).map(drop))?;
+        Ok(super::Pinned { versions: reading.versions })
+    }
+
+    fn reading<'a>(
+        &self,
+        ids: Vec<ArrangementId>,
+        writes: &'a mut Writes,
+        cancel: &'a Cancel,
+    ) -> Result<Reading<'a>> {
+        let (origins, tables) = self.0.state.lock().locate(ids, writes)?;
         for table in &tables {
             writes.check_again(table).map_err(super::WriteError::into_conflict)?;
         }
-        let mut reading =
-            Reading { origins, versions: BTreeMap::new(), writes, cancel, shards: self.0.workers };
-        reading.run(&plan, env)
+        Ok(Reading { origins, versions: BTreeMap::new(), writes, cancel, shards: self.0.workers })
     }
 }
 
 impl State {
     fn locate(
         &mut self,
-        plan: &Plan,
+        mut wanted: Vec<ArrangementId>,
         writes: &Writes,
     ) -> Result<(BTreeMap<ArrangementId, Origin>, Vec<TableState>)> {
         let tables: Vec<_> = writes.tables().filter_map(|table| self.table(table).ok()).collect();
         let stale = self.affected(tables.iter().flat_map(TableState::arrangements));
         let mut origins = BTreeMap::new();
-        let mut wanted: Vec<_> = plan.inputs.iter().map(|input| input.id).collect();
         while let Some(id) = wanted.pop() {
             if origins.contains_key(&id) {
                 continue;

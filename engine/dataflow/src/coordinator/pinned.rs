@@ -1,0 +1,66 @@
+//! Several reads at one time, for a statement that writes between them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tidewell_data::{Batch, Datum, Env, Result};
+use tidewell_plan::physical::Plan;
+use tidewell_plan::{Arrangement, ArrangementId};
+
+use super::state::dropped;
+use crate::arrangement::{Snapshot, Version};
+use crate::kernel::Input;
+use crate::{Cancel, Rows};
+
+/// Arrangements as a transaction saw them at one moment. Later writes, its own too, do not show.
+#[derive(Default)]
+pub struct Pinned {
+    pub(super) versions: BTreeMap<ArrangementId, Arc<Version>>,
+}
+
+/// The rows that some keys have led to.
+pub struct Matches {
+    pub rows: Batch,
+    /// For each row, the position of its key. They ascend.
+    pub keys: Vec<u32>,
+}
+
+impl Pinned {
+    /// Adds a relation that only these reads know.
+    pub fn supply(&mut self, relation: &Arrangement, rows: Batch) -> Result<()> {
+        let rows = Snapshot::arrange(&relation.layout, 1, rows)?;
+        self.versions.insert(relation.id, Arc::new(Version::of(rows)));
+        Ok(())
+    }
+
+    pub fn query(&self, plan: &Plan, env: Env, cancel: &Cancel) -> Result<Rows> {
+        let mut inputs = Vec::with_capacity(plan.inputs.len());
+        for input in &plan.inputs {
+            let version = self.version(input.id)?;
+            version.error(&input.name).map_or(Ok(()), Err)?;
+            inputs.push(Input::unchanged(Arc::clone(version)));
+        }
+        Rows::new(plan, env, inputs, cancel.clone())
+    }
+
+    /// Seeks each row of `keys` in a unique arrangement. A key with a NULL matches nothing.
+    pub fn seek(&self, id: ArrangementId, keys: &Batch) -> Result<Matches> {
+        let stored = &self.version(id)?.rows;
+        let (mut cursor, mut key, mut found) = (stored.cursor(), Vec::new(), Vec::new());
+        for row in 0..keys.len() {
+            key.clear();
+            key.extend(keys.row(row));
+            if !key.contains(&Datum::Null) {
+                cursor.seek(&key);
+                cursor.fill(usize::MAX / 2);
+                found.resize(cursor.picked().len(), row as u32);
+            }
+        }
+        let columns: Vec<usize> = (0..stored.layout.width()).collect();
+        Ok(Matches { rows: cursor.take(&columns), keys: found })
+    }
+
+    fn version(&self, id: ArrangementId) -> Result<&Arc<Version>> {
+        self.versions.get(&id).ok_or_else(dropped)
+    }
+}
