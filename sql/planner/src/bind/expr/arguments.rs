@@ -52,6 +52,7 @@ impl<'a> Binder<'a> {
         }
         if call.variadic
             && VARIADIC.contains(&&*call.name.name)
+            && tidewell_functions::variadic_name(&call.name.name).is_none()
             && let Some(array) = operands.pop()
         {
             operands.extend(spread(&array)?);

@@ -18,7 +18,7 @@ impl Context<'_> {
             }
             Ok((if written.array { ty.array() } else { ty }, typmod))
         };
-        resolve().map_err(|error| error.at(written.name.position))
+        resolve().map_err(|error: Error| error.at(written.name.position))
     }
 
     fn type_by_name(&self, name: &Name) -> Result<Type> {

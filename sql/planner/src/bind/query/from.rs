@@ -1,5 +1,7 @@
 //! `FROM`: its list, and the items that are tables or subqueries.
 
+use std::collections::HashSet;
+
 use tidewell_data::{Result, Type};
 use tidewell_plan::{ColumnId, Expr, Rel, Source};
 use tidewell_syntax::ast::{self, FromItem};
@@ -11,7 +13,8 @@ use crate::{Field, Object, ObjectKind, Table};
 /// Each item's names are checked against all the others'.
 const MAX_FROM_ITEMS: usize = 1000;
 
-/// An inner join under construction. Its inputs stay side by side however the text nests them.
+/// An inner join under construction. Its inputs stay side by side however the text nests them, and
+/// none reads another's columns.
 #[derive(Default)]
 pub(super) struct Product {
     pub(super) inputs: Vec<Rel>,
@@ -24,12 +27,6 @@ impl Product {
             return Rel::Join { inputs: self.inputs, predicates: self.predicates };
         }
         self.inputs.pop().unwrap_or_else(Rel::unit).filter(self.predicates)
-    }
-
-    /// Puts an operator over all that has been joined so far.
-    pub(super) fn extend(&mut self, operator: impl FnOnce(Rel) -> Rel) {
-        let rel = operator(std::mem::take(self).into_rel());
-        self.inputs.push(rel);
     }
 }
 
@@ -56,7 +53,7 @@ impl<'a> Binder<'a> {
             ObjectKind::View(view) | ObjectKind::MaterializedView(view) => {
                 self.read(source, &view.fields)?
             }
-            _ => fail!(WRONG_OBJECT_TYPE, "\"{}\" is an index", object.name),
+            _ => fail!(WRONG_OBJECT_TYPE, "cannot read {} \"{}\"", object.noun(), object.name),
         };
         self.reads.insert(object.id);
         table.name.clone_from(&object.name);
@@ -78,12 +75,58 @@ impl<'a> Binder<'a> {
         ScopeColumn { name, id, typmod: field.typmod }
     }
 
+    /// Adds an input, which may be lateral to those before it.
+    pub(super) fn add_input(&mut self, product: &mut Product, rel: Rel) -> Result<()> {
+        let mut exprs = Vec::new();
+        rel.walk(&mut |rel| exprs.extend(rel.exprs()));
+        let read = self.columns_read(exprs)?;
+        self.extend(product, read, |left| match left {
+            Some(left) => left.join(rel, Vec::new()),
+            None => rel,
+        })
+    }
+
+    /// Adds an input that is built on the join of those whose columns it reads, if there are any.
+    /// The others stay apart, so that no product of them all is formed before `WHERE` applies.
+    pub(super) fn extend(
+        &mut self,
+        product: &mut Product,
+        mut read: HashSet<ColumnId>,
+        build: impl FnOnce(Option<Rel>) -> Rel,
+    ) -> Result<()> {
+        let is_read =
+            |input: &Rel, read: &HashSet<_>| input.columns().iter().any(|id| read.contains(id));
+        let mut left = None;
+        if !read.is_empty() && product.inputs.iter().any(|input| is_read(input, &read)) {
+            self.stack(1)?;
+            read.extend(self.columns_read(&product.predicates)?);
+            let inputs = product.inputs.extract_if(.., |input| is_read(input, &read)).collect();
+            left = Some(
+                Product { inputs, predicates: std::mem::take(&mut product.predicates) }.into_rel(),
+            );
+        }
+        product.inputs.push(build(left));
+        Ok(())
+    }
+
+    /// Looks into subqueries too.
+    pub(super) fn columns_read<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+    ) -> Result<HashSet<ColumnId>> {
+        let mut read: HashSet<_> = exprs.into_iter().flat_map(Expr::columns).collect();
+        for id in read.clone() {
+            self.visit_subquery(id, &mut |_, expr| {
+                read.extend(expr.columns());
+                Ok(())
+            })?;
+        }
+        Ok(read)
+    }
+
     fn read_table(&mut self, table: &Table) -> Result<(Rel, ScopeTable)> {
         self.charge(table.columns.len())?;
         let mut stored: Vec<(usize, ColumnId)> = Vec::new();
-        if table.has_row_id() {
-            stored.push((0, self.pool.add("row_id", Type::Int8)));
-        }
         let mut scope = ScopeTable::default();
         let key = table.primary_key.iter().flat_map(|key| &key.parts);
         let key: Vec<_> = key.filter_map(|part| part.value.as_column()).collect();
@@ -94,6 +137,13 @@ impl<'a> Binder<'a> {
                 scope.primary_key.push(named.id);
             }
             scope.columns.push(named);
+        }
+        stored.sort_unstable();
+        for (at, ty) in table.stored_types.iter().enumerate() {
+            if stored.get(at).is_none_or(|&(visible, _)| visible != at) {
+                let name = if table.row_id == Some(at) { "row_id" } else { "dropped" };
+                stored.insert(at, (at, self.pool.add(name, ty.clone())));
+            }
         }
         Ok((Rel::Get { source: Source::Stored(table.id), columns: stored }, scope))
     }
@@ -118,7 +168,7 @@ impl<'a> Binder<'a> {
             }
             FromItem::Join(join) => return self.join(join, product),
         };
-        product.inputs.push(rel);
+        self.add_input(product, rel)?;
         Ok(rename(table, alias)?.into())
     }
 

@@ -72,14 +72,10 @@ impl<'a> Binder<'a> {
             results.push(column.id);
             columns.push(column);
         }
-        let lateral = sources.iter().flat_map(Source::args).any(|arg| !arg.reads_only(|_| false));
-        let apply = |input| flat_map(input, sources, results).map(expanded);
-        if lateral {
-            self.stack(1)?;
-            product.extend(apply);
-        } else {
-            product.inputs.push(apply(Rel::unit()));
-        }
+        let read = self.columns_read(sources.iter().flat_map(Source::args))?;
+        self.extend(product, read, |left| {
+            flat_map(left.unwrap_or_else(Rel::unit), sources, results).map(expanded)
+        })?;
         let name = functions.first().map_or("", |first| output_name(&first.call)).to_owned();
         Ok(rename(ScopeTable { name, columns, whole, ..ScopeTable::default() }, alias)?.into())
     }

@@ -27,8 +27,8 @@ impl<'a> Binder<'a> {
             let scope = self.link(join, right, &mut link)?;
             product.predicates.append(&mut link.predicates);
             if !link.merged.is_empty() {
-                self.stack(1)?;
-                product.extend(|input| input.map(link.merged));
+                let read = self.columns_read(link.merged.iter().map(|(_, value)| value))?;
+                self.extend(product, read, |left| left.unwrap_or_else(Rel::unit).map(link.merged))?;
             }
             return Ok(scope);
         }
@@ -41,7 +41,7 @@ impl<'a> Binder<'a> {
             if join.kind == JoinKind::Right { (right, left) } else { (left, right) };
         let kind = if join.kind == JoinKind::Full { OuterKind::Full } else { OuterKind::Left };
         let (left, right, on) = (Box::new(left), Box::new(right), link.predicates);
-        product.inputs.push(Rel::OuterJoin { left, right, kind, on }.map(link.merged));
+        self.add_input(product, Rel::OuterJoin { left, right, kind, on }.map(link.merged))?;
         Ok(scope)
     }
 
