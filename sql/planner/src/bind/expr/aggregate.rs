@@ -133,6 +133,8 @@ impl<'a> Binder<'a> {
             ),
         };
         check_form(call, function)?;
+        let uncast: Vec<_> =
+            operands.iter().filter(|_| call.distinct).map(|it| it.expr.clone()).collect();
         let mut arguments = self.cast_all(operands, &resolved.arguments)?;
         let (mut direct, mut order) = (Vec::new(), Vec::new());
         if call.within_group {
@@ -145,7 +147,7 @@ impl<'a> Binder<'a> {
                 None => self.in_clause(inside, |binder| binder.resolved(&key.expr))?,
             };
             check_comparable(&column.ty, "an ordering").map_err(|e| e.at(key.expr.position))?;
-            if call.distinct && !arguments.iter().any(|argument| argument.same_as(&column)) {
+            if call.distinct && !uncast.contains(&column) && !is_literal_among(&column, &uncast) {
                 let error = error!(
                     INVALID_COLUMN_REFERENCE,
                     "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"
@@ -200,6 +202,11 @@ impl<'a> Binder<'a> {
             level.correlated.extend(columns);
         }
     }
+}
+
+/// A literal argument has no type until the call is resolved.
+fn is_literal_among(key: &Expr, arguments: &[Expr]) -> bool {
+    arguments.iter().any(|argument| argument.ty == Type::Unknown && argument.same_as(key))
 }
 
 fn check_form(call: &ast::Call, function: &AggregateFunction) -> Result<()> {

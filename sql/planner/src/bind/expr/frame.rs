@@ -7,7 +7,7 @@ use tidewell_plan::{Bound, ColumnId, Exclusion, Expr, Frame};
 use tidewell_syntax::ast::{self, FrameBound, FrameExclusion, FrameUnits, Ident};
 
 use crate::bind::Binder;
-use crate::bind::query::{check_comparable, direction};
+use crate::bind::query::{check_comparable, check_width, direction};
 use crate::bind::scope::Clause;
 
 #[derive(Clone, Default)]
@@ -94,7 +94,12 @@ impl<'a> Binder<'a> {
     }
 
     fn window_key(&mut self, source: &'a ast::Expr, operator: &str) -> Result<ColumnId> {
-        let expr = self.in_clause(Clause::Window("window definitions"), |b| b.resolved(source))?;
+        let expr = self.in_clause(Clause::Output, |binder| binder.resolved(source))?;
+        if self.columns_behind(vec![expr.clone()])?.iter().any(|&id| self.level.windows.defines(id))
+        {
+            let message = "window functions are not allowed in window definitions";
+            return Err(error!(WINDOWING_ERROR, "{message}").at(source.position));
+        }
         check_comparable(&expr.ty, operator).map_err(|error| error.at(source.position))?;
         if let Some((id, _)) = self.level.windows.keys.iter().find(|(_, other)| *other == expr) {
             return Ok(*id);
@@ -102,7 +107,7 @@ impl<'a> Binder<'a> {
         let name = expr.as_column().map_or("", |id| self.pool.name(id)).to_owned();
         let id = self.pool.add(name, expr.ty.clone());
         self.level.windows.keys.push((id, expr));
-        crate::bind::query::check_width(self.level.windows.keys.len())?;
+        check_width(self.level.windows.keys.len())?;
         Ok(id)
     }
 

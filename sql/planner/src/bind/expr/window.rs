@@ -49,6 +49,10 @@ impl Windows {
         self.calls().any(|(result, _)| *result == id)
     }
 
+    pub(crate) fn key_exprs(&self) -> Vec<Expr> {
+        self.keys.iter().map(|(_, expr)| expr.clone()).collect()
+    }
+
     pub(crate) fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
         let calls = self.used.iter_mut().flat_map(|window| &mut window.calls);
         let keys = self.keys.iter_mut().map(|(_, expr)| expr);
@@ -95,7 +99,7 @@ impl<'a> Binder<'a> {
     /// A call with `OVER`, or one that should have had it.
     pub(super) fn window_call(&mut self, call: &'a ast::Call) -> Result<Expr> {
         let name = &call.name.name;
-        let inside = Clause::Window("window function calls");
+        let inside = Clause::WindowArgument;
         if is_window_function(&call.name) && !call.within_group {
             let operands = self.in_clause(inside, |binder| binder.arguments(call))?;
             let (function, ty) = self.window_function(name, operands)?;
@@ -142,7 +146,10 @@ impl<'a> Binder<'a> {
                 "aggregate function calls cannot contain window function calls"
             ),
             Clause::Having => fail!(WINDOWING_ERROR, "window functions are not allowed in HAVING"),
-            Clause::Window(place) | Clause::Scalar(place) => {
+            Clause::WindowArgument => {
+                fail!(WINDOWING_ERROR, "window function calls cannot be nested")
+            }
+            Clause::Scalar(place) => {
                 fail!(WINDOWING_ERROR, "window functions are not allowed in {place}")
             }
         }

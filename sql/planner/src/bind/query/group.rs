@@ -93,7 +93,8 @@ impl<'a> Binder<'a> {
             return Ok(rel);
         }
         let by = by.unwrap_or_else(|| GroupBy { keys: Vec::new(), sets: vec![Set::new()] });
-        let rel = self.apply_sets_of(rel, &by.keys)?;
+        let rel =
+            self.apply_sets_of(rel, by.keys.iter().map(|key| key.item.expr.clone()).collect())?;
         let entries: Vec<_> = by.keys.iter().map(|key| key.entry).collect();
         let (rel, mut groups) = self.compute_keys(rel, by);
         let arguments = groupings.iter().map(|call| groups.arguments_of(call));
@@ -144,7 +145,7 @@ impl<'a> Binder<'a> {
     }
 
     /// The columns that the expressions reach, through set-returning functions too.
-    fn columns_behind(&mut self, mut exprs: Vec<Expr>) -> Result<HashSet<ColumnId>> {
+    pub(crate) fn columns_behind(&mut self, mut exprs: Vec<Expr>) -> Result<HashSet<ColumnId>> {
         let mut found = HashSet::new();
         while !exprs.is_empty() {
             let mut reached = self.columns_reached(&exprs)?;
@@ -159,9 +160,9 @@ impl<'a> Binder<'a> {
         Ok(found)
     }
 
-    /// The set-returning functions that keys read run before the grouping.
-    fn apply_sets_of(&mut self, rel: Rel, keys: &[WrittenKey]) -> Result<Rel> {
-        let read = self.columns_behind(keys.iter().map(|key| key.item.expr.clone()).collect())?;
+    /// Applies the set-returning functions that keys read, ahead of the others.
+    pub(super) fn apply_sets_of(&mut self, rel: Rel, keys: Vec<Expr>) -> Result<Rel> {
+        let read = self.columns_behind(keys)?;
         let later = self
             .level
             .set_calls

@@ -37,6 +37,7 @@ impl<'a> Binder<'a> {
         if windows.is_empty() {
             return Ok(rel);
         }
+        let rel = self.apply_sets_of(rel, windows.key_exprs())?;
         let calls = self.level.set_calls.iter();
         let arguments: Vec<_> = calls.flat_map(|call| call.args.clone()).collect();
         let exprs = items.iter().map(|item| &item.expr).chain(&arguments);
