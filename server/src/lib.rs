@@ -15,6 +15,7 @@
 mod clients;
 mod copy;
 mod database;
+mod fence;
 mod lock;
 mod memory;
 mod options;

@@ -15,6 +15,8 @@ pub struct Env {
     pub calendar: Calendar,
     /// Set if `extra_float_digits` is not positive, to its negation. Floats then print rounded.
     pub dropped_float_digits: Option<u8>,
+    /// Whether `bytea_output` is `escape`.
+    pub escapes_bytea: bool,
     /// Absent in a view, and while planning.
     pub session: Option<Arc<dyn Session>>,
 }
@@ -26,6 +28,36 @@ pub trait Session: fmt::Debug + Send + Sync {
     fn transaction_start(&self) -> i64;
 
     fn statement_start(&self) -> i64;
+
+    fn database(&self) -> &str;
+
+    /// As `SHOW` prints it.
+    fn setting(&self, name: &str) -> Result<String>;
+
+    /// The schemas of the search path that exist.
+    fn listed_schemas(&self) -> Vec<&str>;
+
+    /// Those, and the ones that are searched without being listed.
+    fn searched_schemas(&self) -> Vec<&str>;
+
+    fn next_value(&self, sequence: SequenceName<'_>) -> Result<i64>;
+
+    /// What this connection last had from a sequence, or with no name from any.
+    fn current_value(&self, sequence: Option<&str>) -> Result<i64>;
+
+    /// `value` is the last that was given if `is_called`, and otherwise the next.
+    fn set_value(&self, sequence: &str, value: i64, is_called: bool) -> Result<()>;
+
+    /// The name of the sequence that belongs to a column.
+    fn serial_sequence(&self, table: &str, column: &str) -> Result<Option<String>>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum SequenceName<'a> {
+    /// As SQL would write it, perhaps with a schema.
+    Written(&'a str),
+    /// Its id in the catalog, which a column's default keeps.
+    Id(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -25,7 +25,7 @@ pub mod wire;
 
 pub use batch::{BATCH_ROWS, Batch, Diff};
 pub use call::{
-    Argument, Call, Env, Fault, Generator, ScalarBody, ScalarFunction, Session, TableBody,
+    Argument, Call, Env, Fault, Generator, ScalarBody, ScalarFunction, SequenceName, Session, TableBody,
     TableFunction, Volatility,
 };
 pub use column::Column;

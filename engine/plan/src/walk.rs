@@ -174,7 +174,7 @@ impl Rel {
     }
 
     /// Every column id in this node itself, outside its expressions.
-    pub(crate) fn ids_mut(&mut self) -> Vec<&mut ColumnId> {
+    pub fn ids_mut(&mut self) -> Vec<&mut ColumnId> {
         match self {
             Self::Values { columns, .. } | Self::FlatMap { columns, .. } => {
                 columns.iter_mut().collect()

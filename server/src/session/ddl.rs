@@ -1,5 +1,6 @@
 //! Statements that change the catalog.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tidewell_data::{Env, Error, Result, SqlState};
@@ -10,59 +11,124 @@ use tidewell_syntax::ast::Statement;
 
 use super::{Prepared, Session, Severity, Tag};
 use crate::database::Database;
+use crate::fence::CLOSED;
 use crate::lock::{Lock, Resource};
 
 /// A transaction's own catalog. What it creates is in the engine at once, where only this catalog
 /// names it. What it drops stays there until the commit. Dropping the change undoes it.
 pub(super) struct CatalogChange {
     pub(super) catalog: Arc<Catalog>,
+    /// To be done in reverse.
+    pub(super) undo: Vec<Undo>,
     database: Arc<Database>,
-    created: Vec<ArrangementId>,
+    created: BTreeSet<ArrangementId>,
     dropped: Vec<ArrangementId>,
+    /// The tables that no one else may write meanwhile, and the fences that they had.
+    fenced: BTreeMap<ArrangementId, Option<u64>>,
     _lock: Lock,
+}
+
+pub(super) enum Undo {
+    Remove(ArrangementId),
+    Narrow(ArrangementId),
+    /// Makes an arrangement unique again.
+    Restrict(ArrangementId),
 }
 
 impl CatalogChange {
     pub(super) fn commit(mut self) {
-        self.created.clear();
+        self.undo.clear();
+        for table in std::mem::take(&mut self.fenced).into_keys() {
+            self.database.fences.set(table, Some(self.catalog.version()));
+        }
         self.database.publish(Arc::clone(&self.catalog));
-        self.dropped.iter().for_each(|&id| self.database.engine.remove(id));
+        for &id in &self.dropped {
+            self.database.engine.remove(id);
+            self.database.fences.forget(id);
+        }
+    }
+
+    /// From now on, others' writes to the table fail unless they are planned after this change.
+    pub(super) fn fence(&mut self, table: ArrangementId) {
+        if !self.created.contains(&table) {
+            self.fenced
+                .entry(table)
+                .or_insert_with(|| self.database.fences.set(table, Some(CLOSED)));
+        }
+    }
+
+    pub(super) fn has_fenced(&self, table: ArrangementId) -> bool {
+        self.fenced.contains_key(&table)
+    }
+
+    fn adopt(&mut self, id: ArrangementId) {
+        self.created.insert(id);
+        self.undo.push(Undo::Remove(id));
     }
 }
 
 impl Drop for CatalogChange {
     fn drop(&mut self) {
-        self.created.iter().rev().for_each(|&id| self.database.engine.remove(id));
+        let Database { engine, fences, .. } = &*self.database;
+        for step in self.undo.iter().rev() {
+            match *step {
+                Undo::Remove(id) => engine.remove(id),
+                Undo::Narrow(table) => engine.narrow(table),
+                Undo::Restrict(id) => engine.set_uniqueness(id, Uniqueness::Unique),
+            }
+        }
+        for (&table, &before) in &self.fenced {
+            fences.set(table, before);
+        }
     }
 }
 
 impl Session {
-    pub(super) fn define(&mut self, prepared: &Prepared, statement: &Statement) -> Result<Tag> {
+    pub(super) fn define(
+        &mut self,
+        prepared: &Prepared,
+        statement: &Statement,
+        env: &Env,
+    ) -> Result<Tag> {
         let (mut ddl, version) = self.plan_ddl(prepared, statement)?;
-        self.check_writable(ddl.command.tag())?;
+        match ddl.command {
+            Command::Vacuum => self.check_outside_block("VACUUM")?,
+            Command::Analyze => {}
+            command => self.check_writable(command.tag())?,
+        }
         if !ddl.edits.is_empty() && self.change()?.catalog.version() != version {
             (ddl, _) = self.plan_ddl(prepared, statement)?;
         }
+        self.carry_out(ddl, env)
+    }
+
+    /// If there are edits, they were planned with the catalog of this transaction's change.
+    pub(super) fn carry_out(&mut self, ddl: Ddl, env: &Env) -> Result<Tag> {
         for notice in ddl.notices {
             self.notify(Severity::Notice, notice);
         }
         let mut catalog = Catalog::clone(&self.catalog());
         catalog.apply(&ddl.edits)?;
-        for action in &ddl.actions {
-            self.act(action, &catalog)?;
+        let catalog = Arc::new(catalog);
+        // A new column's default may draw on a sequence that is new too.
+        let env = Env { session: Some(self.facts(Arc::clone(&catalog))), ..env.clone() };
+        let (mut tag, mut view) = (Tag::Plain(ddl.command.tag()), None);
+        for action in ddl.actions {
+            if let (Command::CreateMaterializedView, Action::CreateView { id, .. }) =
+                (ddl.command, &action)
+            {
+                view = Some(*id);
+            }
+            self.act(action, &catalog, &env, &mut tag)?;
         }
         if !ddl.edits.is_empty() {
-            self.change()?.catalog = Arc::new(catalog);
+            self.change()?.catalog = catalog;
         }
-        if let (Command::CreateMaterializedView, Some(&Action::CreateView { id, .. })) =
-            (ddl.command, ddl.actions.first())
-        {
-            match self.count_rows(id) {
-                Ok(rows) => return Ok(Tag::Counted("SELECT", rows)),
-                Err(error) => self.warn_of_failing_view(error)?,
-            }
+        match view.map(|id| self.count_rows(id)) {
+            Some(Ok(rows)) => Ok(Tag::Counted("SELECT", rows)),
+            Some(Err(error)) => self.warn_of_failing_view(error).map(|()| tag),
+            None => Ok(tag),
         }
-        Ok(Tag::Plain(ddl.command.tag()))
     }
 
     pub(super) fn create_view(
@@ -74,6 +140,7 @@ impl Session {
         env: Env,
     ) -> Result<()> {
         let plan = Arc::new(self.optimize(query.clone(), Mode::Maintained));
+        let env = Env { session: None, ..env };
         self.database.engine.create_view(id, ViewSpec { name: name.to_owned(), plan, layout, env })
     }
 
@@ -88,14 +155,16 @@ impl Session {
     }
 
     /// The first call in a transaction waits for any other that has changed the catalog to end.
-    fn change(&mut self) -> Result<&mut CatalogChange> {
+    pub(super) fn change(&mut self) -> Result<&mut CatalogChange> {
         let change = match self.transaction.change.take() {
             Some(change) => change,
             None => CatalogChange {
                 _lock: self.database.locks.acquire(Resource::Catalog, &self.cancel)?,
                 catalog: self.database.catalog(),
                 database: Arc::clone(&self.database),
-                created: Vec::new(),
+                undo: Vec::new(),
+                created: BTreeSet::new(),
+                fenced: BTreeMap::new(),
                 dropped: Vec::new(),
             },
         };
@@ -103,27 +172,36 @@ impl Session {
     }
 
     /// `edited` is the catalog as the statement leaves it.
-    fn act(&mut self, action: &Action, edited: &Catalog) -> Result<()> {
+    fn act(&mut self, action: Action, edited: &Catalog, env: &Env, tag: &mut Tag) -> Result<()> {
         let uniqueness = |unique| if unique { Uniqueness::Unique } else { Uniqueness::Repeats };
         let engine = self.database.engine.clone();
-        match *action {
-            Action::CreateTable { id, ref layout, unique } => {
-                engine.create_table(id, Arc::clone(layout), uniqueness(unique));
-                self.change()?.created.push(id);
+        match action {
+            Action::CreateTable { id, layout, unique } => {
+                engine.create_table(id, layout, uniqueness(unique));
+                self.change()?.adopt(id);
             }
-            Action::CreateIndex { id, table, ref layout, unique } => {
+            Action::CreateIndex { id, table, layout, unique } => {
                 let writes = &mut self.transaction.writes;
-                let outcome =
-                    engine.create_index(id, table, Arc::clone(layout), uniqueness(unique), writes);
+                let outcome = engine.create_index(id, table, layout, uniqueness(unique), writes);
                 outcome.map_err(|error| self.word_for_new_index(error, edited))?;
-                self.change()?.created.push(id);
+                self.change()?.adopt(id);
             }
-            Action::CreateView { id, ref name, ref query, ref layout } => {
-                self.create_view(id, name, query, Arc::clone(layout), self.env(Vec::new()))?;
-                self.change()?.created.push(id);
+            Action::CreateView { id, name, query, layout } => {
+                self.create_view(id, &name, &query, layout, env.clone())?;
+                self.change()?.adopt(id);
                 engine.wait_ready(id, &self.cancel)?;
             }
             Action::Remove(id) => self.change()?.dropped.push(id),
+            Action::Load { table, query } => {
+                *tag = Tag::Counted("SELECT", self.load(table, query, env)?);
+            }
+            Action::Truncate(table) => self.truncate(table)?,
+            Action::Verify { table, condition, error } => {
+                self.verify(table, &condition, error, env)?;
+            }
+            Action::Widen { table, filling } => self.widen(table, &filling, env)?,
+            Action::Relax { table, key } => self.relax(table, key)?,
+            Action::OnCommit(table, action) => self.on_commit.push((table, action)),
         }
         Ok(())
     }

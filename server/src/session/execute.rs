@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use tidewell_data::{Datum, Env, Error, Result, SqlState, Value};
 use tidewell_plan::Mode;
+use tidewell_plan::physical::Plan;
 use tidewell_planner::{CopyOut, Explain, Field, RowSource, Work};
 use tidewell_syntax::ast::{self, CopyDirection, Discard, Ident, SetValue, StatementKind};
 
@@ -31,7 +32,7 @@ impl Session {
         use StatementKind as Kind;
         self.check_usable(prepared)?;
         self.cancel.check()?;
-        self.transaction.company = company;
+        self.begin_statement(company);
         let Some(statement) = &prepared.statement else { return Ok(Reply::Empty) };
         let env = self.env(parameters);
         let command = match &statement.kind {
@@ -66,9 +67,12 @@ impl Session {
                 "RESET"
             }
             Kind::Prepare { name, parameter_types, statement } => {
-                let declared = parameter_types.iter().map(tidewell_planner::plan_type);
+                let declared = self.with_context(prepared, |context| {
+                    let types = parameter_types.iter();
+                    types.map(|name| tidewell_planner::plan_type(context, name)).collect()
+                })?;
                 let inner = Prepared::new(Rc::clone(&prepared.text), Some((**statement).clone()));
-                self.prepare(&name.name, inner, declared.collect::<Result<_>>()?)?;
+                self.prepare(&name.name, inner, declared)?;
                 "PREPARE"
             }
             Kind::Deallocate(Some(name)) => {
@@ -80,7 +84,7 @@ impl Session {
                 self.deallocate_all();
                 "DEALLOCATE ALL"
             }
-            _ => return self.define(prepared, statement).map(Reply::Done),
+            _ => return self.define(prepared, statement, &env).map(Reply::Done),
         };
         Ok(Reply::Done(Tag::Plain(command)))
     }
@@ -102,13 +106,21 @@ impl Session {
     fn start(&mut self, compiled: &Compiled, env: &Env) -> Result<Reply> {
         Ok(match &compiled.work {
             Work::Select(select) => Reply::Rows(self.select(compiled, &select.fields, env)?),
-            Work::Write(write) => Reply::Done(self.write(write, &compiled.plan()?, env)?),
+            Work::Write(write) => {
+                self.write(write, &compiled.plans, env)?.into_reply(compiled.fields.clone())
+            }
             Work::CopyIn(copy) => Reply::CopyIn(Box::new(self.begin_load(copy)?)),
             Work::CopyOut(CopyOut { source, options }) => {
                 let format = |fields| CopyFormat::new(options, fields, CopyDirection::To);
                 let (format, results) = match source {
                     RowSource::Select(of) => {
                         (format(&of.fields)?, self.select(compiled, &of.fields, env)?)
+                    }
+                    RowSource::Write(write) => {
+                        let fields = write.answer.as_ref().map_or(&[][..], |it| &it.fields);
+                        let format = format(fields)?;
+                        let written = self.write(write, &compiled.plans, env)?;
+                        (format, written.into_results(fields.into()))
                     }
                     RowSource::Subscribe(to) => {
                         (format(&to.fields)?, self.subscribe(to, env.clone())?)
@@ -137,13 +149,14 @@ impl Session {
     }
 
     fn explain(&self, subject: &Explain, env: &Env) -> Results {
-        let plan = match subject {
-            Explain::Once(query) => self.optimize(query.clone(), Mode::Once),
+        let show = |plan: &Plan| plan.explain(&|datum, ty| render(datum, ty, env));
+        let lines = match subject {
+            Explain::Once(query) => show(&self.optimize(query.clone(), Mode::Once)),
+            Explain::Write(write) => self.explain_write(write, &show),
             Explain::Maintained(query) | Explain::Existing { query, .. } => {
-                self.optimize(query.clone(), Mode::Maintained)
+                show(&self.optimize(query.clone(), Mode::Maintained))
             }
         };
-        let lines = plan.explain(&|datum, ty| render(datum, ty, env));
         let column = lines.iter().map(|line| Datum::from(line.as_str())).collect();
         Results::listing("EXPLAIN", explain_fields(), vec![column])
     }
@@ -168,22 +181,24 @@ impl Session {
         self.run(&callee, &env).map_err(Error::without_position)
     }
 
-    /// A session has no sequences or temporary tables, and no plan that is out of date is used.
+    /// No plan that is out of date is used, so there are none to discard.
     fn discard(&mut self, what: Discard) -> Result<&'static str> {
         Ok(match what {
-            Discard::All if self.in_block() => {
-                let message = "DISCARD ALL cannot run inside a transaction block";
-                return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, message));
-            }
             Discard::All => {
+                self.check_outside_block("DISCARD ALL")?;
                 self.portals.clear();
                 self.deallocate_all();
                 self.settings.reset_all();
+                self.discard(Discard::Sequences)?;
+                self.discard(Discard::Temporary)?;
                 "DISCARD ALL"
             }
             Discard::Plans => "DISCARD PLANS",
-            Discard::Sequences => "DISCARD SEQUENCES",
-            Discard::Temporary => "DISCARD TEMP",
+            Discard::Sequences => {
+                self.drawn = Default::default();
+                "DISCARD SEQUENCES"
+            }
+            Discard::Temporary => self.discard_temporary().map(|()| "DISCARD TEMP")?,
         })
     }
 

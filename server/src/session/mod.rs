@@ -6,11 +6,14 @@
 mod cursor;
 mod ddl;
 mod execute;
+mod facts;
 mod feed;
 mod prepared;
 mod reply;
+mod reshape;
 mod settings;
 mod subscribe;
+mod temporary;
 mod transaction;
 mod violation;
 mod write;
@@ -19,8 +22,11 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tidewell_data::{Env, Error, Value};
 use tidewell_dataflow::Cancel;
+use tidewell_plan::ArrangementId;
+use tidewell_syntax::ast::OnCommit;
 
 pub(crate) use cursor::{Format, Formats, Portal, PortalState};
 pub(crate) use execute::Company;
@@ -42,6 +48,13 @@ pub(crate) struct Session {
     portals: HashMap<String, Rc<Portal>>,
     transaction: transaction::Transaction,
     notices: Vec<Notice>,
+    /// As a value of `timestamptz`.
+    statement_start: i64,
+    snapshots: settings::Snapshots,
+    drawn: Arc<Mutex<facts::Drawn>>,
+    temporary_schema: Arc<str>,
+    /// Some of these tables may have been dropped, or rolled back.
+    on_commit: Vec<(ArrangementId, OnCommit)>,
 }
 
 impl Session {
@@ -54,6 +67,11 @@ impl Session {
             portals: HashMap::new(),
             transaction: transaction::Transaction::default(),
             notices: Vec::new(),
+            statement_start: facts::now(),
+            snapshots: settings::Snapshots::default(),
+            drawn: Arc::default(),
+            temporary_schema: temporary::new_schema_name(),
+            on_commit: Vec::new(),
         }
     }
 
@@ -67,7 +85,7 @@ impl Session {
 
     /// What expressions and value formats may read of this connection.
     pub(crate) fn env(&self, parameters: Vec<Value>) -> Env {
-        Env { parameters, ..Env::default() }
+        Env { parameters, session: Some(self.facts(self.catalog())), ..self.settings.env() }
     }
 
     fn notify(&mut self, severity: Severity, report: Error) {

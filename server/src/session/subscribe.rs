@@ -31,8 +31,13 @@ impl Session {
             }
         };
         let start = if request.snapshot { Start::Snapshot } else { Start::Changes };
+        let width = request.fields.len() - 2 - usize::from(request.progress);
         let changes = Changes {
-            subscription: self.database.engine.subscribe(id, start, &self.cancel)?,
+            subscription: self
+                .database
+                .engine
+                .subscribe(id, start, &self.cancel)?
+                .with_width(width),
             progress: request.progress,
             width: request.fields.len(),
             _view: view,

@@ -23,6 +23,10 @@ pub(super) struct Transaction {
     /// The tables from which `writes` may remove rows.
     pub(super) contended: BTreeSet<ArrangementId>,
     pub(super) change: Option<CatalogChange>,
+    /// When its first statement began, as a value of `timestamptz`.
+    pub(super) started: Option<i64>,
+    /// `writes` were planned with this version of the committed catalog, or a later one.
+    planned_since: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +46,8 @@ impl Default for Transaction {
             writes: Writes::default(),
             contended: BTreeSet::new(),
             change: None,
+            started: None,
+            planned_since: 0,
         }
     }
 }
@@ -76,11 +82,24 @@ impl Session {
     }
 
     pub(super) fn check_writable(&self, command: &str) -> Result<()> {
-        if self.settings.is_read_only() {
-            let message = format!("cannot execute {command} in a read-only transaction");
-            return Err(Error::new(SqlState::READ_ONLY_SQL_TRANSACTION, message));
+        if self.settings.is_read_only() { Err(read_only(command)) } else { Ok(()) }
+    }
+
+    pub(super) fn check_outside_block(&self, command: &str) -> Result<()> {
+        if self.in_block() {
+            let message = format!("{command} cannot run inside a transaction block");
+            return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, message));
         }
         Ok(())
+    }
+
+    pub(super) fn begin_statement(&mut self, company: Company) {
+        self.statement_start = super::facts::now();
+        self.transaction.started.get_or_insert(self.statement_start);
+        self.transaction.company = company;
+        if self.transaction.writes.is_empty() {
+            self.transaction.planned_since = self.database.catalog().version();
+        }
     }
 
     /// Whether the transaction is more than the current statement.
@@ -154,6 +173,9 @@ impl Session {
         if writes.is_empty() {
             return Ok(());
         }
+        let Transaction { change, planned_since, .. } = &self.transaction;
+        let shared = writes.tables().filter(|&id| !change.iter().any(|own| own.has_fenced(id)));
+        let _passage = self.database.fences.pass(shared, *planned_since)?;
         self.database.engine.commit(writes, &self.cancel).map_err(|error| self.word(error))
     }
 
@@ -193,6 +215,7 @@ impl Session {
     fn commit(&mut self) -> Result<()> {
         self.portals.clear();
         self.transaction.block = Block::Implicit;
+        self.act_on_commit()?;
         let lock = |&table| self.database.locks.acquire(Resource::Rows(table), &self.cancel);
         let locks = self.transaction.contended.iter().map(lock).collect::<Result<Vec<_>>>()?;
         let writes = std::mem::take(&mut self.transaction.writes);
@@ -205,11 +228,16 @@ impl Session {
         Ok(())
     }
 
-    fn roll_back(&mut self) {
+    pub(super) fn roll_back(&mut self) {
         self.portals.clear();
         self.transaction = Transaction::default();
         self.settings.roll_back();
     }
+}
+
+pub(super) fn read_only(command: &str) -> Error {
+    let message = format!("cannot execute {command} in a read-only transaction");
+    Error::new(SqlState::READ_ONLY_SQL_TRANSACTION, message)
 }
 
 pub(super) fn outside_block(command: &str) -> Error {

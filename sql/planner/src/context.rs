@@ -3,7 +3,7 @@
 use tidewell_data::Type;
 use tidewell_plan::ArrangementId;
 
-use crate::Catalog;
+use crate::{Catalog, SearchPath};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -13,6 +13,8 @@ pub struct Context<'a> {
     pub database: &'a str,
     /// Schemas that do not exist are skipped.
     pub search_path: &'a [String],
+    /// The name of this session's schema for temporary objects.
+    pub temporary_schema: &'a str,
     /// The `recursion_limit` setting.
     pub recursion_limit: u32,
     pub parameters: Parameters<'a>,
@@ -26,4 +28,11 @@ pub enum Parameters<'a> {
     None,
     /// The types that the client gave. Those that are `Unknown` or beyond the list are inferred.
     Declared(&'a [Type]),
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn path(&self) -> SearchPath<'a> {
+        let (catalog, setting) = (self.catalog, self.search_path);
+        SearchPath { catalog, setting, temporary: self.temporary_schema }
+    }
 }

@@ -25,19 +25,24 @@ mod bind;
 mod catalog;
 mod context;
 mod lookup;
+mod path;
 mod planned;
 mod statement;
 mod suggest;
+mod write;
 
 pub use catalog::{
     Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, Identity, Index, KeyPart,
     KeyRole, NO_TYPMOD, Object, ObjectKind, Sequence, Table, TableColumn, UniqueKey, View,
 };
 pub use context::{Context, Parameters};
+pub use path::{SearchPath, TEMPORARY_PREFIX};
+pub use statement::plan_removal;
 pub use planned::{
-    Action, Command, CopyIn, CopyOut, Ddl, Explain, Planned, RowSource, Select, Subscribe,
-    SubscribeSource, TailFormat, Work, Write, WriteKind,
+    Action, Command, CopyIn, CopyOut, Ddl, Explain, Filling, Planned, RowSource, Select, Subscribe,
+    SubscribeSource, TailFormat, Work,
 };
+pub use write::{Answer, Arbiter, Change, ConflictUpdate, OnConflict, Step, Write, WriteKind};
 
 use tidewell_data::{Result, Type};
 use tidewell_plan::Expr;
@@ -53,8 +58,8 @@ pub fn plan(statement: &ast::Statement, context: &Context<'_>) -> Result<Planned
 }
 
 /// A type as `PREPARE` names it.
-pub fn plan_type(name: &ast::TypeName) -> Result<Type> {
-    Ok(bind::expr::resolve_type(name)?.0)
+pub fn plan_type(context: &Context<'_>, name: &ast::TypeName) -> Result<Type> {
+    Ok(context.resolve_type(name)?.0)
 }
 
 /// The arguments of `EXECUTE`, one for each of `types`, as constant expressions of those types.

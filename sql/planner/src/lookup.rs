@@ -7,13 +7,15 @@ use tidewell_data::{Error, Result, Type};
 use tidewell_syntax::ast::{Ident, Name};
 
 use crate::suggest::closest;
-use crate::{Context, Object};
+use crate::{Context, Object, ObjectKind};
 
 impl<'a> Context<'a> {
     pub fn relation(&self, name: &Name) -> Result<&'a Arc<Object>> {
-        self.find(name)?.ok_or_else(|| {
+        self.find(name)?.filter(|it| !matches!(it.kind, ObjectKind::Enum(_))).ok_or_else(|| {
             let error = error!(UNDEFINED_TABLE, "relation \"{name}\" does not exist");
-            let relations = self.catalog.objects().filter(|object| object.owner().is_none());
+            let is_visible = |object: &&Arc<Object>| self.path().visible(&object.schema).is_some();
+            let relations =
+                self.catalog.objects().filter(|it| it.owner().is_none()).filter(is_visible);
             match closest(&name.name, relations, |object| &object.name) {
                 Some(near) => error.with_hint(format!(
                     "Perhaps you meant the {} \"{}\".",
@@ -32,13 +34,15 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn find(&self, name: &Name) -> Result<Option<&'a Arc<Object>>> {
-        Ok(self.schemas(name)?.iter().find_map(|schema| self.catalog.find(schema, &name.name)))
+        self.check_database(name)?;
+        Ok(self.path().find(name.schema.as_deref(), &name.name))
     }
 
     /// The schema in which an object of this name would be made.
     pub(crate) fn creation_schema(&self, name: &Name) -> Result<String> {
-        let found = self.schemas(name)?.iter().find(|schema| self.catalog.has_schema(schema));
-        found.cloned().ok_or_else(|| {
+        self.check_database(name)?;
+        let schemas = name.schema.as_ref().map_or(self.search_path, std::slice::from_ref);
+        self.path().first_open(schemas).map(str::to_owned).ok_or_else(|| {
             match &name.schema {
                 Some(schema) => error!(INVALID_SCHEMA_NAME, "schema \"{schema}\" does not exist"),
                 None => error!(INVALID_SCHEMA_NAME, "no schema has been selected to create in"),
@@ -47,11 +51,11 @@ impl<'a> Context<'a> {
         })
     }
 
-    fn schemas<'n>(&'n self, name: &'n Name) -> Result<&'n [String]> {
+    fn check_database(&self, name: &Name) -> Result<()> {
         if name.database.as_ref().is_some_and(|database| database != self.database) {
             return Err(Error::unsupported("a reference to another database").at(name.position));
         }
-        Ok(name.schema.as_ref().map_or(self.search_path, std::slice::from_ref))
+        Ok(())
     }
 }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tidewell_data::{Error, Type};
 use tidewell_plan::{ArrangementId, Expr, Layout, Query};
-use tidewell_syntax::ast::NamedOption;
+use tidewell_syntax::ast::{NamedOption, ObjectKind, OnCommit};
 
-use crate::{Edit, Field, Table};
+use crate::{Edit, Field, Table, Write};
 
 /// It holds for as long as [`crate::Catalog::version`] and the settings in the context do. A
 /// [`Work::Ddl`] contains new ids, so it can be executed only once.
@@ -34,33 +34,17 @@ pub struct Select {
     pub fields: Vec<Field>,
 }
 
-/// `INSERT`, `UPDATE` or `DELETE`. Each row of the query, with its copies, counts in the tag.
-#[derive(Clone, Debug)]
-pub struct Write {
-    pub kind: WriteKind,
-    pub table: Arc<Table>,
-    pub query: Query,
-}
-
-/// Says what the query's rows are. New rows have yet to be checked for `NOT NULL`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WriteKind {
-    /// Stored rows to add. A row id is NULL, and each copy of the row needs one of its own.
-    Insert,
-    /// The stored row to remove and then the one to add, so twice the table's stored width.
-    Update,
-    /// Stored rows to remove.
-    Delete,
-}
-
 /// `COPY … FROM STDIN`.
 #[derive(Clone, Debug)]
 pub struct CopyIn {
     pub table: Arc<Table>,
     /// The columns of the input. `row` applies their type modifiers.
     pub fields: Vec<Field>,
-    /// The stored row, over the input's columns by position. It is as for [`WriteKind::Insert`].
+    /// The stored row, over the input's columns by position. It lacks its row id and its generated
+    /// columns.
     pub row: Vec<Expr>,
+    /// `WHERE`, over the stored row by position.
+    pub filter: Option<Expr>,
     /// As written: the format belongs to the wire.
     pub options: Vec<NamedOption>,
 }
@@ -75,6 +59,8 @@ pub struct CopyOut {
 
 #[derive(Clone, Debug)]
 pub enum RowSource {
+    /// It has an answer.
+    Write(Write),
     Select(Select),
     Subscribe(Subscribe),
 }
@@ -112,7 +98,7 @@ pub struct Ddl {
     pub command: Command,
     /// For [`crate::Catalog::apply`], in order.
     pub edits: Vec<Edit>,
-    /// For the engine, in order. They read only what the catalog had before the edits.
+    /// For the engine, in order. Their queries read only what the catalog had before the edits.
     pub actions: Vec<Action>,
     pub notices: Vec<Error>,
 }
@@ -123,25 +109,44 @@ pub enum Command {
     CreateView,
     CreateMaterializedView,
     CreateIndex,
-    DropTable,
-    DropView,
-    DropMaterializedView,
-    DropIndex,
+    CreateTableAs,
+    CreateSchema,
+    CreateSequence,
+    CreateType,
+    Alter(ObjectKind),
+    Drop(ObjectKind),
     Refresh,
+    Truncate,
+    Vacuum,
+    Analyze,
 }
 
 impl Command {
-    /// PostgreSQL answers `SELECT n` instead when it has filled a new materialized view.
+    /// PostgreSQL answers `SELECT n` instead when it has filled a new table or materialized view.
     pub fn tag(self) -> &'static str {
         match self {
             Self::CreateTable => "CREATE TABLE",
             Self::CreateView => "CREATE VIEW",
             Self::CreateMaterializedView => "CREATE MATERIALIZED VIEW",
             Self::CreateIndex => "CREATE INDEX",
-            Self::DropTable => "DROP TABLE",
-            Self::DropView => "DROP VIEW",
-            Self::DropMaterializedView => "DROP MATERIALIZED VIEW",
-            Self::DropIndex => "DROP INDEX",
+            Self::CreateTableAs => "CREATE TABLE AS",
+            Self::CreateSchema => "CREATE SCHEMA",
+            Self::CreateSequence => "CREATE SEQUENCE",
+            Self::CreateType => "CREATE TYPE",
+            Self::Alter(ObjectKind::View) => "ALTER VIEW",
+            Self::Alter(ObjectKind::MaterializedView) => "ALTER MATERIALIZED VIEW",
+            Self::Alter(ObjectKind::Index) => "ALTER INDEX",
+            Self::Alter(_) => "ALTER TABLE",
+            Self::Drop(ObjectKind::Table) => "DROP TABLE",
+            Self::Drop(ObjectKind::View) => "DROP VIEW",
+            Self::Drop(ObjectKind::MaterializedView) => "DROP MATERIALIZED VIEW",
+            Self::Drop(ObjectKind::Index) => "DROP INDEX",
+            Self::Drop(ObjectKind::Sequence) => "DROP SEQUENCE",
+            Self::Drop(ObjectKind::Schema) => "DROP SCHEMA",
+            Self::Drop(ObjectKind::Type) => "DROP TYPE",
+            Self::Truncate => "TRUNCATE TABLE",
+            Self::Vacuum => "VACUUM",
+            Self::Analyze => "ANALYZE",
             Self::Refresh => "REFRESH MATERIALIZED VIEW",
         }
     }
@@ -170,14 +175,48 @@ pub enum Action {
         layout: Arc<Layout>,
     },
     Remove(ArrangementId),
+    /// Fills a new table that has a row id. The query gives the other columns.
+    Load {
+        table: ArrangementId,
+        query: Query,
+    },
+    Truncate(ArrangementId),
+    /// Fails with `error` if `condition`, which reads by position, is false for some stored row.
+    Verify {
+        table: ArrangementId,
+        condition: Expr,
+        error: Error,
+    },
+    /// Adds a last stored column to a table and its indexes.
+    Widen {
+        table: ArrangementId,
+        filling: Filling,
+    },
+    /// The arrangement `key`, the table's own or an index, is no longer unique.
+    Relax {
+        table: ArrangementId,
+        key: ArrangementId,
+    },
+    OnCommit(ArrangementId, OnCommit),
+}
+
+/// What the rows that a table has get in a new column.
+#[derive(Clone, Debug)]
+pub enum Filling {
+    /// Reads the stored row by position.
+    Value(Expr),
+    RowIds,
 }
 
 #[derive(Clone, Debug)]
 pub enum Explain {
-    /// A query or a write.
     Once(Query),
+    Write(Write),
     /// A materialized view yet to be made, or a subscription.
     Maintained(Query),
     /// A materialized view that exists. `query` is how it would be planned now.
-    Existing { view: ArrangementId, query: Query },
+    Existing {
+        view: ArrangementId,
+        query: Query,
+    },
 }

@@ -5,6 +5,7 @@
 //! goes when the last holder lets go. Compaction merges runs, which cancels deleted rows.
 
 mod cursor;
+mod reshape;
 
 use std::sync::Arc;
 

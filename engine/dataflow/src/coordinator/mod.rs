@@ -6,7 +6,9 @@
 
 mod compactor;
 mod pace;
+mod pinned;
 mod read;
+mod reshape;
 mod state;
 mod subscription;
 mod view;
@@ -21,6 +23,7 @@ use tidewell_data::{Env, Error, Result};
 use tidewell_plan::physical::Plan;
 use tidewell_plan::{ArrangementId, Layout};
 
+pub use pinned::{Matches, Pinned};
 use state::{Entry, Kind, State};
 pub use subscription::{Event, Start, Subscription};
 pub(crate) use view::{DataflowId, Sealed};

@@ -105,6 +105,12 @@ impl Engine {
 }
 
 impl Subscription {
+    /// Leaves out the last columns, such as one that another transaction is adding to a table.
+    pub fn with_width(mut self, width: usize) -> Self {
+        self.columns.truncate(width);
+        self
+    }
+
     /// The next event, or `None` at the deadline. Call it on the thread that subscribed.
     pub fn next(&mut self, deadline: Option<Instant>, cancel: &Cancel) -> Result<Option<Event>> {
         loop {

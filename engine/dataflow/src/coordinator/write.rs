@@ -19,6 +19,8 @@ pub enum Uniqueness {
     /// No two rows may share a key that has no NULL.
     Unique,
     Repeats,
+    /// It was unique. A table's key then no longer finds one row, as a row id does.
+    Lifted,
 }
 
 #[derive(Debug)]
@@ -36,7 +38,7 @@ pub enum WriteError {
 pub struct Writes {
     /// For each table written, its last commit when the changes were last checked in full.
     checked: BTreeMap<ArrangementId, Time>,
-    overlays: BTreeMap<ArrangementId, Snapshot>,
+    pub(super) overlays: BTreeMap<ArrangementId, Snapshot>,
 }
 
 /// A table and its indexes, as of its last commit.
@@ -65,6 +67,7 @@ impl Engine {
         }
         let table = self.0.state.lock().table(table)?;
         writes.check_again(&table)?;
+        table.check_width(rows.width())?;
         let mut changes = Vec::new();
         for part in &table.parts {
             let change =
@@ -187,7 +190,7 @@ impl Writes {
         self.checked.is_empty()
     }
 
-    pub(super) fn tables(&self) -> impl Iterator<Item = ArrangementId> {
+    pub fn tables(&self) -> impl Iterator<Item = ArrangementId> {
         self.checked.keys().copied()
     }
 
@@ -198,6 +201,7 @@ impl Writes {
     /// Catches up with the commits and the indexes that others have made since the last check.
     pub(super) fn check_again(&mut self, table: &TableState) -> Result<(), WriteError> {
         let Some(&checked) = self.checked.get(&table.id()) else { return Ok(()) };
+        self.overlay(table.id()).map_or(Ok(()), |own| table.check_width(own.layout.width()))?;
         for part in &table.parts {
             match (self.overlay(part.id), self.overlay(table.id())) {
                 (Some(_), _) if checked == table.changed => {}
@@ -225,6 +229,11 @@ impl TableState {
         self.parts.iter().map(|part| part.id)
     }
 
+    /// Rows do not fit if another transaction has added a column.
+    fn check_width(&self, width: usize) -> Result<()> {
+        if width == self.parts[0].version.rows.layout.width() { Ok(()) } else { Err(conflict()) }
+    }
+
     /// Checks the keys that `change` touches: every row that it removes must still be there, and a
     /// unique key must end with one row at most.
     fn check(
@@ -238,7 +247,10 @@ impl TableState {
             return Ok(());
         }
         let result = own.into_iter().fold(part.version.rows.plus(change), |all, own| all.plus(own));
-        let key_columns = &result.layout.order()[..result.layout.key().len()];
+        let key_columns = match part.uniqueness {
+            Uniqueness::Lifted => result.layout.order(),
+            _ => &result.layout.order()[..result.layout.key().len()],
+        };
         let mut cursor = result.cursor();
         for run in change.runs() {
             let (rows, alone) = (&run.rows, result.is_only_run_of_shard(run));
@@ -250,7 +262,7 @@ impl TableState {
                 }
                 key.clear();
                 key.extend(key_columns.iter().map(|&at| rows.columns[at].get(row)));
-                if key.contains(&Datum::Null) {
+                if unique && key.contains(&Datum::Null) {
                     continue;
                 }
                 cursor.seek(&key);

@@ -20,6 +20,7 @@ pub(crate) use object::{named_type, type_objects};
 pub(crate) use sequence::SequenceRange;
 pub use sequence::{Counter, Sequence};
 pub use storage::CatalogStorage;
+pub(crate) use table::no_column;
 pub use table::{Check, Identity, KeyPart, KeyRole, Table, TableColumn, UniqueKey};
 
 pub const DEFAULT_SCHEMA: &str = "public";
@@ -37,9 +38,12 @@ pub struct Catalog {
 #[derive(Clone, Debug)]
 pub enum Edit {
     Create(Arc<Object>),
-    /// Puts a new definition in the place of the one with the same id and name.
+    /// Puts a new definition in the place of the one with the same id.
     Replace(Arc<Object>),
     Drop(ArrangementId),
+    CreateSchema(String),
+    /// It must be empty.
+    DropSchema(String),
 }
 
 impl Default for Catalog {
@@ -55,7 +59,8 @@ impl Default for Catalog {
 }
 
 impl Catalog {
-    /// Catalogs with one version have the same contents, even if they were edited apart.
+    /// Catalogs with one version have the same contents, even if they were edited apart. An edit
+    /// gives a greater one.
     pub fn version(&self) -> u64 {
         self.version
     }
@@ -70,6 +75,11 @@ impl Catalog {
 
     pub fn has_schema(&self, schema: &str) -> bool {
         self.schemas.contains_key(schema)
+    }
+
+    /// The objects of a schema, in order of name.
+    pub fn contents(&self, schema: &str) -> impl Iterator<Item = &Arc<Object>> {
+        self.schemas.get(schema).into_iter().flat_map(Map::values).filter_map(|&id| self.get(id))
     }
 
     /// In order of creation.
@@ -109,6 +119,13 @@ impl Catalog {
                 }
                 Edit::Drop(id) if next.dependents(*id).next().is_some() => return Err(conflict()),
                 Edit::Drop(id) => next.remove(*id)?,
+                Edit::CreateSchema(name) if next.has_schema(name) => return Err(conflict()),
+                Edit::CreateSchema(name) => next.schemas.insert_mut(name.clone(), Map::new_sync()),
+                Edit::DropSchema(name) => {
+                    if next.contents(name).next().is_some() || !next.schemas.remove_mut(name) {
+                        return Err(conflict());
+                    }
+                }
             }
             next.version = VERSIONS.fetch_add(1, Ordering::Relaxed);
         }

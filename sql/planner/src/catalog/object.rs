@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidewell_data::{NamedType, RecordType, Type};
+use tidewell_data::{NamedType, RecordType, Result, Type};
 use tidewell_plan::{ArrangementId, Layout, Query};
 
 use super::{Sequence, Table, UniqueKey};
@@ -64,6 +64,8 @@ pub struct Index {
     pub relation: ArrangementId,
     pub layout: Arc<Layout>,
     pub unique: Option<Arc<UniqueKey>>,
+    /// The stored columns that its definition names.
+    pub(crate) columns: Vec<usize>,
 }
 
 impl Field {
@@ -110,6 +112,13 @@ impl Object {
         let fields = self.fields()?.into_iter().map(|field| (field.name, field.ty)).collect();
         let named = Some(named_type(self.id, &self.name));
         Some(Type::Record(Arc::new(RecordType { named, fields })))
+    }
+
+    pub fn as_sequence(&self) -> Result<&Sequence> {
+        match &self.kind {
+            ObjectKind::Sequence(sequence) => Ok(sequence),
+            _ => fail!(WRONG_OBJECT_TYPE, "\"{}\" is not a sequence", self.name),
+        }
     }
 
     /// The relation that it is a part of, and is dropped with.

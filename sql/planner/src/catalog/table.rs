@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use tidewell_data::Type;
+use tidewell_data::{Error, Result, Type};
 use tidewell_plan::{ArrangementId, Expr, Layout};
 
 use super::Field;
@@ -90,6 +90,10 @@ impl Table {
         self.columns.iter().find(|column| column.field.name == name)
     }
 
+    pub(crate) fn existing_column(&self, name: &str) -> Result<&TableColumn> {
+        self.column(name).ok_or_else(|| no_column(name, &self.name))
+    }
+
     pub fn fields(&self) -> Vec<Field> {
         self.columns.iter().map(|column| column.field.clone()).collect()
     }
@@ -99,4 +103,8 @@ impl TableColumn {
     pub(crate) fn new(field: Field, stored: usize) -> Self {
         Self { field, stored, not_null: false, default: None, identity: None, generated: None }
     }
+}
+
+pub(crate) fn no_column(name: &str, relation: &str) -> Error {
+    error!(UNDEFINED_COLUMN, "column \"{name}\" of relation \"{relation}\" does not exist")
 }

@@ -3,8 +3,8 @@
 use tidewell_data::{Error, Result};
 use tidewell_syntax::ast::{self, ExplainSubject, NamedOption, StatementKind, SubscribeSubject};
 
+use super::define::check_maintainable;
 use super::options;
-use super::view::check_maintainable;
 use crate::bind::Binder;
 use crate::{Explain, Work, refuse};
 
@@ -28,12 +28,16 @@ impl<'a> Binder<'a> {
                     self.whole(self.context.relation(name)?, name.position)?
                 }
             },
+            StatementKind::CreateTableAs(table) => {
+                let relation = self.query(&table.query)?;
+                return self.finish(relation).map(Explain::Once);
+            }
             StatementKind::Declare(_) => return Err(Error::unsupported("EXPLAIN DECLARE")),
             StatementKind::Execute { .. } => return Err(Error::unsupported("EXPLAIN EXECUTE")),
             _ => {
                 return match self.statement(statement)? {
                     Work::Select(select) => Ok(Explain::Once(select.query)),
-                    Work::Write(write) => Ok(Explain::Once(write.query)),
+                    Work::Write(write) => Ok(Explain::Write(write)),
                     _ => Err(Error::unsupported("EXPLAIN of this statement")),
                 };
             }

@@ -42,7 +42,19 @@ pub(super) fn unrecognized(statement: &str, option: &NamedOption) -> Error {
 pub(super) fn check_storage(options: &[NamedOption]) -> Result<()> {
     for NamedOption { name, .. } in options {
         let bare = name.name.strip_prefix("toast.").unwrap_or(&name.name);
-        let tuning = ["fillfactor", "parallel_workers", "deduplicate_items", "toast_tuple_target"];
+        let tuning = [
+            "fillfactor",
+            "fastupdate",
+            "gin_pending_list_limit",
+            "buffering",
+            "pages_per_range",
+            "autosummarize",
+            "log_autovacuum_min_duration",
+            "user_catalog_table",
+            "parallel_workers",
+            "deduplicate_items",
+            "toast_tuple_target",
+        ];
         if !tuning.contains(&bare)
             && !bare.starts_with("autovacuum_")
             && !bare.starts_with("vacuum_")

@@ -3,8 +3,8 @@
 use tidewell_data::{Error, Result, Type};
 use tidewell_syntax::ast::{self, NamedOption, SubscribeSubject};
 
+use super::define::check_maintainable;
 use super::options;
-use super::view::check_maintainable;
 use crate::bind::Binder;
 use crate::{Field, Object, ObjectKind, Subscribe, SubscribeSource, TailFormat, refuse};
 

@@ -1,0 +1,140 @@
+//! What a statement's functions may ask of the connection.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+use tidewell_data::{Error, Result, SequenceName, SqlState};
+use tidewell_plan::ArrangementId;
+use tidewell_planner::{Catalog, Counter, Object, SearchPath};
+
+use super::Session;
+use super::settings::Snapshot;
+use super::transaction::read_only;
+
+/// From 1970 to 2000, where timestamps count from.
+const EPOCH_MICROSECONDS: i64 = 946_684_800_000_000;
+
+/// What a connection has had from sequences.
+#[derive(Debug, Default)]
+pub(super) struct Drawn {
+    values: HashMap<ArrangementId, i64>,
+    last: Option<ArrangementId>,
+}
+
+#[derive(Debug)]
+struct Facts {
+    transaction_start: i64,
+    statement_start: i64,
+    read_only: bool,
+    database: &'static str,
+    catalog: Arc<Catalog>,
+    settings: Arc<Snapshot>,
+    temporary_schema: Arc<str>,
+    drawn: Arc<Mutex<Drawn>>,
+}
+
+impl Session {
+    pub(super) fn facts(&self, catalog: Arc<Catalog>) -> Arc<dyn tidewell_data::Session> {
+        let transaction_start = self.transaction.started.unwrap_or_else(now);
+        Arc::new(Facts {
+            transaction_start,
+            statement_start: self.statement_start.max(transaction_start),
+            read_only: self.settings.is_read_only(),
+            database: self.database.name,
+            catalog,
+            settings: self.snapshots.of(&self.settings),
+            temporary_schema: Arc::clone(&self.temporary_schema),
+            drawn: Arc::clone(&self.drawn),
+        })
+    }
+}
+
+/// As a value of `timestamptz`.
+pub(super) fn now() -> i64 {
+    let since = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    since.as_micros() as i64 - EPOCH_MICROSECONDS
+}
+
+impl Facts {
+    fn path(&self) -> SearchPath<'_> {
+        let (setting, temporary) = (&self.settings.search_path, &self.temporary_schema);
+        SearchPath { catalog: &self.catalog, setting, temporary }
+    }
+
+    fn check_writable(&self, sequence: &Object, function: &str) -> Result<()> {
+        if self.read_only && *sequence.schema != *self.temporary_schema {
+            return Err(read_only(function));
+        }
+        Ok(())
+    }
+}
+
+impl tidewell_data::Session for Facts {
+    fn transaction_start(&self) -> i64 {
+        self.transaction_start
+    }
+
+    fn statement_start(&self) -> i64 {
+        self.statement_start
+    }
+
+    fn database(&self) -> &str {
+        self.database
+    }
+
+    fn setting(&self, name: &str) -> Result<String> {
+        self.settings.get(name)
+    }
+
+    fn listed_schemas(&self) -> Vec<&str> {
+        self.path().listed()
+    }
+
+    fn searched_schemas(&self) -> Vec<&str> {
+        self.path().searched()
+    }
+
+    fn next_value(&self, sequence: SequenceName<'_>) -> Result<i64> {
+        let object = match sequence {
+            SequenceName::Written(name) => self.path().written(name)?,
+            SequenceName::Id(id) => self.path().by_id(ArrangementId(id))?,
+        };
+        self.check_writable(object, "nextval()")?;
+        let value = object.as_sequence()?.next(&object.name)?;
+        let mut drawn = self.drawn.lock();
+        drawn.values.insert(object.id, value);
+        drawn.last = Some(object.id);
+        Ok(value)
+    }
+
+    fn current_value(&self, sequence: Option<&str>) -> Result<i64> {
+        let drawn = self.drawn.lock();
+        let (id, what) = match sequence {
+            Some(name) => {
+                let object = self.path().written(name)?;
+                object.as_sequence()?;
+                (Some(object.id), format!("currval of sequence \"{}\"", object.name))
+            }
+            None => (drawn.last.filter(|&id| self.catalog.get(id).is_some()), "lastval".into()),
+        };
+        id.and_then(|id| drawn.values.get(&id).copied()).ok_or_else(|| {
+            let message = format!("{what} is not yet defined in this session");
+            Error::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+        })
+    }
+
+    fn set_value(&self, sequence: &str, value: i64, is_called: bool) -> Result<()> {
+        let object = self.path().written(sequence)?;
+        self.check_writable(object, "setval()")?;
+        let counter = if is_called { Counter::After(value) } else { Counter::Before(value) };
+        object.as_sequence()?.set(&object.name, counter)?;
+        self.drawn.lock().values.extend(is_called.then_some((object.id, value)));
+        Ok(())
+    }
+
+    fn serial_sequence(&self, table: &str, column: &str) -> Result<Option<String>> {
+        self.path().serial_sequence(table, column)
+    }
+}

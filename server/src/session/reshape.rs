@@ -1,0 +1,109 @@
+//! What a change of the catalog does to the rows of a table.
+
+use std::sync::Arc;
+
+use tidewell_data::{Batch, Column, Datum, Env, Error, Result, Value};
+use tidewell_dataflow::Uniqueness;
+use tidewell_plan::{ArrangementId, Expr, Mode, Query};
+use tidewell_planner::Filling;
+
+use super::Session;
+use super::ddl::Undo;
+use super::write::rows::{check_size, expand};
+
+impl Session {
+    /// Fills a new table, whose first stored column is its row id. Returns the number of rows.
+    pub(super) fn load(&mut self, table: ArrangementId, query: Query, env: &Env) -> Result<u64> {
+        let plan = Arc::new(self.optimize(query, Mode::Once));
+        let (mut source, mut rows, mut count) =
+            (self.query(plan, env.clone())?, Batch::default(), 0);
+        while let Some(batch) = source.next_batch()? {
+            for &copies in &batch.diffs {
+                count = check_size(count + copies as u64)?;
+            }
+            rows.append(batch);
+        }
+        let mut rows = expand(rows);
+        rows.columns.insert(0, self.row_ids(&rows));
+        self.stage_rows(table, rows).map(|()| count)
+    }
+
+    pub(super) fn truncate(&mut self, table: ArrangementId) -> Result<()> {
+        let rows = self.table_rows(table)?;
+        self.transaction.contended.insert(table);
+        self.stage_rows(table, rows.negate())
+    }
+
+    pub(super) fn verify(
+        &mut self,
+        table: ArrangementId,
+        condition: &Expr,
+        error: Error,
+        env: &Env,
+    ) -> Result<()> {
+        self.change()?.fence(table);
+        let rows = self.table_rows(table)?;
+        let is_false = |truth| truth == Datum::Word(0);
+        if !rows.is_empty() && condition.try_evaluate(&rows, env)?.iter().any(is_false) {
+            return Err(error);
+        }
+        Ok(())
+    }
+
+    /// A value that all rows share changes none of them, as far as any view can tell.
+    pub(super) fn widen(
+        &mut self,
+        table: ArrangementId,
+        filling: &Filling,
+        env: &Env,
+    ) -> Result<()> {
+        let shared = match filling {
+            Filling::Value(value) if value.is_constant() => Some(value.evaluate_constant(env)?),
+            _ => None,
+        };
+        self.change()?.fence(table);
+        let value = shared.as_ref().map_or(Datum::Null, Value::datum);
+        self.database.engine.widen(table, value, &mut self.transaction.writes)?;
+        self.change()?.undo.push(Undo::Narrow(table));
+        if shared.is_some() {
+            return Ok(());
+        }
+        let old = self.table_rows(table)?;
+        if old.is_empty() {
+            return Ok(());
+        }
+        let mut new = old.clone();
+        new.columns[old.width() - 1] = match filling {
+            Filling::Value(value) => value.try_evaluate(&old, env)?,
+            Filling::RowIds => self.row_ids(&old),
+        };
+        let mut changes = old.negate();
+        changes.append(new);
+        self.stage_rows(table, changes)
+    }
+
+    /// Lets this transaction repeat a key that it has dropped.
+    pub(super) fn relax(&mut self, table: ArrangementId, key: ArrangementId) -> Result<()> {
+        if key != table && !self.in_block() {
+            return Ok(());
+        }
+        let change = self.change()?;
+        change.fence(table);
+        change.undo.push(Undo::Restrict(key));
+        self.database.engine.set_uniqueness(key, Uniqueness::Lifted);
+        Ok(())
+    }
+
+    fn table_rows(&mut self, table: ArrangementId) -> Result<Batch> {
+        self.database.engine.table_rows(table, &mut self.transaction.writes, &self.cancel)
+    }
+
+    fn stage_rows(&mut self, table: ArrangementId, rows: Batch) -> Result<()> {
+        let outcome = self.database.engine.stage(&mut self.transaction.writes, table, rows);
+        outcome.map_err(|error| self.word(error))
+    }
+
+    fn row_ids(&self, rows: &Batch) -> Arc<Column> {
+        Arc::new(Column::from_words(self.database.engine.new_row_ids(rows.len()).collect()))
+    }
+}

@@ -1,0 +1,68 @@
+//! A session's temporary objects. They are in the database's catalog, in a schema that only this
+//! session can name.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tidewell_data::{Env, Result};
+use tidewell_dataflow::Cancel;
+use tidewell_plan::ArrangementId;
+use tidewell_planner::{Edit, TEMPORARY_PREFIX};
+use tidewell_syntax::ast::OnCommit;
+
+use super::{Prepared, Session};
+
+pub(super) fn new_schema_name() -> Arc<str> {
+    static SESSIONS: AtomicU64 = AtomicU64::new(1);
+    format!("{TEMPORARY_PREFIX}{}", SESSIONS.fetch_add(1, Ordering::Relaxed)).into()
+}
+
+impl Session {
+    /// Does what tables were made to do `ON COMMIT`, as the last step of the transaction.
+    pub(super) fn act_on_commit(&mut self) -> Result<()> {
+        if self.on_commit.is_empty() {
+            return Ok(());
+        }
+        let (catalog, committed) = (self.catalog(), self.database.catalog());
+        self.on_commit.retain(|&(id, _)| catalog.get(id).or(committed.get(id)).is_some());
+        for (table, action) in self.on_commit.clone() {
+            match action {
+                _ if self.catalog().get(table).is_none() => {}
+                OnCommit::Drop => self.remove(&[table], None)?,
+                OnCommit::DeleteRows => self.truncate(table)?,
+                OnCommit::PreserveRows => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn discard_temporary(&mut self) -> Result<()> {
+        let (catalog, schema) = (self.catalog(), self.temporary_schema.to_string());
+        if !catalog.has_schema(&schema) {
+            return Ok(());
+        }
+        let objects: Vec<_> = catalog.contents(&schema).map(|object| object.id).collect();
+        self.remove(&objects, Some(Edit::DropSchema(schema)))
+    }
+
+    fn remove(&mut self, objects: &[ArrangementId], last: Option<Edit>) -> Result<()> {
+        self.change()?;
+        let plan = |context: &tidewell_planner::Context<'_>| {
+            tidewell_planner::plan_removal(objects, context)
+        };
+        let mut ddl = self.with_context(&Prepared::new("".into(), None), plan)?;
+        ddl.edits.extend(last);
+        self.carry_out(ddl, &Env::default()).map(drop)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.roll_back();
+        // Whatever has ended the session must not end this wait for the catalog.
+        self.cancel = Cancel::default();
+        if let Err(error) = self.discard_temporary().and_then(|()| self.end_batch()) {
+            eprintln!("could not drop a session's temporary objects: {}", error.message);
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! `CHECK`, `UNIQUE` and `PRIMARY KEY`. A key's constraint and its index are one object.
+
+use std::sync::Arc;
+
+use tidewell_data::{Error, Result, Type};
+use tidewell_plan::{ArrangementId, Expr, Layout};
+use tidewell_syntax::ast::{self, ConstraintKind};
+use tidewell_syntax::quote_identifier;
+
+use super::draft::Draft;
+use super::expression::{read, reads};
+use super::index::{check_key_size, check_key_type};
+use super::names::choose_name;
+use crate::lookup::repeated;
+use crate::statement::options;
+use crate::{
+    Action, Check, Filling, Index, KeyPart, KeyRole, Object, ObjectKind, TableColumn, UniqueKey,
+    refuse,
+};
+
+impl<'a> Draft<'a> {
+    /// Those that only a column can have are part of its definition, and are skipped.
+    pub(super) fn add_constraint(
+        &mut self,
+        id: ArrangementId,
+        constraint: &'a ast::Constraint,
+    ) -> Result<()> {
+        let name = constraint.name.as_ref().map(|name| name.name.as_str());
+        let outcome = match &constraint.kind {
+            ConstraintKind::Check(check) => {
+                let condition = self.bind(&*self.object(id)?, "check constraints", |binder| {
+                    binder.condition(&check.expr, "CHECK")
+                })?;
+                self.add_check(id, name, condition)
+            }
+            ConstraintKind::Unique(key) => self.add_key(id, name, key, KeyRole::Constraint),
+            ConstraintKind::PrimaryKey(key) => self.add_key(id, name, key, KeyRole::Primary),
+            ConstraintKind::ForeignKey(_) => Err(Error::unsupported("a foreign key")),
+            _ => Ok(()),
+        };
+        outcome.map_err(|error| error.at(constraint.position))
+    }
+
+    pub(super) fn add_check(
+        &mut self,
+        id: ArrangementId,
+        name: Option<&str>,
+        condition: Expr,
+    ) -> Result<()> {
+        let table = self.table(id)?;
+        let read: Vec<_> = table.columns.iter().filter(|it| reads(&condition, it.stored)).collect();
+        let column = if let [only] = read[..] { &only.field.name } else { "" };
+        let taken = |name: &str| self.check_unused(id, name).is_err();
+        let chosen = || choose_name([&table.name, column], "check", taken);
+        let name = name.map_or_else(chosen, str::to_owned);
+        self.check_unused(id, &name)?;
+        let error = error!(
+            CHECK_VIOLATION,
+            "check constraint \"{name}\" of relation \"{}\" is violated by some row", table.name
+        );
+        self.verify(id, condition.clone(), error);
+        self.change_checks(id, |checks| checks.push(Check { name, condition }))
+    }
+
+    /// Returns whether there was one.
+    pub(super) fn drop_constraint(&mut self, id: ArrangementId, name: &str) -> Result<bool> {
+        match self.key_constraint(id, name) {
+            Some(index) => self.drop_index(&index)?,
+            None if !self.has_check(id, name) => return Ok(false),
+            None => self.change_checks(id, |checks| checks.retain(|check| check.name != name))?,
+        }
+        Ok(true)
+    }
+
+    pub(super) fn rename_constraint(
+        &mut self,
+        id: ArrangementId,
+        from: &str,
+        to: &str,
+    ) -> Result<()> {
+        if let Some(index) = self.key_constraint(id, from) {
+            return self.rename(&index, to);
+        }
+        if !self.has_check(id, from) {
+            let table = &self.object(id)?.name;
+            fail!(UNDEFINED_OBJECT, "constraint \"{from}\" for table \"{table}\" does not exist");
+        }
+        self.check_unused(id, to)?;
+        self.change_checks(id, |checks| {
+            checks.iter_mut().filter(|it| it.name == from).for_each(|it| it.name = to.to_owned());
+        })
+    }
+
+    /// Drops an index of a table, or its primary key.
+    pub(super) fn drop_index(&mut self, index: &Object) -> Result<()> {
+        let Some(table) = index.owner() else { return Ok(()) };
+        if key_role(index) == Some(KeyRole::Primary) {
+            self.change_table(table, |table| table.primary_key = None)?;
+        }
+        if let ObjectKind::PrimaryKey { .. } = index.kind {
+            // The rows stay in the key's order, but it no longer tells them apart.
+            let row_id = self.table(table)?.layout.width();
+            self.widen(table, Type::Int8)?;
+            self.change_table(table, |table| table.row_id = Some(row_id))?;
+            self.actions.push(Action::Relax { table, key: table });
+            self.actions.push(Action::Widen { table, filling: Filling::RowIds });
+        } else if key_role(index).is_some() {
+            self.actions.push(Action::Relax { table, key: index.id });
+        }
+        self.remove(&[index.id])
+    }
+
+    pub(super) fn check_unused(&self, id: ArrangementId, name: &str) -> Result<()> {
+        if self.has_check(id, name) || self.key_constraint(id, name).is_some() {
+            let table = &self.object(id)?.name;
+            fail!(
+                DUPLICATE_OBJECT,
+                "constraint \"{name}\" for relation \"{table}\" already exists"
+            );
+        }
+        Ok(())
+    }
+
+    fn add_key(
+        &mut self,
+        id: ArrangementId,
+        name: Option<&str>,
+        key: &ast::Key,
+        role: KeyRole,
+    ) -> Result<()> {
+        let (object, table) = (self.object(id)?, self.table(id)?);
+        let columns = key_columns(key, &table.columns, role)?;
+        let names: Vec<_> = key.columns.iter().chain(&key.include).map(|it| &*it.name).collect();
+        let place = match role {
+            KeyRole::Primary if table.primary_key.is_some() => {
+                return Err(multiple_primary_keys(&table.name));
+            }
+            KeyRole::Primary => self.place_beside(&object, name, ["", "pkey"]),
+            _ => self.place_beside(&object, name, [&names.join("_"), "key"]),
+        };
+        self.claim(&place, false)?;
+        self.check_unused(id, &place.name)?;
+        let parts = columns.iter().copied().map(key_part).collect();
+        let unique = Arc::new(UniqueKey { name: place.name.clone(), role, parts, predicate: None });
+        let key = columns.iter().copied().map(read).collect();
+        self.add_index(
+            place,
+            Index {
+                relation: id,
+                layout: Arc::new(Layout::new(table.layout.width(), key)),
+                unique: Some(Arc::clone(&unique)),
+                columns: names.iter().filter_map(|name| Some(table.column(name)?.stored)).collect(),
+            },
+        )?;
+        if role == KeyRole::Primary {
+            for column in columns {
+                self.verify_not_null(&table, column);
+                self.put_column(id, TableColumn { not_null: true, ..column.clone() })?;
+            }
+            self.change_table(id, |table| table.primary_key = Some(unique))?;
+        }
+        Ok(())
+    }
+
+    fn change_checks(
+        &mut self,
+        id: ArrangementId,
+        change: impl FnOnce(&mut Vec<Check>),
+    ) -> Result<()> {
+        self.change_table(id, |table| {
+            change(&mut table.checks);
+            table.checks.sort_by(|a, b| a.name.cmp(&b.name));
+        })
+    }
+
+    fn has_check(&self, id: ArrangementId, name: &str) -> bool {
+        self.table(id).is_ok_and(|table| table.checks.iter().any(|check| check.name == name))
+    }
+
+    fn key_constraint(&self, id: ArrangementId, name: &str) -> Option<Arc<Object>> {
+        let index = self.catalog.find(&self.catalog.get(id)?.schema, name)?;
+        (index.owner() == Some(id) && is_constraint(index)).then(|| Arc::clone(index))
+    }
+}
+
+/// Whether it is the index of a constraint.
+pub(super) fn is_constraint(object: &Object) -> bool {
+    key_role(object).is_some_and(|role| role != KeyRole::Index)
+}
+
+pub(super) fn key_columns<'t>(
+    key: &ast::Key,
+    columns: &'t [TableColumn],
+    role: KeyRole,
+) -> Result<Vec<&'t TableColumn>> {
+    refuse([(key.nulls_not_distinct, "NULLS NOT DISTINCT")])?;
+    options::check_storage(&key.options)?;
+    check_key_size(key.columns.len() + key.include.len())?;
+    if let Some(ast::Ident { name, .. }) = repeated(&key.columns) {
+        let kind = if role == KeyRole::Primary { "primary key" } else { "unique" };
+        fail!(DUPLICATE_COLUMN, "column \"{name}\" appears twice in {kind} constraint");
+    }
+    let find = |ast::Ident { name, .. }: &ast::Ident| {
+        let found = columns.iter().find(|column| column.field.name == *name);
+        found.ok_or_else(|| {
+            error!(UNDEFINED_COLUMN, "column \"{name}\" named in key does not exist")
+        })
+    };
+    let mut found = key.columns.iter().chain(&key.include).map(find).collect::<Result<Vec<_>>>()?;
+    found.truncate(key.columns.len());
+    found.iter().try_for_each(|column| check_key_type(&column.field.ty))?;
+    Ok(found)
+}
+
+pub(super) fn key_part(column: &TableColumn) -> KeyPart {
+    KeyPart { label: quote_identifier(&column.field.name).to_string(), value: read(column) }
+}
+
+pub(super) fn multiple_primary_keys(table: &str) -> Error {
+    error!(INVALID_TABLE_DEFINITION, "multiple primary keys for table \"{table}\" are not allowed")
+}
+
+fn key_role(index: &Object) -> Option<KeyRole> {
+    match &index.kind {
+        ObjectKind::PrimaryKey { .. } => Some(KeyRole::Primary),
+        ObjectKind::Index(index) => index.unique.as_ref().map(|key| key.role),
+        _ => None,
+    }
+}

@@ -1,0 +1,123 @@
+//! A catalog as a statement has changed it so far, and the steps that have led there.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tidewell_data::{Error, Result};
+use tidewell_plan::{ArrangementId, Expr};
+
+use super::drop::Casualty;
+use super::expression::named_objects;
+use crate::catalog::type_objects;
+use crate::{Action, Catalog, Command, Context, Ddl, Edit, Object, ObjectKind, Table};
+
+pub(super) struct Draft<'a> {
+    /// Has the catalog from before the statement.
+    pub(super) context: Context<'a>,
+    pub(super) catalog: Catalog,
+    pub(super) actions: Vec<Action>,
+    pub(super) notices: Vec<Error>,
+    /// What has been removed that needs `CASCADE`.
+    pub(super) casualties: Vec<Casualty>,
+    edits: Vec<Edit>,
+    pub(super) sql: &'a str,
+}
+
+/// The name of a new object.
+#[derive(Clone)]
+pub(super) struct Place {
+    pub(super) schema: String,
+    pub(super) name: String,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(context: Context<'a>, sql: &'a str) -> Self {
+        let (actions, notices, casualties, edits) = Default::default();
+        Self { context, catalog: context.catalog.clone(), actions, notices, casualties, edits, sql }
+    }
+
+    pub(super) fn finish(self, command: Command) -> Ddl {
+        Ddl { command, edits: self.edits, actions: self.actions, notices: self.notices }
+    }
+
+    pub(super) fn edit(&mut self, edit: Edit) -> Result<()> {
+        self.catalog.apply(std::slice::from_ref(&edit))?;
+        self.edits.push(edit);
+        Ok(())
+    }
+
+    pub(super) fn new_id(&self) -> ArrangementId {
+        (self.context.new_id)()
+    }
+
+    pub(super) fn create(
+        &mut self,
+        id: ArrangementId,
+        Place { schema, name }: Place,
+        dependencies: impl IntoIterator<Item = ArrangementId>,
+        kind: ObjectKind,
+    ) -> Result<()> {
+        if schema == self.context.temporary_schema && !self.catalog.has_schema(&schema) {
+            self.edit(Edit::CreateSchema(schema.clone()))?;
+        }
+        let (sql, dependencies) = (self.sql.to_owned(), dependencies.into_iter().collect());
+        self.edit(Edit::Create(Arc::new(Object { id, schema, name, sql, dependencies, kind })))
+    }
+
+    pub(super) fn object(&self, id: ArrangementId) -> Result<Arc<Object>> {
+        self.catalog.get(id).cloned().ok_or_else(|| Error::internal("an object has vanished"))
+    }
+
+    pub(super) fn change(
+        &mut self,
+        id: ArrangementId,
+        change: impl FnOnce(&mut Object),
+    ) -> Result<()> {
+        let mut object = Arc::unwrap_or_clone(self.object(id)?);
+        change(&mut object);
+        self.edit(Edit::Replace(Arc::new(object)))
+    }
+
+    pub(super) fn table(&self, id: ArrangementId) -> Result<Arc<Table>> {
+        match &self.object(id)?.kind {
+            ObjectKind::Table(table) => Ok(Arc::clone(table)),
+            _ => Err(Error::internal("an object is not a table")),
+        }
+    }
+
+    /// Also brings the table's dependencies up to date. Its own sequences depend on it instead.
+    pub(super) fn change_table(
+        &mut self,
+        id: ArrangementId,
+        change: impl FnOnce(&mut Table),
+    ) -> Result<()> {
+        let mut table = Arc::unwrap_or_clone(self.table(id)?);
+        change(&mut table);
+        let mut named = BTreeSet::new();
+        for column in &table.columns {
+            type_objects(&column.field.ty, &mut named);
+            named.extend(column.default.iter().chain(&column.generated).flat_map(named_objects));
+        }
+        named.extend(table.checks.iter().flat_map(|check| named_objects(&check.condition)));
+        let is_apart = |object: &Arc<Object>| object.id != id && object.owner() != Some(id);
+        named.retain(|&other| self.catalog.get(other).is_some_and(is_apart));
+        self.change(id, |object| {
+            object.dependencies = named.into_iter().collect();
+            object.kind = ObjectKind::Table(Arc::new(table));
+        })
+    }
+
+    /// The statement fails with `error` if `condition` is false for some row.
+    pub(super) fn verify(&mut self, table: ArrangementId, condition: Expr, error: Error) {
+        self.actions.push(Action::Verify { table, condition, error });
+    }
+
+    /// Under `IF [NOT] EXISTS` an error is only a notice.
+    pub(super) fn excuse(&mut self, error: Error, excused: bool) -> Result<()> {
+        if !excused {
+            return Err(error);
+        }
+        self.notices.push(Error::new(error.state, format!("{}, skipping", error.message)));
+        Ok(())
+    }
+}

@@ -1,0 +1,170 @@
+//! `CREATE INDEX`. An index holds every row whole, in order, and is read in either direction. So
+//! `INCLUDE`, `DESC`, the method and operator classes need nothing.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tidewell_data::{Error, Result, Type};
+use tidewell_plan::{Expr, Layout};
+use tidewell_syntax::ast;
+
+use super::draft::{Draft, Place};
+use super::expression::{is_immutable, named_objects, stored_columns};
+use super::view::check_maintainable;
+use crate::bind::Binder;
+use crate::bind::expr::{NO_NAME, check_collation, output_name};
+use crate::statement::options;
+use crate::{Action, Index, KeyPart, KeyRole, Object, ObjectKind, UniqueKey, refuse};
+
+/// As in PostgreSQL.
+const MAX_KEY_PARTS: usize = 32;
+
+impl<'a> Draft<'a> {
+    pub(super) fn create_index(
+        &mut self,
+        create: &'a ast::CreateIndex,
+        binder: &mut Binder<'a>,
+    ) -> Result<()> {
+        let relation = self.context.relation(&create.table)?;
+        let width = match &relation.kind {
+            ObjectKind::Table(table) => table.layout.width(),
+            ObjectKind::View(view) | ObjectKind::MaterializedView(view) => {
+                refuse([(create.unique, "a unique index on a view")])?;
+                view.fields.len()
+            }
+            _ => fail!(WRONG_OBJECT_TYPE, "cannot create index on relation \"{}\"", relation.name),
+        };
+        check_clauses(create)?;
+        let names = create.keys.iter().map(|key| output_name(&key.expr));
+        let names = names.map(|name| if name == NO_NAME { "expr" } else { name });
+        let names: Vec<_> = names.chain(create.include.iter().map(|it| &*it.name)).collect();
+        let given = create.name.as_ref().map(|name| name.name.as_str());
+        let place = self.place_beside(relation, given, [&names.join("_"), "idx"]);
+        if !self.claim(&place, create.if_not_exists)? {
+            return Ok(());
+        }
+
+        let parts = create.keys.iter().map(|key| self.key_part(relation, key));
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let predicate = create.filter.as_ref().map(|filter| {
+            self.bind(relation, "index predicates", |it| it.condition(&filter.expr, "WHERE"))
+                .and_then(|predicate| check_immutable(predicate, "predicate"))
+        });
+        let predicate = predicate.transpose()?;
+        let exprs = parts.iter().map(|part| &part.value).chain(&predicate);
+        let mut columns: Vec<_> = exprs.flat_map(Expr::columns).map(|id| id.0).collect();
+        let visible = stored_columns(relation);
+        for ast::Ident { name, position } in &create.include {
+            let Some(column) = visible.iter().find(|column| column.field.name == *name) else {
+                return Err(
+                    error!(UNDEFINED_COLUMN, "column \"{name}\" does not exist").at(*position)
+                );
+            };
+            columns.push(column.stored);
+        }
+        let layout = Arc::new(Layout::new(width, sort_key(&parts, predicate.as_ref(), create)));
+        let (name, role) = (place.name.clone(), KeyRole::Index);
+        let unique = create.unique.then(|| Arc::new(UniqueKey { name, role, parts, predicate }));
+        let index = Index { relation: relation.id, layout: Arc::clone(&layout), unique, columns };
+        if let ObjectKind::Table(_) = relation.kind {
+            return self.add_index(place, index);
+        }
+        let rows = binder.whole(relation, create.table.position)?;
+        let query = check_maintainable(binder.finish(rows)?, "an indexed view")?;
+        let id = self.new_id();
+        self.actions.push(Action::CreateView { id, name: relation.name.clone(), query, layout });
+        self.create(id, place, [relation.id], ObjectKind::Index(index))
+    }
+
+    /// Adds an index to a table.
+    pub(super) fn add_index(&mut self, place: Place, index: Index) -> Result<()> {
+        let (id, table, layout) = (self.new_id(), index.relation, Arc::clone(&index.layout));
+        let mut dependencies = BTreeSet::from([table]);
+        dependencies.extend(layout.key().iter().flat_map(named_objects));
+        self.actions.push(Action::CreateIndex {
+            id,
+            table,
+            layout,
+            unique: index.unique.is_some(),
+        });
+        self.create(id, place, dependencies, ObjectKind::Index(index))
+    }
+
+    fn key_part(&self, relation: &Object, key: &'a ast::IndexKey) -> Result<KeyPart> {
+        // These classes all have the equality of their types.
+        if let Some(class) = &key.operator_class
+            && (!class.name.ends_with("_ops") || class.name == "record_image_ops")
+        {
+            let feature = format!("the operator class \"{class}\"");
+            return Err(Error::unsupported(feature).at(class.position));
+        }
+        let value = self.bind(relation, "index expressions", |it| it.resolved(&key.expr))?;
+        key.collation.iter().try_for_each(|collation| check_collation(collation, &value.ty))?;
+        check_key_type(&value.ty)?;
+        let label = self.context.text.get(key.span.clone()).unwrap_or_default().to_owned();
+        Ok(KeyPart { label, value: check_immutable(value, "expression")? })
+    }
+}
+
+pub(super) fn check_key_size(parts: usize) -> Result<()> {
+    if parts > MAX_KEY_PARTS {
+        fail!(TOO_MANY_COLUMNS, "cannot use more than {MAX_KEY_PARTS} columns in an index");
+    }
+    Ok(())
+}
+
+pub(super) fn check_key_type(ty: &Type) -> Result<()> {
+    if !ty.is_comparable() {
+        fail!(
+            UNDEFINED_OBJECT,
+            "data type {ty} has no default operator class for access method \"btree\""
+        );
+    }
+    Ok(())
+}
+
+/// A row outside a partial index is there all the same. It gets NULL for a part that could fail,
+/// and a last part that is NULL keeps it from colliding with any other.
+fn sort_key(parts: &[KeyPart], predicate: Option<&Expr>, create: &ast::CreateIndex) -> Vec<Expr> {
+    let guarded = |value: Expr, predicate: &Expr| {
+        let otherwise = Expr::null(value.ty.clone());
+        Expr::case(vec![(predicate.clone(), value)], otherwise)
+    };
+    let mut key: Vec<Expr> = Vec::new();
+    for KeyPart { value, .. } in parts {
+        let value = match predicate {
+            Some(predicate) if value.is_fallible() => guarded(value.clone(), predicate),
+            _ => value.clone(),
+        };
+        if !key.iter().any(|earlier| earlier.same_as(&value)) {
+            key.push(value);
+        }
+    }
+    key.extend(predicate.filter(|_| create.unique).map(|it| guarded(Expr::boolean(true), it)));
+    key
+}
+
+fn check_immutable(expr: Expr, place: &str) -> Result<Expr> {
+    if !is_immutable(&expr) {
+        fail!(INVALID_OBJECT_DEFINITION, "functions in index {place} must be marked IMMUTABLE");
+    }
+    Ok(expr)
+}
+
+fn check_clauses(create: &ast::CreateIndex) -> Result<()> {
+    refuse([(create.nulls_not_distinct, "NULLS NOT DISTINCT")])?;
+    match create.method.as_ref().map_or("btree", |method| &method.name) {
+        "btree" => {}
+        name @ ("hash" | "gin" | "gist" | "spgist" | "brin") => {
+            if create.unique {
+                fail!(
+                    FEATURE_NOT_SUPPORTED,
+                    "access method \"{name}\" does not support unique indexes"
+                );
+            }
+        }
+        name => fail!(UNDEFINED_OBJECT, "access method \"{name}\" does not exist"),
+    }
+    check_key_size(create.keys.len() + create.include.len())?;
+    options::check_storage(&create.options)
+}

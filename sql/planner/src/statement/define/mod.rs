@@ -1,0 +1,66 @@
+//! Statements that change the catalog. Each works on a [`Draft`], which records what it does.
+
+mod alter;
+mod column;
+mod constraint;
+mod draft;
+mod drop;
+mod expression;
+mod index;
+mod maintenance;
+mod names;
+mod sequence;
+mod table;
+mod types;
+mod view;
+
+use tidewell_data::{Error, Result};
+use tidewell_plan::ArrangementId;
+use tidewell_syntax::ast::{self, StatementKind};
+
+pub(super) use view::check_maintainable;
+
+use self::draft::Draft;
+use crate::bind::Binder;
+use crate::{Command, Context, Ddl};
+
+/// Drops objects that exist, with all that depends on them, as the end of a session does.
+pub fn plan_removal(objects: &[ArrangementId], context: &Context<'_>) -> Result<Ddl> {
+    let mut draft = Draft::new(*context, "");
+    draft.remove(objects)?;
+    Ok(draft.finish(Command::Drop(ast::ObjectKind::Table)))
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn ddl(&mut self, statement: &'a StatementKind, sql: &'a str) -> Result<Ddl> {
+        use StatementKind as Kind;
+        let mut draft = Draft::new(self.context, sql);
+        let (command, outcome) = match statement {
+            Kind::CreateTable(table) => (Command::CreateTable, draft.create_table(table)),
+            Kind::CreateTableAs(table) => {
+                (Command::CreateTableAs, draft.create_table_as(table, self))
+            }
+            Kind::CreateView(view) => {
+                let command = match view.kind {
+                    ast::ViewKind::Plain { .. } => Command::CreateView,
+                    ast::ViewKind::Materialized { .. } => Command::CreateMaterializedView,
+                };
+                (command, draft.create_view(view, self))
+            }
+            Kind::CreateIndex(index) => (Command::CreateIndex, draft.create_index(index, self)),
+            Kind::CreateSchema { name, if_not_exists } => {
+                (Command::CreateSchema, draft.create_schema(&name.name, *if_not_exists))
+            }
+            Kind::CreateType(ty) => (Command::CreateType, draft.create_type(ty)),
+            Kind::CreateSequence(new) => (Command::CreateSequence, draft.create_sequence(new)),
+            Kind::Refresh { view, with_data } => (Command::Refresh, self.refresh(view, *with_data)),
+            Kind::Alter(alter) => (Command::Alter(alter.kind), draft.alter(alter)),
+            Kind::Drop(objects) => (Command::Drop(objects.kind), draft.drop_objects(objects)),
+            Kind::Truncate(truncate) => (Command::Truncate, draft.truncate(truncate)),
+            Kind::Vacuum { options, tables } => (Command::Vacuum, draft.vacuum(options, tables)),
+            Kind::Analyze { options, tables } => (Command::Analyze, draft.vacuum(options, tables)),
+            _ => return Err(Error::unsupported("planning a statement that acts on the session")),
+        };
+        outcome.map(|()| draft.finish(command))
+    }
+}

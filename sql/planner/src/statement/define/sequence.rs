@@ -1,0 +1,138 @@
+//! `CREATE SEQUENCE`, and the sequences of serial and identity columns.
+
+use std::mem::discriminant;
+
+use tidewell_data::{Result, Type};
+use tidewell_plan::{ArrangementId, Expr};
+use tidewell_syntax::ast::{self, Ident, SequenceOption};
+
+use super::draft::Draft;
+use super::expression::next_value;
+use crate::catalog::SequenceRange;
+use crate::{Object, ObjectKind, Sequence, TableColumn};
+
+impl Draft<'_> {
+    pub(super) fn create_sequence(&mut self, create: &ast::CreateSequence) -> Result<()> {
+        let place = self.place(&create.name, create.persistence)?;
+        if !self.claim(&place, create.if_not_exists)? {
+            return Ok(());
+        }
+        let (mut ty, mut owner) = (Type::Int8, None);
+        for option in &create.options {
+            match option {
+                SequenceOption::As(name) => ty = self.context.resolve_type(name)?.0,
+                SequenceOption::OwnedBy(Some(path)) => {
+                    owner = Some(self.owning_column(path, &place.schema)?);
+                }
+                _ => {}
+            }
+        }
+        let sequence = Sequence::new(range(&ty, &create.options, "sequence")?, owner);
+        let table = owner.map(|(table, _)| table);
+        self.create(self.new_id(), place, table, ObjectKind::Sequence(sequence))
+    }
+
+    /// Makes a sequence for a column, and returns the column's default.
+    pub(super) fn column_sequence(
+        &mut self,
+        table: &Object,
+        column: &TableColumn,
+        options: &[SequenceOption],
+    ) -> Result<Expr> {
+        if options.iter().any(|it| matches!(it, SequenceOption::As(_) | SequenceOption::OwnedBy(_)))
+        {
+            fail!(SYNTAX_ERROR, "conflicting or redundant options");
+        }
+        self.attach_sequence(table, column, range(&column.field.ty, options, "identity column")?)
+    }
+
+    pub(super) fn attach_sequence(
+        &mut self,
+        table: &Object,
+        column: &TableColumn,
+        range: SequenceRange,
+    ) -> Result<Expr> {
+        let (id, place) =
+            (self.new_id(), self.place_beside(table, None, [&column.field.name, "seq"]));
+        let sequence = Sequence::new(range, Some((table.id, column.stored)));
+        self.create(id, place, [table.id], ObjectKind::Sequence(sequence))?;
+        self.bind(table, "DEFAULT expressions", |binder| {
+            binder.assign(next_value(id)?.into(), &column.field)
+        })
+    }
+
+    /// The sequences that belong to a table's columns.
+    pub(super) fn owned_sequences(&self, table: ArrangementId) -> Vec<(ArrangementId, Sequence)> {
+        let sequences = self.catalog.dependents(table);
+        sequences.filter_map(|of| Some((of.id, of.as_sequence().ok()?.clone()))).collect()
+    }
+
+    fn owning_column(&self, path: &[Ident], schema: &str) -> Result<(ArrangementId, usize)> {
+        let [qualifiers @ .., table, column] = path else {
+            return Err(error!(SYNTAX_ERROR, "invalid OWNED BY option")
+                .with_hint("Specify OWNED BY table.column or OWNED BY NONE."));
+        };
+        let object = self.context.relation(&ast::Name {
+            schema: qualifiers.last().map(|schema| schema.name.clone()),
+            ..ast::Name::bare(&table.name, table.position)
+        })?;
+        let ObjectKind::Table(table) = &object.kind else {
+            fail!(WRONG_OBJECT_TYPE, "sequence cannot be owned by relation \"{}\"", object.name);
+        };
+        if object.schema != schema {
+            fail!(
+                OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "sequence must be in same schema as table it is linked to"
+            );
+        }
+        Ok((table.id, table.existing_column(&column.name)?.stored))
+    }
+}
+
+/// `what` is what has the type.
+fn range(ty: &Type, options: &[SequenceOption], what: &str) -> Result<SequenceRange> {
+    let (least, greatest) = match ty {
+        Type::Int2 => (i16::MIN.into(), i16::MAX.into()),
+        Type::Int4 => (i32::MIN.into(), i32::MAX.into()),
+        Type::Int8 => (i64::MIN, i64::MAX),
+        _ => fail!(INVALID_PARAMETER_VALUE, "{what} type must be smallint, integer, or bigint"),
+    };
+    let (mut increment, mut cycle, mut start, mut min, mut max) = (1, false, None, None, None);
+    for (at, option) in options.iter().enumerate() {
+        if options[..at].iter().any(|earlier| discriminant(earlier) == discriminant(option)) {
+            fail!(SYNTAX_ERROR, "conflicting or redundant options");
+        }
+        match *option {
+            SequenceOption::Increment(0) => {
+                fail!(INVALID_PARAMETER_VALUE, "INCREMENT must not be zero")
+            }
+            SequenceOption::Cache(size) if size < 1 => {
+                fail!(INVALID_PARAMETER_VALUE, "CACHE ({size}) must be greater than zero")
+            }
+            SequenceOption::Increment(by) => increment = by,
+            SequenceOption::MinValue(value) => min = value,
+            SequenceOption::MaxValue(value) => max = value,
+            SequenceOption::Start(value) => start = Some(value),
+            SequenceOption::Cycle(on) => cycle = on,
+            SequenceOption::As(_) | SequenceOption::Cache(_) | SequenceOption::OwnedBy(_) => {}
+        }
+    }
+    let rises = increment > 0;
+    let min = min.unwrap_or(if rises { 1 } else { least });
+    let max = max.unwrap_or(if rises { greatest } else { -1 });
+    let start = start.unwrap_or(if rises { min } else { max });
+    let problem = if !(least..=greatest).contains(&max) {
+        format!("MAXVALUE ({max}) is out of range for sequence data type {ty}")
+    } else if !(least..=greatest).contains(&min) {
+        format!("MINVALUE ({min}) is out of range for sequence data type {ty}")
+    } else if min >= max {
+        format!("MINVALUE ({min}) must be less than MAXVALUE ({max})")
+    } else if start < min {
+        format!("START value ({start}) cannot be less than MINVALUE ({min})")
+    } else if start > max {
+        format!("START value ({start}) cannot be greater than MAXVALUE ({max})")
+    } else {
+        return Ok(SequenceRange { start, increment, min, max, cycle });
+    };
+    fail!(INVALID_PARAMETER_VALUE, "{problem}")
+}

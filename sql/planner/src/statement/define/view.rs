@@ -1,0 +1,182 @@
+//! `CREATE [MATERIALIZED] VIEW` and `REFRESH`.
+
+use tidewell_data::{Error, Result, Volatility};
+use tidewell_plan::{ArrangementId, Op, Query};
+use tidewell_syntax::ast::{self, Persistence, ViewKind};
+
+use super::draft::Draft;
+use super::drop::with_dependents;
+use super::expression::named_objects;
+use super::types::{check_fields, field_objects};
+use crate::bind::Binder;
+use crate::bind::expr::type_text;
+use crate::bind::query::rename_fields;
+use crate::statement::options;
+use crate::{Action, Field, Object, ObjectKind, View, refuse};
+
+impl<'a> Draft<'a> {
+    pub(super) fn create_view(
+        &mut self,
+        create: &'a ast::CreateView,
+        binder: &mut Binder<'a>,
+    ) -> Result<()> {
+        options::check_storage(&create.options)?;
+        let view = binder.view_definition(create)?;
+        let mut named = field_objects(&view.fields);
+        named.extend(&binder.reads);
+        view.query
+            .output
+            .rel
+            .walk(&mut |rel| named.extend(rel.exprs().into_iter().flat_map(named_objects)));
+        named.retain(|&id| self.catalog.get(id).is_some());
+        let is_temporary = |schema: &str| schema == self.context.temporary_schema;
+        let reads_temporary =
+            named.iter().filter_map(|&id| self.catalog.get(id)).any(|it| is_temporary(&it.schema));
+        let query = binder.expand(view.query.clone())?;
+        let (or_replace, temporary) = match create.kind {
+            ViewKind::Plain { or_replace, temporary, .. } => (or_replace, temporary),
+            ViewKind::Materialized { if_not_exists, with_data } => {
+                let place = self.place(&create.name, Persistence::Permanent)?;
+                refuse([
+                    (reads_temporary, "a materialized view of a temporary object"),
+                    (!with_data, "WITH NO DATA"),
+                ])?;
+                if !self.claim(&place, if_not_exists)? {
+                    return Ok(());
+                }
+                let query = check_maintainable(query, "a materialized view")?;
+                let (id, name) = (self.new_id(), place.name.clone());
+                self.actions.push(Action::CreateView { id, name, query, layout: view.layout() });
+                return self.create(id, place, named, ObjectKind::MaterializedView(view));
+            }
+        };
+        check_no_parameters(&query, "a view")?;
+        if reads_temporary && !temporary {
+            let name = &create.name.name;
+            self.notices
+                .push(error!(SUCCESSFUL_COMPLETION, "view \"{name}\" will be a temporary view"));
+        }
+        let persistence = if temporary || reads_temporary {
+            Persistence::Temporary
+        } else {
+            Persistence::Permanent
+        };
+        let place = self.place(&create.name, persistence)?;
+        let Some(old) =
+            self.context.catalog.find(&place.schema, &place.name).filter(|_| or_replace)
+        else {
+            self.claim(&place, false)?;
+            return self.create(self.new_id(), place, named, ObjectKind::View(view));
+        };
+        binder.reads.extend(&named);
+        binder.check_replacement(old, &view.fields)?;
+        let sql = self.sql.to_owned();
+        self.change(old.id, |object| {
+            (object.sql, object.dependencies) = (sql, named.into_iter().collect());
+            object.kind = ObjectKind::View(view);
+        })
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn refresh(&self, name: &ast::Name, with_data: bool) -> Result<()> {
+        self.materialized_view(name)?;
+        refuse([(!with_data, "WITH NO DATA")])
+    }
+
+    pub(in crate::statement) fn materialized_view(
+        &self,
+        name: &ast::Name,
+    ) -> Result<(ArrangementId, &'a View)> {
+        let object = self.context.relation(name)?;
+        match &object.kind {
+            ObjectKind::MaterializedView(view) => Ok((object.id, view)),
+            _ => fail!(WRONG_OBJECT_TYPE, "\"{}\" is not a materialized view", object.name),
+        }
+    }
+
+    fn view_definition(&mut self, create: &'a ast::CreateView) -> Result<View> {
+        let mut relation = match create.kind {
+            ViewKind::Plain { .. } => self.subquery(&create.query)?,
+            ViewKind::Materialized { .. } => self.query(&create.query)?,
+        };
+        relation.order.clear();
+        if create.columns.len() > relation.items.len() {
+            fail!(SYNTAX_ERROR, "CREATE VIEW specifies more column names than columns");
+        }
+        let fields = rename_fields(relation.fields(), &create.columns);
+        check_fields(&fields)?;
+        Ok(View { fields, query: self.definition(relation)? })
+    }
+
+    /// Other views read a view's columns by position, and dataflows have its query built in.
+    fn check_replacement(&self, old: &Object, fields: &[Field]) -> Result<()> {
+        let ObjectKind::View(view) = &old.kind else {
+            fail!(WRONG_OBJECT_TYPE, "\"{}\" is not a view", old.name);
+        };
+        if fields.len() < view.fields.len() {
+            fail!(INVALID_TABLE_DEFINITION, "cannot drop columns from view");
+        }
+        if let Some((old, new)) = view.fields.iter().zip(fields).find(|(old, new)| old != new) {
+            let name = &old.name;
+            if *name != new.name {
+                fail!(
+                    INVALID_TABLE_DEFINITION,
+                    "cannot change name of view column \"{name}\" to \"{}\"",
+                    new.name
+                );
+            }
+            let [from, to] = [old, new].map(|field| type_text(&field.ty, field.typmod));
+            fail!(
+                INVALID_TABLE_DEFINITION,
+                "cannot change data type of view column \"{name}\" from {from} to {to}"
+            );
+        }
+        for reached in with_dependents(self.context.catalog, [old]) {
+            let object = reached.object;
+            if self.reads.contains(&object.id) {
+                fail!(INVALID_OBJECT_DEFINITION, "view \"{}\" would depend on itself", old.name);
+            }
+            if object.has_arrangement() {
+                let hint = format!("Drop {} {} first.", object.noun(), object.name);
+                return Err(
+                    Error::unsupported("replacing a view that is being maintained").with_hint(hint)
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A maintained query must depend on the data alone.
+pub(in crate::statement) fn check_maintainable(query: Query, what: &str) -> Result<Query> {
+    check_no_parameters(&query, what)?;
+    let varying = find_op(&query, |op| match op {
+        Op::Call(function, _) if function.volatility >= Volatility::Statement => Some(*function),
+        _ => None,
+    });
+    let Some(function) = varying else { return Ok(query) };
+    let kind =
+        if function.volatility == Volatility::Volatile { "volatile function" } else { "function" };
+    Err(Error::unsupported(format!("the {kind} {}() in {what}", function.name)).with_hint(
+        "Its rows must depend on the data alone. Store the function's results in a table.",
+    ))
+}
+
+fn check_no_parameters(query: &Query, what: &str) -> Result<()> {
+    match find_op(query, |op| matches!(op, Op::Parameter(_)).then_some(())) {
+        Some(()) => Err(Error::unsupported(format!("a parameter in {what}"))
+            .with_hint("Write the value in the query, or join with a table that holds it.")),
+        None => Ok(()),
+    }
+}
+
+fn find_op<T>(query: &Query, test: impl Fn(&Op) -> Option<T>) -> Option<T> {
+    let mut found = None;
+    query.output.rel.walk(&mut |rel| {
+        for expr in rel.exprs() {
+            expr.walk(&mut |expr| found = found.take().or_else(|| test(&expr.op)));
+        }
+    });
+    found
+}
