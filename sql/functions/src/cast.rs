@@ -1,9 +1,10 @@
 //! Converts expressions between types. The conversions themselves are in the library.
 
-use tidewell_data::{Datum, Env, Error, RecordType, Result, SqlState, Type, Value};
+use tidewell_data::{Datum, Error, RecordType, Result, SqlState, Type, Value};
 use tidewell_plan::Expr;
 
 use crate::composite::{self, field_types, internal, is_anonymous, is_call_of};
+use crate::library::datetime::literal::literal;
 use crate::library::{Cast, library};
 use crate::types::{Category, NO_MODIFIER, info};
 
@@ -41,10 +42,7 @@ pub fn cast(expr: Expr, to: &Type, context: CastContext) -> Result<Expr> {
     }
     let cast = match (&expr.ty, expr.as_literal()) {
         (Type::Unknown, Some(Datum::Null)) => return Ok(Expr::null(to.clone())),
-        (Type::Unknown, Some(text)) => {
-            let value = crate::format::parse(text.bytes(), to, &Env::default())?;
-            return Ok(Expr::literal(value, to.clone()));
-        }
+        (Type::Unknown, Some(text)) => return literal(text.bytes(), to),
         (Type::Unknown, None) => {
             return cast(expr.retype(Type::Text), to, CastContext::Explicit);
         }

@@ -11,7 +11,10 @@ use crate::library::library;
 use crate::{can_cast, cast, common_type, resolve_operator};
 
 /// How deeply records may nest. Each level doubles the quotes in their text.
-pub const MAX_NESTING: usize = 16;
+const MAX_NESTING: usize = 16;
+
+/// The fields of a record, and of the records in it.
+const MAX_NESTED_FIELDS: usize = 20_000;
 
 /// As many as PostgreSQL allows in a row.
 const MAX_FIELDS: usize = 1664;
@@ -70,11 +73,20 @@ pub fn row(fields: Vec<Expr>) -> Result<Expr> {
         let message = format!("ROW expressions can have at most {MAX_FIELDS} entries");
         return Err(Error::new(SqlState::TOO_MANY_COLUMNS, message));
     }
-    if nesting(&ty) > MAX_NESTING {
-        let message = format!("records may be nested at most {MAX_NESTING} deep");
-        return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
-    }
+    check_nesting(&ty)?;
     Ok(row_of(fields, ty))
+}
+
+/// Checks a new record type, the types of whose fields have been checked.
+pub fn check_nesting(ty: &Type) -> Result<()> {
+    let (depth, size) = extent(ty);
+    if depth <= MAX_NESTING && size <= MAX_NESTED_FIELDS {
+        return Ok(());
+    }
+    let message = format!(
+        "a record may be nested {MAX_NESTING} deep, and hold {MAX_NESTED_FIELDS} fields in all"
+    );
+    Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message))
 }
 
 /// A record of type `ty`, from fields that have its fields' types.
@@ -215,12 +227,10 @@ fn listed(array: &Expr, ty: &Type) -> Option<Vec<Expr>> {
     fits.then_some(list)
 }
 
-fn nesting(ty: &Type) -> usize {
-    match ty {
-        Type::Array(element) => 1 + nesting(element),
-        Type::Record(of) => 1 + of.fields.iter().map(|(_, ty)| nesting(ty)).max().unwrap_or(0),
-        _ => 0,
-    }
+/// How deep the types in a type go, and how many there are.
+fn extent(ty: &Type) -> (usize, usize) {
+    let members = ty.element().into_iter().chain(field_types(ty)).map(extent);
+    members.fold((0, 1), |(depth, size), member| (depth.max(member.0 + 1), size + member.1))
 }
 
 fn find_field(ty: &Type, name: &str) -> Result<(usize, Type)> {

@@ -162,7 +162,14 @@ fn modifiers_round_and_bound() {
 fn an_average_divides_its_sum_by_its_count() {
     let (resolved, arguments) = resolve("avg 1::int4").unwrap();
     let Routine::Aggregate(average) = resolved.routine else { panic!("not an aggregate") };
-    let call = AggregateCall { arguments, distinct: false, filter: None };
+    let call = AggregateCall {
+        arguments,
+        distinct: false,
+        filter: None,
+        order: Vec::new(),
+        direct: Vec::new(),
+        result: resolved.result,
+    };
     let finished = average.expand(call, &mut |part, ty| {
         let value = if part.kind == AggregateKind::Count { "2" } else { "3" };
         cast(literal(value).unwrap(), &ty, CastContext::Implicit).unwrap()

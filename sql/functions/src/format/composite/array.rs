@@ -144,7 +144,7 @@ impl Parser<'_> {
         if depth > MAX_DIMENSIONS {
             return Err(too_many_dimensions(depth));
         }
-        if self.eat(b'}') {
+        if depth == 1 && self.eat(b'}') {
             return Ok(vec![0]);
         }
         let first = self.member(depth)?;

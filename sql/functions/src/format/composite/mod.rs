@@ -2,6 +2,8 @@
 
 mod array;
 mod record;
+#[cfg(test)]
+mod tests;
 
 use tidewell_data::{Column, Datum, Env, Error, Result, SqlState, Type};
 

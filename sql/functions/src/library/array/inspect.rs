@@ -19,7 +19,7 @@ pub(super) fn register(library: &mut Library) {
         ("array_ndims", 0, |row, out| dimensions(row).map(|all| all.len() as i64).push(out)),
         ("array_dims", 0, |row, out| dimensions(row).map(|all| shape::describe(&all)).push(out)),
         ("cardinality", 0, |mut row, out| {
-            (shape::decode(row.take()).elements.len() as i64).push(out)
+            shape::checked_count(&shape::split(row.take()).0).map(|count| count as i64).push(out)
         }),
     ];
     for (name, numbers, step) in measures {
@@ -44,7 +44,7 @@ pub(super) fn register(library: &mut Library) {
 }
 
 fn dimensions(mut row: Row<'_>) -> Option<Vec<Dimension>> {
-    Some(shape::decode(row.take()).dimensions).filter(|all| !all.is_empty())
+    Some(shape::split(row.take()).0).filter(|all| !all.is_empty())
 }
 
 /// The one that the second argument numbers.

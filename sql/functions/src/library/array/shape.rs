@@ -1,6 +1,6 @@
 //! The dimensions of arrays, and the limits on them.
 
-use tidewell_data::{Array, Column, Datum, Dimension, Error, Result, SqlState, Type};
+use tidewell_data::{Array, Column, Datum, Dimension, Error, Result, SqlState, Type, packed};
 
 use crate::errors::check_size;
 use crate::lift::Row;
@@ -59,6 +59,15 @@ pub(crate) fn element_type<'a>(row: &Row<'a>) -> &'a Type {
 /// NULL gives an empty array.
 pub(crate) fn decode(datum: Datum<'_>) -> Array {
     if datum.is_null() { Array::default() } else { Array::decode(datum.bytes()) }
+}
+
+/// The dimensions of an array, and its elements still packed. NULL gives none of either.
+pub(crate) fn split(datum: Datum<'_>) -> (Vec<Dimension>, &[u8]) {
+    let Datum::Bytes(bytes) = datum else { return (Vec::new(), &[]) };
+    let mut count = Column::default();
+    let bounds = packed::unpack(bytes, &mut count);
+    let elements = packed::skip(bounds, 2 * count.get(0).word() as usize);
+    (Array::decode(&bytes[..bytes.len() - elements.len()]).dimensions, elements)
 }
 
 /// An array without elements loses its dimensions.

@@ -1,6 +1,6 @@
 //! Reads and changes the elements and slices of arrays.
 
-use tidewell_data::{Array, Column, Datum, Dimension, Error, Result, SqlState};
+use tidewell_data::{Array, Column, Datum, Dimension, Error, Result, SqlState, packed};
 
 use super::shape::{self, checked_count, subscript_error, upper};
 use crate::lift::Row;
@@ -9,9 +9,11 @@ use crate::lift::Row;
 pub(crate) const OPEN: i64 = i64::MIN;
 
 pub(super) fn element(mut row: Row<'_>, column: &mut Column) -> Result<()> {
-    let array = shape::decode(row.take());
-    let at = positions(&row).and_then(|indexes| offset(&array.dimensions, &indexes));
-    column.push(at.map_or(Datum::Null, |at| array.elements.get(at)));
+    let (dimensions, elements) = shape::split(row.take());
+    match positions(&row).and_then(|indexes| offset(&dimensions, &indexes)) {
+        Some(at) => _ = packed::unpack(packed::skip(elements, at), column),
+        None => column.push_null(),
+    }
     Ok(())
 }
 
