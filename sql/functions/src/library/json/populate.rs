@@ -1,19 +1,24 @@
 //! Fills records from JSON objects. The first argument gives the record's type, and the values of
-//! the fields that an object lacks.
+//! the fields that an object lacks. For a named type, the planner adds a last argument: the array of
+//! its fields' type modifiers.
 
 use tidewell_data::{
     Array, Column, Datum, Dimension, Env, Error, RecordType, Result, SqlState, TableBody,
     TableFunction, Type, Volatility, packed, record_fields,
 };
+use tidewell_plan::Expr;
 
 use super::document::{Document, Kind};
 use super::expand::expect;
 use super::{Library, TYPES};
+use crate::format::json::print;
 use crate::format::read_str;
 use crate::library::ComputedRows;
 use crate::library::array::shape::{self, MAX_DIMENSIONS, too_many_dimensions};
 use crate::lift::{Definition, Input, Row};
 use crate::routine::{Implementation, Pattern, Routine, Rule, Signature};
+use crate::types::NO_MODIFIER;
+use crate::{CastContext, apply_modifier};
 
 pub(super) fn register(library: &mut Library) {
     let names = [
@@ -63,35 +68,45 @@ fn untyped() -> Error {
         .with_hint("Call the function in the FROM clause using a column definition list.")
 }
 
-fn one(mut row: Row<'_>, column: &mut Column) -> Result<()> {
-    match (row.take(), Option::<Document<'_>>::read(&mut row), row.result) {
-        (base, Some(source), Type::Record(ty)) => {
-            record(source.readable()?, ty, base, row.env, column)
-        }
-        (base, ..) => {
-            column.push(base);
+fn one(row: Row<'_>, column: &mut Column) -> Result<()> {
+    match read(row) {
+        (Some(source), Some(template)) => record(source.readable()?, &template, column),
+        (_, template) => {
+            column.push(template.map_or(Datum::Null, |template| template.base));
             Ok(())
         }
     }
 }
 
-fn many(mut row: Row<'_>, name: &str) -> Result<Column> {
-    let (base, mut records) = (row.take(), Column::default());
-    if let (Some(source), Type::Record(ty)) = (Option::<Document<'_>>::read(&mut row), row.result) {
+fn many(row: Row<'_>, name: &str) -> Result<Column> {
+    let mut records = Column::default();
+    if let (Some(source), Some(template)) = read(row) {
         for object in expect(source, Kind::Array, name)?.readable()?.children() {
-            record(object, ty, base, row.env, &mut records)?;
+            record(object, &template, &mut records)?;
         }
     }
     Ok(records)
 }
 
-fn record(
-    source: Document<'_>,
-    ty: &RecordType,
-    base: Datum<'_>,
-    env: &Env,
-    column: &mut Column,
-) -> Result<()> {
+/// All that decides a record, but for its source.
+struct Template<'a> {
+    ty: &'a RecordType,
+    base: Datum<'a>,
+    /// One for each field, or none.
+    modifiers: Column,
+    env: &'a Env,
+}
+
+fn read(mut row: Row<'_>) -> (Option<Document<'_>>, Option<Template<'_>>) {
+    let (base, source) = (row.take(), Option::<Document<'_>>::read(&mut row));
+    let Type::Record(ty) = row.result else { return (source, None) };
+    let modifiers = row.arguments.last().filter(|last| last.ty.element().is_some());
+    let modifiers = shape::decode(modifiers.map_or(Datum::Null, |it| it.get(row.at))).elements;
+    (source, Some(Template { ty, base, modifiers, env: row.env }))
+}
+
+fn record(source: Document<'_>, template: &Template<'_>, column: &mut Column) -> Result<()> {
+    let Template { ty, base, modifiers, env } = template;
     let members = expect(source, Kind::Object, "populate_composite")?.members();
     let members: Vec<_> =
         members.map(|(key, value)| Ok((key.to_text()?, value))).collect::<Result<_>>()?;
@@ -104,7 +119,14 @@ fn record(
                 Some(&(_, source)) => value(source, ty, default, env, &mut field)?,
                 None => field.push(default),
             }
-            packed::pack(field.get(0), out);
+            match modifiers.words().get(at).map(|&modifier| modifier as i32) {
+                None | Some(NO_MODIFIER) => packed::pack(field.get(0), out),
+                Some(modifier) => {
+                    let given = Expr::literal(field.get(0).to_value(), ty.clone());
+                    let fitted = apply_modifier(given, modifier, CastContext::Assignment);
+                    packed::pack(fitted.evaluate_constant(env)?.datum(), out);
+                }
+            }
         }
         Ok(())
     })
@@ -123,8 +145,15 @@ fn value(
             column.push_null();
             Ok(())
         }
+        (Kind::String, Type::Json) => {
+            let text = source.to_text()?.unwrap_or_default();
+            column.push_with(|out| print::string(text.as_bytes(), out));
+            Ok(())
+        }
         (_, Type::Json | Type::Jsonb) => read_str(&source.to_json(), ty, env, column),
-        (kind, Type::Record(ty)) if kind != Kind::String => record(source, ty, base, env, column),
+        (kind, Type::Record(ty)) if kind != Kind::String => {
+            record(source, &Template { ty, base, modifiers: Column::default(), env }, column)
+        }
         (kind, Type::Array(element)) if kind != Kind::String => {
             let mut array = Array { dimensions: dimensions(source)?, ..Array::default() };
             elements(source, &array.dimensions, element, env, &mut array.elements)?;
