@@ -24,6 +24,19 @@ async fn text_survives_a_round_trip() {
 }
 
 #[tokio::test]
+async fn a_filtered_load_fills_in_and_checks_the_rows_that_it_keeps() {
+    const COPY: &str = "COPY t (n) FROM STDIN WHERE n <> 0";
+    let table = "CREATE TABLE t (
+        id serial, n int CHECK (n > 0), twice int GENERATED ALWAYS AS (n * 2) STORED)";
+    let (_server, connection) = TestServer::with(table).await;
+    assert_eq!(copy_in(&connection, COPY, "5\n0\n6\n").await.unwrap(), 2);
+    assert_eq!(connection.rows("SELECT * FROM t ORDER BY id").await, ["1 5 10", "3 6 12"]);
+
+    let error = server_error(copy_in(&connection, COPY, "0\n0\n-1\n").await.unwrap_err());
+    assert_eq!((error.code().code(), error.where_()), ("23514", Some("COPY t, line 3")));
+}
+
+#[tokio::test]
 async fn a_bad_line_is_named_and_changes_nothing() {
     let (_server, connection) = TestServer::with(TABLE).await;
     for (line, state, place) in [

@@ -55,8 +55,8 @@ impl CopyFormat {
             if list[..at].iter().any(|earlier| earlier.name.name == option.name.name) {
                 return Err(options::malformed(option, "conflicting or redundant options"));
             }
-            format.apply(option, fields, direction)?;
         }
+        list.iter().try_for_each(|option| format.apply(option, fields, direction))?;
         if let (Some(csv), None) = (&mut format.csv, find("escape")) {
             csv.escape = csv.quote;
         }
@@ -98,7 +98,8 @@ impl CopyFormat {
             "escape" => self.quoting(option)?.escape = single_byte(option)?,
             "encoding" => {
                 let name = options::text(option)?;
-                if !name.replace(['-', '_'], "").eq_ignore_ascii_case("utf8") {
+                // Neither needs a conversion, and input is checked to be UTF-8 all the same.
+                if !matches!(&*name.replace(['-', '_'], "").to_lowercase(), "utf8" | "sqlascii") {
                     return Err(Error::unsupported(format!("COPY in the encoding \"{name}\"")));
                 }
             }

@@ -1,9 +1,9 @@
 //! What happens to a new row before it is stored, and sets of rows by key.
 
-use std::collections::HashSet;
 use std::iter::repeat_n;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use tidewell_data::packed::{Packed, pack_row};
 use tidewell_data::{Batch, Column, Env, Error, Fault, Result, SqlState};
 use tidewell_plan::Layout;

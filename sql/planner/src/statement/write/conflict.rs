@@ -9,7 +9,6 @@ use tidewell_syntax::ast::{self, ConflictAction, ConflictTarget, Ident};
 use super::{item, rows_of, stored_items};
 use crate::bind::Binder;
 use crate::bind::expr::check_collation;
-use crate::bind::query::check_names;
 use crate::bind::scope::Clause;
 use crate::{Arbiter, ConflictUpdate, KeyRole, ObjectKind, OnConflict, Table, UniqueKey, refuse};
 
@@ -62,9 +61,7 @@ impl<'a> Binder<'a> {
             ConflictAction::Update { assignments, filter } => {
                 let name = Ident { name: "excluded".to_owned(), position: clause.position };
                 let excluded = self.target(&insert.table, table, Some(&name))?;
-                let scope = excluded.scope.into();
-                self.level.scopes.iter().try_for_each(|target| check_names(target, &scope))?;
-                self.level.scopes.push(scope);
+                self.level.scopes.push(excluded.scope.into());
                 let number = self.pool.add("conflict", Type::Int8);
                 let columns = stored.iter().chain(&excluded.stored).copied();
                 let (passed, rel) = self.drafts.pass("conflicts", columns, Some(number));

@@ -88,15 +88,17 @@ impl<'a> Binder<'a> {
         self.level.single_row = source.len() == 1;
         let mut values = vec![None; table.layout.width()];
         let mut rows = Vec::with_capacity(source.len());
+        let base = self.stacked;
         for cells in source {
-            for (cell, place) in cells.iter().zip(places) {
-                if matches!(cell.kind, ExprKind::Default) {
-                    place.check_whole_for_default()?;
-                } else {
-                    let value = self.operand(cell)?;
-                    self.give(&mut values, place, value, insert.overriding)?;
-                }
-            }
+            self.alongside(base, |binder| {
+                cells.iter().zip(places).try_for_each(|(cell, place)| {
+                    if matches!(cell.kind, ExprKind::Default) {
+                        return place.check_whole_for_default();
+                    }
+                    let value = binder.operand(cell)?;
+                    binder.give(&mut values, place, value, insert.overriding)
+                })
+            })?;
             if !self.level.set_calls.is_empty() {
                 return Ok(Given { rel: self.apply_sets(Rel::unit()), values });
             }
