@@ -1,9 +1,12 @@
-//! The names under which operators can be called as functions, such as `int4pl` and `booleq`.
+//! The names under which operators and binary formats can be called as functions, such as `int4pl`
+//! and `float8send`.
 
-use tidewell_data::{Result, Type};
+use tidewell_data::{Column, Result, Type};
 use tidewell_plan::Expr;
 
 use super::Library;
+use crate::format::write_binary;
+use crate::lift::{Definition, Row};
 use crate::resolve_operator;
 use crate::routine::{Implementation, Signature};
 
@@ -37,6 +40,17 @@ const TYPES: [Type; 8] = {
 };
 
 pub(super) fn register(library: &mut Library) {
+    let senders = "int2send int4send int8send float4send float8send numeric_send textsend boolsend";
+    for (name, ty) in senders.split(' ').zip(TYPES) {
+        let mut definition = Definition::by_row(Signature::new(&[ty], Type::Bytea), Box::new(send));
+        definition.strict = vec![0];
+        library.define(name, definition);
+    }
+    let increment = Implementation::Inline(|mut operands, _| {
+        operands.push(Expr::bigint(1));
+        apply("+", operands)
+    });
+    library.implement("numeric_inc", Signature::new(&[Type::Numeric], Type::Numeric), increment);
     for &(build, names) in NAMES {
         let compares = names.contains("bool");
         for (name, ty) in names.split(' ').zip(TYPES) {
@@ -45,6 +59,12 @@ pub(super) fn register(library: &mut Library) {
             library.implement(name, signature, Implementation::Inline(build));
         }
     }
+}
+
+fn send(mut row: Row<'_>, column: &mut Column) -> Result<()> {
+    let ty = row.arguments[0].ty;
+    column.push_with(|out| write_binary(row.take(), ty, row.env, out));
+    Ok(())
 }
 
 fn apply(symbol: &str, operands: Vec<Expr>) -> Result<Expr> {

@@ -1,5 +1,7 @@
 //! The two spellings of `bytea`: hexadecimal, and octal escapes.
 
+use std::ops::RangeInclusive;
+
 use tidewell_data::{Error, Result, SqlState};
 
 use crate::errors::invalid_parameter;
@@ -41,6 +43,17 @@ pub(crate) fn parse_escaped(text: &str) -> Result<Vec<u8>> {
         };
         bytes.push(byte);
         rest = &rest[length..];
+    }
+}
+
+/// Only the bytes in `plain` stand for themselves.
+pub(crate) fn write_escaped(bytes: &[u8], plain: RangeInclusive<u8>, out: &mut Vec<u8>) {
+    for &byte in bytes {
+        match byte {
+            b'\\' => out.extend(br"\\"),
+            _ if plain.contains(&byte) => out.push(byte),
+            _ => out.extend([b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)]),
+        }
     }
 }
 

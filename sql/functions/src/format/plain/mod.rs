@@ -55,6 +55,9 @@ pub(crate) fn write_text(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u
     match ty {
         Type::Float4 => float::write_real(datum.float(), env, out),
         Type::Oid => integer::write(datum.word(), out),
+        Type::Bytea if env.escapes_bytea => {
+            bytea::write_escaped(datum.bytes(), b' '..=b'~', out);
+        }
         Type::Bytea => {
             out.extend_from_slice(br"\x");
             bytea::write_hex(datum.bytes(), out);

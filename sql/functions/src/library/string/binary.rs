@@ -8,7 +8,7 @@ use tidewell_data::{Error, Result, SqlState, Type};
 
 use crate::errors::{check_size, invalid_parameter};
 use crate::format::plain::bytea;
-use crate::format::{append, utf8};
+use crate::format::utf8;
 use crate::library::Library;
 use crate::library::convert::typed;
 use crate::library::integer::Width;
@@ -140,16 +140,7 @@ fn encode(bytes: &[u8], encoding: &str) -> Result<String> {
                 text.extend((line.len() == BASE64_LINE_BYTES).then_some(b'\n'));
             }
         }
-        "escape" => {
-            for &byte in bytes {
-                match byte {
-                    0 | 0x80.. => append(&mut text, format_args!("\\{byte:03o}")),
-                    b'\\' => text.extend(br"\\"),
-                    _ => text.push(byte),
-                }
-                check_size(text.len())?;
-            }
-        }
+        "escape" => bytea::write_escaped(bytes, 1..=0x7F, &mut text),
         _ => return Err(unknown_encoding(encoding)),
     }
     check_size(text.len()).map(|()| String::from_utf8(text).unwrap_or_default())

@@ -2,7 +2,8 @@
 //!
 //! Perl's rule, that the first alternative to match wins, would give other answers than
 //! PostgreSQL's longest match. So only `regex-automata`'s lazy automata are used, which say where
-//! a pattern can end, and [`search`] chooses among those places.
+//! a pattern can end, and [`search`] chooses among those places. Back references, lookahead and
+//! lookbehind are left out of the automata, and checked as it chooses.
 
 mod functions;
 mod parse;

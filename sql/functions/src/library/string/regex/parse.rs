@@ -3,7 +3,7 @@
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, Look};
 use tidewell_data::{Error, Result};
 
-use super::tree::{Builder, Greed, Node, Quantifier};
+use super::tree::{Builder, Direction, Greed, Node, Quantifier};
 use super::{Flags, Regex, Syntax, invalid, too_complex};
 
 const MAX_PATTERN_BYTES: usize = 1 << 17;
@@ -45,12 +45,25 @@ const CONSTRAINTS: &[(&str, Look)] = &[
     ("[[:>:]]", Look::WordEndAscii),
 ];
 
+/// With the direction in which each looks, and whether it is negated.
+const AROUND: &[(&str, Direction, bool)] = &[
+    ("(?=", Direction::Forward, false),
+    ("(?!", Direction::Forward, true),
+    ("(?<=", Direction::Backward, false),
+    ("(?<!", Direction::Backward, true),
+];
+
 pub(super) fn parse(pattern: &str, flags: Flags) -> Result<Regex> {
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(too_complex());
     }
-    let mut parser =
-        Parser { rest: pattern, flags, closed: vec![false], nodes: Builder::default() };
+    let mut parser = Parser {
+        rest: pattern,
+        flags,
+        closed: vec![false],
+        in_constraint: false,
+        nodes: Builder::default(),
+    };
     parser.options()?;
     let root = match parser.flags.syntax {
         Syntax::Advanced => parser.alternatives(0)?,
@@ -77,6 +90,8 @@ struct Parser<'a> {
     flags: Flags,
     /// For each group by its number, whether its end has been read.
     closed: Vec<bool>,
+    /// Lookahead and lookbehind hold no groups and no back references.
+    in_constraint: bool,
     nodes: Builder,
 }
 
@@ -136,6 +151,13 @@ impl<'a> Parser<'a> {
         if let Some(&(_, look)) = ends.iter().chain(CONSTRAINTS).find(|(text, _)| self.eat(text)) {
             return Ok(Node::atom(Hir::look(look), 1));
         }
+        if let Some(&(_, direction, negated)) = AROUND.iter().find(|(text, ..)| self.eat(text)) {
+            let outer = std::mem::replace(&mut self.in_constraint, true);
+            let inner = self.alternatives(depth + 1)?;
+            self.next(OPEN_PARENTHESIS)?;
+            self.in_constraint = outer;
+            return self.nodes.around(inner, direction, negated);
+        }
         let atom = self.atom(depth)?;
         self.skip_comments();
         match self.quantifier()? {
@@ -155,7 +177,9 @@ impl<'a> Parser<'a> {
         match item {
             Item::Character(character) => Ok(self.atom_of(single(character))),
             Item::Class(class) => Ok(self.atom_of(class)),
-            Item::BackReference(group) if self.closed.get(group) == Some(&true) => {
+            Item::BackReference(group)
+                if !self.in_constraint && self.closed.get(group) == Some(&true) =>
+            {
                 let any = Hir::class(Class::Unicode(range('\0', char::MAX)));
                 Ok(Node::back_reference(group, any))
             }
@@ -164,10 +188,7 @@ impl<'a> Parser<'a> {
     }
 
     fn parenthesized(&mut self, depth: usize) -> Result<Node> {
-        if ["?=", "?!", "?<=", "?<!"].iter().any(|opening| self.eat(opening)) {
-            return Err(Error::unsupported("lookahead or lookbehind in a regular expression"));
-        }
-        let number = (!self.eat("?:")).then_some(self.closed.len());
+        let number = (!self.eat("?:") && !self.in_constraint).then_some(self.closed.len());
         self.closed.extend(number.map(|_| false));
         let inner = self.alternatives(depth + 1)?;
         self.next(OPEN_PARENTHESIS)?;

@@ -1,7 +1,7 @@
 //! Finds matches. Automata give the extent of a match, which is then divided among the pattern's
 //! parts from the left, each taking as much or as little as its greed says.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::ops::Range;
 
 use regex_automata::Anchored;
@@ -40,15 +40,10 @@ impl<'a> Search<'a> {
 
     pub(super) fn succeeds(mut self) -> Result<bool> {
         let root = &self.regex.root;
-        if root.refers_back {
+        if !root.is_exact() {
             return Ok(self.next()?.is_some());
         }
-        let mut found = false;
-        self.scan(root, Direction::Forward, Anchored::No, 0..self.text.len(), &mut |_| {
-            found = true;
-            false
-        })?;
-        Ok(found)
+        self.finds(root, Direction::Forward, Anchored::No, 0..self.text.len())
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Span>> {
@@ -61,7 +56,7 @@ impl<'a> Search<'a> {
             if !self.starts.as_ref().is_some_and(|starts| starts.contains(start)) {
                 continue;
             }
-            let mut ends = self.ends(root, start..length, !root.refers_back)?;
+            let mut ends = self.ends(root, start..length, root.is_exact())?;
             while let Some(end) = ends.take(root.greed) {
                 self.groups = vec![None; self.regex.groups + 1];
                 if self.divide(root, start..end)? {
@@ -74,7 +69,7 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
-    /// The node's automaton accepts the span, so only a back reference can fail.
+    /// The node's automaton accepts the span, so only a node that is not exact can fail.
     fn divide(&mut self, node: &Node, span: Span) -> Result<bool> {
         self.spend(START_WORK)?;
         self.groups[node.groups.clone()].fill(None);
@@ -88,6 +83,9 @@ impl<'a> Search<'a> {
                 let (a, b) = (&self.text[group], &self.text[span]);
                 a == b || (self.regex.ignores_case && a.eq_ignore_ascii_case(b))
             }),
+            Kind::Around { inner, direction, negated } => {
+                self.matches_from(inner, *direction, span.start)? != *negated
+            }
             Kind::Sequence(first, rest) => self.divide_sequence(first, rest, span)?,
             Kind::Choice(branches) => self.divide_choice(branches, span)?,
             Kind::Loop(atom, quantifier) => self.divide_loop(atom, *quantifier, span)?,
@@ -124,7 +122,9 @@ impl<'a> Search<'a> {
     /// Searches depth first for rounds that cover the span. The last round's groups remain.
     fn divide_loop(&mut self, atom: &Node, quantifier: Quantifier, span: Span) -> Result<bool> {
         let Quantifier { least, most, .. } = quantifier;
-        if span.is_empty() {
+        if matches!(atom.kind, Kind::BackReference(group) if self.groups[group].is_none()) {
+            return Ok(false);
+        } else if span.is_empty() {
             let tries = least > 0 || atom.greed != Some(Greed::Shortest);
             return Ok((tries && self.fits(atom, span)?) || least == 0);
         }
@@ -146,6 +146,35 @@ impl<'a> Search<'a> {
             }
         }
         Ok(false)
+    }
+
+    fn matches_from(&mut self, node: &Node, direction: Direction, at: usize) -> Result<bool> {
+        let span = if direction == Direction::Forward { at..self.text.len() } else { 0..at };
+        if node.is_exact() {
+            return self.finds(node, direction, Anchored::Yes, span);
+        }
+        let mut others = self.marks(node, direction, Anchored::Yes, span)?;
+        while let Some(other) = others.take(None) {
+            if self.divide(node, at.min(other)..at.max(other))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn finds(
+        &mut self,
+        node: &Node,
+        direction: Direction,
+        anchored: Anchored,
+        span: Span,
+    ) -> Result<bool> {
+        let mut found = false;
+        self.scan(node, direction, anchored, span, &mut |_| {
+            found = true;
+            false
+        })?;
+        Ok(found)
     }
 
     fn fits(&mut self, node: &Node, span: Span) -> Result<bool> {
@@ -233,7 +262,7 @@ impl<'a> Search<'a> {
 /// A set of places in the text, none before `base`.
 struct Positions {
     base: usize,
-    words: std::collections::VecDeque<u64>,
+    words: VecDeque<u64>,
 }
 
 impl Positions {

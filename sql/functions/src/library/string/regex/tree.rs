@@ -7,7 +7,7 @@ use regex_automata::MatchKind;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_syntax::hir::{Hir, Repetition};
-use tidewell_data::Result;
+use tidewell_data::{Error, Result};
 
 use super::too_complex;
 
@@ -26,20 +26,27 @@ pub(super) struct Node {
     pub(super) kind: Kind,
     pub(super) greed: Option<Greed>,
     pub(super) groups: Range<usize>,
-    pub(super) refers_back: bool,
+    refers_back: bool,
+    looks_around: bool,
     pub(super) size: usize,
     /// Its parts disagree on their greed.
     mixed: bool,
-    /// Matches all that the node does, and more if it refers back.
+    /// Matches all that the node does, and more unless it [`Self::is_exact`].
     language: Hir,
     automata: [OnceCell<Automaton>; 2],
 }
 
 pub(super) enum Kind {
-    /// Holds no group and no back reference.
+    /// Holds no group, and its automaton is exact.
     Plain,
     Group(usize, Box<Node>),
     BackReference(usize),
+    /// Takes no text, and holds if the node matches from here, or if it does not.
+    Around {
+        inner: Box<Node>,
+        direction: Direction,
+        negated: bool,
+    },
     Sequence(Box<Node>, Box<Node>),
     Choice(Vec<Node>),
     Loop(Box<Node>, Quantifier),
@@ -77,6 +84,7 @@ impl Node {
             greed: None,
             groups: 0..0,
             refers_back: false,
+            looks_around: false,
             size,
             mixed: false,
             language,
@@ -110,6 +118,11 @@ impl Node {
         Ok(cell.get_or_init(|| Automaton { dfa, cache }))
     }
 
+    pub(super) fn is_exact(&self) -> bool {
+        !self.refers_back && !self.looks_around
+    }
+
+    /// Whether it does not matter how its text is divided among its parts.
     pub(super) fn is_plain(&self) -> bool {
         self.groups.is_empty() && !self.refers_back
     }
@@ -122,6 +135,7 @@ impl Node {
             node.mixed |= part.mixed;
             node.lean(part.greed);
             node.refers_back |= part.refers_back;
+            node.looks_around |= part.looks_around;
             if node.groups.is_empty() {
                 node.groups = part.groups.clone();
             }
@@ -156,6 +170,16 @@ impl Builder {
         self.finish(node, Kind::Group(number, inner.into()))
     }
 
+    pub(super) fn around(
+        &mut self,
+        inner: Node,
+        direction: Direction,
+        negated: bool,
+    ) -> Result<Node> {
+        let node = Node { looks_around: true, ..Node::atom(Hir::empty(), 1) };
+        self.finish(node, Kind::Around { inner: inner.into(), direction, negated })
+    }
+
     pub(super) fn choice(&mut self, mut branches: Vec<Node>) -> Result<Node> {
         if branches.len() == 1 {
             return Ok(branches.remove(0));
@@ -168,7 +192,6 @@ impl Builder {
     /// Plain neighbours of one greed take their share of the text together.
     pub(super) fn sequence(&mut self, items: Vec<Node>) -> Result<Node> {
         let (mut pieces, mut run, mut greed) = (Vec::new(), Vec::new(), None);
-        let merge = |run: Vec<Node>| Node::over(&run.iter().collect::<Vec<_>>(), Hir::concat);
         for item in items {
             if item.is_plain() && !item.mixed && !clash(greed, item.greed) {
                 greed = greed.or(item.greed);
@@ -176,14 +199,15 @@ impl Builder {
                 continue;
             }
             if !run.is_empty() {
-                pieces.push(merge(std::mem::take(&mut run)));
+                pieces.push(self.merge(std::mem::take(&mut run))?);
             }
             greed = None;
             pieces.push(item);
         }
-        let last = pieces.pop_if(|_| run.is_empty());
-        let last = last.map_or_else(|| self.finish(merge(run), Kind::Plain), Ok)?;
-        pieces.into_iter().rev().try_fold(last, |rest, first| self.pair(first, rest))
+        if !run.is_empty() {
+            pieces.push(self.merge(run)?);
+        }
+        self.chain(pieces)
     }
 
     pub(super) fn repeat(&mut self, atom: Node, quantifier: Quantifier) -> Result<Node> {
@@ -200,8 +224,25 @@ impl Builder {
         if peeled == 0 {
             return self.finish(node, Kind::Loop(atom.into(), quantifier));
         }
+        if atom.looks_around {
+            return Err(Error::unsupported(
+                "repeating a capturing group with lookahead or lookbehind",
+            ));
+        }
         node.groups = 0..0;
         self.pair(node, atom)
+    }
+
+    fn merge(&mut self, run: Vec<Node>) -> Result<Node> {
+        if !run.iter().all(Node::is_exact) {
+            return self.chain(run);
+        }
+        self.finish(Node::over(&run.iter().collect::<Vec<_>>(), Hir::concat), Kind::Plain)
+    }
+
+    fn chain(&mut self, mut pieces: Vec<Node>) -> Result<Node> {
+        let last = pieces.pop().unwrap_or_else(|| Node::atom(Hir::empty(), 1));
+        pieces.into_iter().rev().try_fold(last, |rest, first| self.pair(first, rest))
     }
 
     fn pair(&mut self, first: Node, rest: Node) -> Result<Node> {
@@ -210,7 +251,7 @@ impl Builder {
     }
 
     fn finish(&mut self, mut node: Node, kind: Kind) -> Result<Node> {
-        if !node.is_plain() {
+        if !node.is_plain() || !node.is_exact() {
             node.kind = kind;
             self.branching_nodes += 1;
         }
