@@ -1,6 +1,6 @@
 //! Query levels, the names that are visible in each, and the look-up of columns.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result, SqlState, TableFunction, Type};
@@ -22,6 +22,8 @@ pub(crate) struct Level {
     pub(crate) aggregates: Vec<(ColumnId, Aggregate)>,
     pub(crate) groupings: Vec<GroupingCall>,
     pub(crate) windows: Windows,
+    /// What the columns that `USING` computes stand for.
+    pub(crate) merged: HashMap<ColumnId, Expr>,
     pub(crate) set_calls: Vec<SetCall>,
     /// It is an `INSERT` of one row of `VALUES`, which allows sets though it is no output.
     pub(crate) single_row: bool,

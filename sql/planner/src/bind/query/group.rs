@@ -230,6 +230,12 @@ impl<'a> Binder<'a> {
     fn regroup_columns(&mut self, expr: &mut Expr, groups: &mut Groups, near: usize) -> Result<()> {
         for id in expr.columns() {
             if groups.input.contains(&id) && !groups.plain.contains_key(&id) {
+                if let Some(mut value) = self.level.merged.get(&id).cloned() {
+                    self.regroup(&mut value, groups, near)?;
+                    self.charge_for(&value)?;
+                    expr.substitute(id, &value);
+                    continue;
+                }
                 self.check_dependent(id, groups, near)?;
                 let at = groups.keys.len();
                 groups.plain.insert(id, at);

@@ -123,6 +123,7 @@ impl<'a> Binder<'a> {
         };
         let id = self.plain_column(&value).unwrap_or_else(|| {
             let id = self.pool.add(sides[0].name.clone(), ty);
+            self.level.merged.insert(id, value.clone());
             link.merged.push((id, value));
             id
         });

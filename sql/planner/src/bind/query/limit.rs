@@ -96,6 +96,19 @@ pub(super) fn whole(order: Vec<SortKey<ColumnId>>, shown: &[ColumnId]) -> Top {
     Top { group: Vec::new(), order, tiebreak, limit, offset, ties: false }
 }
 
+/// The rows that `top` keeps and those that it skips: all of them, unless its counts are constants.
+pub(super) fn with_skipped(top: &Top) -> Top {
+    let none = Expr::null(Type::Int8);
+    let limit = match (top.limit.as_literal(), top.offset.as_literal()) {
+        (_, Some(Datum::Null)) if top.limit.is_constant() => top.limit.clone(),
+        (Some(Datum::Word(kept)), Some(Datum::Word(skipped))) => {
+            Expr::bigint(kept.saturating_add(skipped))
+        }
+        _ => none.clone(),
+    };
+    Top { limit, offset: none, ..top.clone() }
+}
+
 pub(super) fn top_k(input: Rel, top: Top) -> Rel {
     Rel::TopK { input: Box::new(input), top: Box::new(top) }
 }

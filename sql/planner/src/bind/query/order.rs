@@ -8,7 +8,7 @@ use tidewell_data::{Error, Result, Type};
 use tidewell_plan::{ColumnId, Expr, Rel, Top};
 use tidewell_syntax::ast::{self, Distinct, ExprKind, Literal, NullsOrder, QueryBody};
 
-use super::limit::{top_k, whole};
+use super::limit::{top_k, whole, with_skipped};
 use super::{Item, Relation, check_equality, check_width};
 use crate::bind::Binder;
 use crate::bind::scope::{Clause, ScopeTable};
@@ -124,10 +124,14 @@ impl<'a> Binder<'a> {
             return Ok(Relation { rel, items, order: Vec::new() });
         }
         let (mut computed, mut columns) = (Vec::new(), Vec::new());
-        for item in &mut items {
+        let mut postponed = Vec::new();
+        for (at, item) in items.iter_mut().enumerate() {
+            let is_key = duplicates != Duplicates::Keep || keys.iter().any(|key| key.column == at);
+            let list =
+                if item.expr.is_volatile() && !is_key { &mut postponed } else { &mut computed };
             // What still has no type is a constant, and is left for the consumer to compute.
             let typed = item.expr.ty != Type::Unknown;
-            columns.push(typed.then(|| self.item_column(item, &mut computed)));
+            columns.push(typed.then(|| self.item_column(item, list)));
         }
         rel = rel.map(computed);
         let by_column =
@@ -148,6 +152,14 @@ impl<'a> Binder<'a> {
         }
         if let Some(Top { limit, offset, ties, .. }) = counts {
             top = Top { limit, offset, ties, ..top };
+        }
+        if !postponed.is_empty() {
+            // A call such as `nextval` sees the rows in order, and none beyond the limit.
+            let mut first = with_skipped(&top);
+            first.tiebreak.retain(|column| postponed.iter().all(|(id, _)| id != column));
+            rel = top_k(rel, first).map(postponed);
+        }
+        if !top.keeps_all() {
             rel = self.limit(rel, top)?;
         }
         Ok(Relation { rel, items, order })
