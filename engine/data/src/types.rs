@@ -73,6 +73,8 @@ pub struct EnumType {
 pub struct NamedType {
     pub name: String,
     pub oid: u32,
+    /// For a record, the modifier of each field, which its values are made to fit.
+    pub modifiers: Vec<i32>,
 }
 
 impl Type {

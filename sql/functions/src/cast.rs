@@ -117,7 +117,9 @@ fn only_names_record(from: &Type, to: &Type, context: CastContext) -> bool {
 fn cast_members(expr: Expr, to: &Type, context: CastContext) -> Result<Expr> {
     Ok(if is_call_of("row", &expr) {
         let fields = expr.args.into_iter().zip(field_types(to));
-        let fields = fields.map(|(field, ty)| cast(field, ty, context));
+        let fields = fields.enumerate().map(|(at, (field, ty))| {
+            Ok(apply_modifier(cast(field, ty, context)?, composite::modifier(to, at), context))
+        });
         composite::row_of(fields.collect::<Result<_>>()?, to.clone())
     } else if is_free(&expr.ty, to) {
         expr.retype(to.clone())
@@ -132,6 +134,7 @@ fn is_free(from: &Type, to: &Type) -> bool {
         (Type::Array(from), Type::Array(to)) => is_free(from, to),
         (Type::Record(_), Type::Record(_)) => {
             field_types(from).zip(field_types(to)).all(|(from, to)| is_free(from, to))
+                && (0..field_types(to).len()).all(|at| composite::modifier(to, at) == NO_MODIFIER)
         }
         _ => from == to || library().cast_between(from, to).is_some_and(|it| it.function.is_none()),
     }

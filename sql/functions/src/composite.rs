@@ -2,13 +2,14 @@
 //!
 //! Each casts its operands as needed. A parameter should be given its type first.
 
-use tidewell_data::{Array, Datum, Error, Result, SqlState, Type, Value};
+use tidewell_data::{Array, Datum, Error, RecordType, Result, SqlState, Type, Value};
 use tidewell_plan::{Expr, Op};
 
 use crate::CastContext::{Assignment, Explicit, Implicit};
 use crate::library::array::shape::{MAX_DIMENSIONS, too_many_dimensions};
 use crate::library::library;
-use crate::{can_cast, cast, common_type, resolve_operator};
+use crate::types::NO_MODIFIER;
+use crate::{apply_modifier, can_cast, cast, common_type, resolve_operator};
 
 /// How deeply records may nest. Each level doubles the quotes in their text.
 const MAX_NESTING: usize = 16;
@@ -116,7 +117,9 @@ pub fn every_field_is(record: Expr, null: bool) -> Expr {
 /// The record with one field changed. The fields of a NULL record count as NULL.
 pub fn assign_field(record: Expr, name: &str, value: Expr) -> Result<Expr> {
     let (at, ty) = find_field(&record.ty, name)?;
-    let (value, ty) = (assigned(value, &ty, "subfield")?, record.ty.clone());
+    let value = assigned(value, &ty, "subfield")?;
+    let (value, ty) =
+        (apply_modifier(value, modifier(&record.ty, at), Assignment), record.ty.clone());
     Ok(internal("assign_field", vec![record, Expr::bigint(at as i64), value], ty))
 }
 
@@ -198,6 +201,15 @@ pub fn quantified(
 pub(crate) fn field_types(ty: &Type) -> impl ExactSizeIterator<Item = &Type> {
     let fields = if let Type::Record(record) = ty { &record.fields[..] } else { &[] };
     fields.iter().map(|(_, ty)| ty)
+}
+
+/// That of one field of a record.
+pub(crate) fn modifier(record: &Type, at: usize) -> i32 {
+    if let Type::Record(of) = record { field_modifier(of, at) } else { NO_MODIFIER }
+}
+
+pub(crate) fn field_modifier(of: &RecordType, at: usize) -> i32 {
+    of.named.as_ref().and_then(|named| named.modifiers.get(at).copied()).unwrap_or(NO_MODIFIER)
 }
 
 pub(crate) fn is_anonymous(ty: &Type) -> bool {

@@ -68,7 +68,7 @@ fn overloads_resolve() {
         greatest 1::int4 a::text => 42804
         no_such_function => 42883
         xpath_exists a b => 0A000
-        substring a1 1 => 0A000
+        substring a1 1 => 1::text
         abs 1::money => 0A000
         abs 1::no_such_type => 42704",
     );

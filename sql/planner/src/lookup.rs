@@ -30,7 +30,9 @@ impl<'a> Context<'a> {
 
     /// The enum, composite type or row type of this name. Built-in types come before it.
     pub(crate) fn user_type(&self, name: &Name) -> Result<Option<Type>> {
-        Ok(self.find(name)?.and_then(|object| object.as_type()))
+        let ty = self.find(name)?.and_then(|object| object.as_type());
+        ty.iter().try_for_each(tidewell_functions::composite::check_nesting)?;
+        Ok(ty)
     }
 
     pub(crate) fn find(&self, name: &Name) -> Result<Option<&'a Arc<Object>>> {

@@ -109,8 +109,9 @@ impl Object {
         if let ObjectKind::Enum(ty) = &self.kind {
             return Some(ty.clone());
         }
-        let fields = self.fields()?.into_iter().map(|field| (field.name, field.ty)).collect();
-        let named = Some(named_type(self.id, &self.name));
+        let (fields, modifiers) =
+            self.fields()?.into_iter().map(|field| ((field.name, field.ty), field.typmod)).unzip();
+        let named = Some(NamedType { modifiers, ..named_type(self.id, &self.name) });
         Some(Type::Record(Arc::new(RecordType { named, fields })))
     }
 
@@ -144,7 +145,7 @@ impl Object {
 /// Each object has two OIDs: one for its type, and one for arrays of that.
 pub(crate) fn named_type(id: ArrangementId, name: &str) -> NamedType {
     let oid = (id.0 as u32).wrapping_mul(2).wrapping_add(FIRST_USER_OID);
-    NamedType { name: name.to_owned(), oid }
+    NamedType { name: name.to_owned(), oid, modifiers: Vec::new() }
 }
 
 /// Adds the objects that define `ty`, or the types inside it.

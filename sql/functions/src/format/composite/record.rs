@@ -3,7 +3,9 @@
 use tidewell_data::{Column, Env, Error, RecordType, Result, SqlState, packed, record_fields};
 
 use super::{Message, needs_quotes, quote, read_item, send_integer, send_item};
+use crate::composite::field_modifier;
 use crate::format;
+use crate::library::array::convert::fit;
 use crate::types::info;
 
 pub(super) fn read_text(text: &str, of: &RecordType, env: &Env, column: &mut Column) -> Result<()> {
@@ -24,11 +26,10 @@ pub(super) fn read_text(text: &str, of: &RecordType, env: &Env, column: &mut Col
         rest = after;
     }
     match rest {
-        b")" => push(&fields, column),
-        [b')', ..] => return Err(malformed("Junk after right parenthesis.")),
-        _ => return Err(malformed("Too many columns.")),
+        b")" => push(fields, of, env, column),
+        [b')', ..] => Err(malformed("Junk after right parenthesis.")),
+        _ => Err(malformed("Too many columns.")),
     }
-    Ok(())
 }
 
 pub(super) fn write_text(bytes: &[u8], of: &RecordType, env: &Env, out: &mut Vec<u8>) {
@@ -66,8 +67,7 @@ pub(super) fn read_binary(
         message.item(ty, env, field)?;
     }
     message.end()?;
-    push(&fields, column);
-    Ok(())
+    push(fields, of, env, column)
 }
 
 pub(super) fn write_binary(bytes: &[u8], of: &RecordType, env: &Env, out: &mut Vec<u8>) {
@@ -106,6 +106,11 @@ fn unquote(mut rest: &[u8]) -> Option<(Vec<u8>, &[u8])> {
     }
 }
 
-fn push(fields: &[Column], column: &mut Column) {
-    column.push_with(|out| fields.iter().for_each(|field| packed::pack(field.get(0), out)));
+fn push(fields: Vec<Column>, of: &RecordType, env: &Env, column: &mut Column) -> Result<()> {
+    column.try_push_with(|out| {
+        for (at, field) in fields.into_iter().enumerate() {
+            packed::pack(fit(field, &of.fields[at].1, field_modifier(of, at), env)?.get(0), out);
+        }
+        Ok(())
+    })
 }

@@ -4,7 +4,7 @@ use crate::format::{parse, read_binary, write_binary};
 
 #[test]
 fn binary_forms_are_those_of_postgresql() {
-    let named = Some(NamedType { name: "pair".into(), oid: 20_000 });
+    let named = Some(NamedType { name: "pair".into(), oid: 20_000, modifiers: Vec::new() });
     let fields = vec![("n".into(), Type::Int4), ("s".into(), Type::Text)];
     let pair = Type::Record(RecordType { named, fields }.into());
     for (text, ty, expected) in [

@@ -5,9 +5,11 @@ use tidewell_plan::{ColumnId, Expr};
 
 use super::{Step, shape};
 use crate::CastContext::{Assignment, Explicit};
+use crate::composite::{field_types, modifier};
 use crate::library::Library;
 use crate::lift::{Definition, Row};
 use crate::routine::{Pattern, Signature};
+use crate::types::NO_MODIFIER;
 use crate::{apply_modifier, cast};
 
 pub(super) fn register(library: &mut Library) {
@@ -21,6 +23,14 @@ pub(super) fn register(library: &mut Library) {
             Definition::strict(Signature::of(vec![Pattern::Any; count], Pattern::Any), step);
         library.define_internal(name, definition.with_volatility(Volatility::Stable));
     }
+}
+
+/// Applies a modifier as an assignment does.
+pub(crate) fn fit(values: Column, ty: &Type, modifier: i32, env: &Env) -> Result<Column> {
+    if modifier == NO_MODIFIER {
+        return Ok(values);
+    }
+    map(values, &apply_modifier(each(ty), modifier, Assignment), env)
 }
 
 fn cast_elements(mut row: Row<'_>, column: &mut Column) -> Result<()> {
@@ -40,11 +50,13 @@ fn fit_elements(mut row: Row<'_>, column: &mut Column) -> Result<()> {
 }
 
 fn cast_fields(mut row: Row<'_>, column: &mut Column) -> Result<()> {
-    let types = crate::composite::field_types(row.arguments[0].ty);
-    let types = types.zip(crate::composite::field_types(row.result));
+    let types = field_types(row.arguments[0].ty);
+    let types = types.zip(field_types(row.result));
     column.try_push_with(|out| {
-        for (field, (from, to)) in record_fields(row.take().bytes()).into_iter().zip(types) {
-            packed::pack(map(field, &cast(each(from), to, Explicit)?, row.env)?.get(0), out);
+        let fields = record_fields(row.take().bytes()).into_iter().zip(types);
+        for (at, (field, (from, to))) in fields.enumerate() {
+            let field = map(field, &cast(each(from), to, Explicit)?, row.env)?;
+            packed::pack(fit(field, to, modifier(row.result, at), row.env)?.get(0), out);
         }
         Ok(())
     })

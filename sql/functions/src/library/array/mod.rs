@@ -1,7 +1,7 @@
 //! Arrays, records and enums.
 
 mod change;
-mod convert;
+pub(crate) mod convert;
 mod enums;
 mod inspect;
 mod quantified;
