@@ -81,7 +81,9 @@ impl Settings {
     pub(super) fn env(&self) -> Env {
         let digits = self.current.texts[const { known("extra_float_digits") }].parse::<i8>();
         let dropped_float_digits = digits.ok().filter(|it| *it <= 0).map(i8::unsigned_abs);
-        Env { calendar: self.current.calendar.clone(), dropped_float_digits, ..Env::default() }
+        let escapes_bytea = self.current.texts[const { known("bytea_output") }] == "escape";
+        let calendar = self.current.calendar.clone();
+        Env { calendar, dropped_float_digits, escapes_bytea, ..Env::default() }
     }
 
     pub(super) fn is_read_only(&self) -> bool {

@@ -19,6 +19,7 @@ pub(super) struct Setting {
 #[rustfmt::skip]
 pub(super) const SETTINGS: &[Setting] = &[
     new("application_name", "", Any, "The client's name for itself.").reported(),
+    new("bytea_output", "hex", one_of(&["hex", "escape"]), "How bytea values print."),
     new("check_function_bodies", "on", Flag, "Whether CREATE FUNCTION checks the body."),
     new("client_encoding", "UTF8", Encoding, "The encoding of the client's text.").reported(),
     new("client_min_messages", "notice", LEVEL, "The least severe message that is sent."),

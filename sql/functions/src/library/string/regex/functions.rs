@@ -78,6 +78,8 @@ pub(crate) fn register(library: &mut Library) {
 }
 
 type Body = fn(&Request<'_>, &mut Column) -> Result<()>;
+/// Takes a match and its groups.
+type Visit<'a> = dyn FnMut(Span, &[Option<Span>]) -> Result<()> + 'a;
 type SetBody = fn(&Request<'_>) -> Result<Pieces>;
 
 /// What an argument after the text and the pattern means.
@@ -165,10 +167,7 @@ impl<'a> Request<'a> {
         Search::new(&self.regex, self.text, self.from)
     }
 
-    fn each_wanted(
-        &self,
-        visit: &mut dyn FnMut(Span, &[Option<Span>]) -> Result<()>,
-    ) -> Result<()> {
+    fn each_wanted(&self, visit: &mut Visit<'_>) -> Result<()> {
         let mut search = self.search();
         let mut count = 0;
         while (self.nth == 0 || count < self.nth)
