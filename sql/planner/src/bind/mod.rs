@@ -38,7 +38,7 @@ pub(crate) struct Binder<'a> {
     subquery_sizes: HashMap<ColumnId, usize>,
     pub(crate) drafts: crate::statement::Drafts<'a>,
     added_nodes: usize,
-    stacked: usize,
+    pub(crate) stacked: usize,
     query_depth: usize,
 }
 
@@ -123,6 +123,14 @@ impl<'a> Binder<'a> {
             return Err(too_complex(detail));
         }
         Ok(())
+    }
+
+    /// Binds one of several parts that stand side by side, each on `base` stacked operators.
+    pub(crate) fn alongside<T>(&mut self, base: usize, bind: impl FnOnce(&mut Self) -> T) -> T {
+        let tallest = std::mem::replace(&mut self.stacked, base);
+        let result = bind(self);
+        self.stacked = self.stacked.max(tallest);
+        result
     }
 
     /// Accounts for a copy of `expr`.

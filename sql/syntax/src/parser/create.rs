@@ -272,7 +272,15 @@ fn recursive_view_query(view: &Name, columns: Vec<Ident>, body: Box<Query>) -> B
     let position = view.position;
     let name = Ident { name: view.name.clone(), position };
     let body = Dml::Query(body);
-    let cte = Cte { name, columns, column_types: Vec::new(), materialized: None, body, search: None, cycle: None };
+    let cte = Cte {
+        name,
+        columns,
+        column_types: Vec::new(),
+        materialized: None,
+        body,
+        search: None,
+        cycle: None,
+    };
     let select = select_all_from(Name::bare(view.name.clone(), position));
     let mut query = bare_query(QueryBody::Select(select), position);
     query.with = Some(With { kind: WithKind::Recursive, ctes: vec![cte], position });

@@ -30,13 +30,7 @@ const PARAMETER_NAMES: &[(&str, &[&str])] = &[
 ];
 
 /// The functions whose last parameter repeats.
-const VARIADIC: &[&str] = &[
-    "concat",
-    "concat_ws",
-    "format",
-    "num_nonnulls",
-    "num_nulls",
-];
+const VARIADIC: &[&str] = &["concat", "concat_ws", "format", "num_nonnulls", "num_nulls"];
 
 impl<'a> Binder<'a> {
     pub(crate) fn arguments(&mut self, call: &'a ast::Call) -> Result<Vec<Operand>> {
@@ -46,7 +40,10 @@ impl<'a> Binder<'a> {
                 "cannot pass more than {MAX_ARGUMENTS} arguments to a function"
             );
         }
-        let mut operands = self.operands(&call.args)?;
+        let mut operands = match sequence_name(call) {
+            Some(name) => [vec![self.operand(name)?], self.operands(&call.args[1..])?].concat(),
+            None => self.operands(&call.args)?,
+        };
         if !call.named_args.is_empty() {
             self.place_named(call, &mut operands)?;
         }
@@ -112,4 +109,11 @@ fn known_elements(array: &Expr) -> Option<Vec<Expr>> {
     }
     let flat = array.args.iter().all(|arg| arg.ty == *element);
     (is_call_of("array", array) && flat).then(|| array.args.clone())
+}
+
+/// The name in `nextval('name'::regclass)`, which is how dumps write it.
+fn sequence_name(call: &ast::Call) -> Option<&ast::Expr> {
+    let ast::ExprKind::Cast { operand, to } = &call.args.first()?.kind else { return None };
+    let takes_sequence = ["nextval", "currval", "setval"].contains(&&*call.name.name);
+    (takes_sequence && to.name.name == "regclass" && !to.array).then_some(operand)
 }

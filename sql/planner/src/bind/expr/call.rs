@@ -1,8 +1,8 @@
 //! Calls of functions, and the choice among their kinds.
 
-use tidewell_data::{Error, Result};
+use tidewell_data::{Error, Result, Type, Value};
 use tidewell_functions::{
-    CastContext, Resolved, can_cast, function_names, is_aggregate, is_set_returning,
+    CastContext, Resolved, can_cast, composite, function_names, is_aggregate, is_set_returning,
     resolve_function, types,
 };
 use tidewell_plan::Expr;
@@ -10,6 +10,7 @@ use tidewell_syntax::ast;
 
 use super::type_name::is_built_in;
 use super::window::is_window_function;
+use crate::Field;
 use crate::bind::Binder;
 use crate::suggest::closest;
 
@@ -47,10 +48,32 @@ impl<'a> Binder<'a> {
         let types: Vec<_> = operands.iter().map(|operand| operand.expr.ty.clone()).collect();
         let name =
             if is_built_in(&call.name) { call.name.name.clone() } else { call.name.to_string() };
-        let name = call.variadic.then(|| tidewell_functions::variadic_name(&name)).flatten().unwrap_or(name);
-        let resolved = resolve_function(&name, &types).map_err(|error| suggest(error, &name))?;
-        let args = self.cast_all(operands, &resolved.arguments)?;
+        let name = call
+            .variadic
+            .then(|| tidewell_functions::variadic_name(&name))
+            .flatten()
+            .unwrap_or(name);
+        let mut resolved =
+            resolve_function(&name, &types).map_err(|error| suggest(error, &name))?;
+        let mut args = self.cast_all(operands, &resolved.arguments)?;
+        if name.contains("_populate_record")
+            && let Some(modifiers) = self.field_modifiers(&resolved.result)?
+        {
+            resolved.arguments.push(modifiers.ty.clone());
+            args.push(modifiers);
+        }
         Ok((resolved, args))
+    }
+
+    /// The array of the type modifiers of a named record's fields, which its type does not hold.
+    fn field_modifiers(&self, record: &Type) -> Result<Option<Expr>> {
+        let mut objects = self.context.catalog.objects();
+        let owner = objects.find(|object| object.as_type().as_ref() == Some(record));
+        let modifier = |field: Field| Expr::literal(Value::Word(field.typmod.into()), Type::Int4);
+        (owner.and_then(|object| object.fields()))
+            .map(|fields| fields.into_iter().map(modifier).collect())
+            .map(|modifiers| composite::array(modifiers, Some(&Type::Int4.array())))
+            .transpose()
     }
 }
 

@@ -34,8 +34,11 @@ fn own_name(expr: &Expr) -> Option<&str> {
         ExprKind::Row { .. } => Some("row"),
         ExprKind::Subquery(query) => Some(first_name(query)),
         ExprKind::Indirection { base, steps } => {
-            let field = |step| if let &Step::Field(ref name) = step { Some(name) } else { None };
-            steps.iter().rev().find_map(field).map(|it| &*it.name).or_else(|| own_name(base))
+            let field = steps.iter().rev().find_map(|step| match step {
+                Step::Field(field) => Some(&*field.name),
+                _ => None,
+            });
+            field.or_else(|| own_name(base))
         }
         _ => None,
     }

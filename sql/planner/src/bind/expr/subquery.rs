@@ -110,7 +110,10 @@ impl<'a> Binder<'a> {
         }
         let all = quantified.quantifier == Quantifier::All;
         let kind = SubqueryKind::Any(negate_if(all, test));
-        Ok(negate_if(all, self.stand_in(output, kind, self.size() - before)))
+        let found = self.stand_in(output, kind, self.size() - before);
+        // Telling false from NULL reads the subquery a second time.
+        self.charge_for(&found)?;
+        Ok(negate_if(all, found))
     }
 
     /// `ARRAY(query)`.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tidewell_data::{Result, Type};
+use tidewell_data::{Error, Result};
 use tidewell_plan::{ColumnId, Expr, Rel, Source};
 use tidewell_syntax::ast::{self, FromItem};
 
@@ -53,6 +53,7 @@ impl<'a> Binder<'a> {
             ObjectKind::View(view) | ObjectKind::MaterializedView(view) => {
                 self.read(source, &view.fields)?
             }
+            ObjectKind::Sequence(_) => return Err(Error::unsupported("reading a sequence")),
             _ => fail!(WRONG_OBJECT_TYPE, "cannot read {} \"{}\"", object.noun(), object.name),
         };
         self.reads.insert(object.id);

@@ -128,10 +128,15 @@ pub(super) fn check_no_traversal(cte: &ast::Cte) -> Result<()> {
 /// With the clauses, neither term may be a set operation.
 pub(super) fn check_terms(cte: &ast::Cte, terms: [&ast::Query; 2]) -> Result<()> {
     let is_compound = |term: &ast::Query| matches!(term.body, QueryBody::SetOperation { .. });
-    if !added_names(cte).is_empty() && terms.into_iter().any(is_compound) {
-        return Err(Error::unsupported("SEARCH or CYCLE over more than two terms"));
+    match terms.map(is_compound) {
+        _ if added_names(cte).is_empty() => Ok(()),
+        [true, _] => Err(Error::unsupported("SEARCH or CYCLE over more than two terms")),
+        [_, true] => fail!(
+            SYNTAX_ERROR,
+            "with a SEARCH or CYCLE clause, the right side of the UNION must be a SELECT"
+        ),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 fn added_names(cte: &ast::Cte) -> Vec<&Ident> {

@@ -12,7 +12,8 @@ use crate::bind::scope::Clause;
 impl<'a> Binder<'a> {
     pub(super) fn values(&mut self, source: &'a [Vec<ast::Expr>]) -> Result<Relation> {
         self.level.clause = Clause::Scalar("VALUES");
-        let bound = source.iter().map(|row| self.row_fields(row));
+        let base = self.stacked;
+        let bound = source.iter().map(|row| self.alongside(base, |binder| binder.row_fields(row)));
         let bound = bound.collect::<Result<Vec<_>>>()?;
         let width = check_lengths(source, bound.iter().map(Vec::len))?;
         check_width(width)?;

@@ -104,7 +104,8 @@ impl<'a> Binder<'a> {
         let found = self.ctes.iter().rposition(|cte| cte.source.name.name == name.name);
         let Some(at) = found.filter(|_| name.schema.is_none()) else { return Ok(None) };
         self.bind_pending(at)?;
-        if self.ctes[at].source.body.returning().is_some_and(<[_]>::is_empty) {
+        let Cte { source, state, .. } = &self.ctes[at];
+        if matches!(state, State::Ready(_)) && source.body.returning() == Some(&[]) {
             fail!(FEATURE_NOT_SUPPORTED, "WITH query \"{name}\" does not have a RETURNING clause");
         }
         let local = match &self.ctes[at].state {
