@@ -116,7 +116,7 @@ impl Reader<'_> {
             let label = if *kind == Kind::Word { None } else { self.it.label.take() };
             let found = match (kind, label) {
                 (Kind::Word, _) => self.word(text)?,
-                (Kind::Signed, _) => self.it.offset(text)?,
+                (Kind::Signed, None) => self.it.offset(text)?,
                 (Kind::Time, None | Some(Word::TimeFollows)) => {
                     self.it.clock = tokens::clock(text)?;
                     self.it.clock.time().map(|_| TIME).ok_or(Problem::Field)?
@@ -317,6 +317,7 @@ impl Fields {
 
     fn labelled(&mut self, unit: Unit, text: &str) -> Parsed<Seen> {
         let (value, rest) = integer(text)?;
+        require(self.special.is_none())?;
         require(rest.is_empty() || matches!(unit, Unit::Second | Unit::Julian))?;
         let (slot, part) = match unit {
             Unit::Year => (&mut self.civil.year, YEAR),
@@ -397,6 +398,7 @@ impl Fields {
 
     fn moment(self) -> Parsed<(Date, i64, Option<NamedZone>)> {
         if let Some(date) = self.special {
+            require(self.year != YearForm::Computed)?;
             return Ok((date, 0, Some(NamedZone::Offset(0))));
         }
         require(self.has(DATE))?;

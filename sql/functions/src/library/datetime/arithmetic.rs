@@ -86,7 +86,7 @@ pub(super) fn add_in(mut at: Instant, by: Interval, zone: &Zone) -> Result<Insta
     at.0.plus(by.micros).map(Instant)
 }
 
-pub(super) fn divide(interval: Interval, divisor: f64) -> Result<Interval> {
+fn divide(interval: Interval, divisor: f64) -> Result<Interval> {
     if divisor == 0.0 { Err(division_by_zero()) } else { scale(interval, &|part| part / divisor) }
 }
 

@@ -8,16 +8,16 @@ mod extract;
 mod from_char;
 pub(crate) mod literal;
 mod series;
-mod sum;
 mod template;
 mod to_char;
 mod truncate;
 
-use tidewell_data::{Column, Datum, Result, Type};
+use tidewell_data::{Column, Datum, Error, Result, Type};
 
 use super::Library;
 use crate::format::datetime::value::{Date, Instant, Interval, Time, Timestamp};
 use crate::lift::{Definition, Input, Output, Row};
+use crate::routine::{Implementation, Signature};
 
 pub(super) fn register(library: &mut Library) {
     arithmetic::register(library);
@@ -28,9 +28,19 @@ pub(super) fn register(library: &mut Library) {
     from_char::register(library);
     literal::register(library);
     series::register(library);
-    sum::register(library);
     to_char::register(library);
     truncate::register(library);
+
+    // These give a `timetz`.
+    let refuse = |_, _: &Type| Err(Error::unsupported("type time with time zone"));
+    for (name, parameters) in [
+        ("current_time", &[][..]),
+        ("current_time", &[Type::Int4]),
+        ("timezone", &[Type::Text, Type::Time]),
+    ] {
+        let signature = Signature::new(parameters, Type::Time);
+        library.implement(name, signature, Implementation::Inline(refuse));
+    }
 }
 
 macro_rules! stored {

@@ -3,11 +3,11 @@
 use std::cmp::Ordering;
 
 use tidewell_data::calendar::Zone;
-use tidewell_data::{Column, Generator, TableBody, TableFunction, Type};
+use tidewell_data::{Column, Error, Generator, TableBody, TableFunction, Type};
 
 use super::arithmetic::add_in;
 use crate::errors::invalid_parameter;
-use crate::format::datetime::value::{Instant, Interval, Timestamp};
+use crate::format::datetime::value::{DAY, HOUR, Instant, Interval, Timestamp};
 use crate::library::Library;
 use crate::routine::{Routine, Signature};
 
@@ -28,12 +28,22 @@ pub(super) fn register(library: &mut Library) {
                 return Err(invalid_parameter("step size cannot equal zero"));
             } else if !start.is_finite() && series.includes(Instant(start)) {
                 return Err(invalid_parameter("a series that starts at infinity has no end"));
+            } else if !always_advances(step) {
+                return Err(Error::unsupported("a step whose direction depends on the date"));
             }
             Ok(Box::new(series))
         });
         let function = TableFunction { id: signature.id(name), name, body };
         library.add(name, signature, Routine::Table(function));
     }
+}
+
+/// With mixed signs, as in `1 month -29 days`, a series could go round for ever.
+fn always_advances(step: Interval) -> bool {
+    let parts @ [months, ..] = step.wide().map(|part| part * step.span().signum());
+    // A month may be two days short of 30 or one over, and clocks may change by two hours.
+    let doubt = 3 * months.abs() * i128::from(DAY) + i128::from(2 * HOUR);
+    parts.iter().all(|part| *part >= 0) || step.span().abs() > doubt
 }
 
 #[derive(Default)]

@@ -65,7 +65,7 @@ impl Subject {
             Code::YearWithComma => format!("{},{:03}", number / 1000, number % 1000),
             Code::Fraction(_) | Code::ZoneMinute => format!("{number:0width$}"),
             _ if field.compact => number.to_string(),
-            Code::Day | Code::DayOfYear => format!("{number:0width$}"),
+            Code::Day | Code::DayOfYear | Code::WeekOfYear => format!("{number:0width$}"),
             _ => format!("{number:0width$}", width = width + usize::from(number < 0)),
         };
         if let Some(ordinal) = field.ordinal {
