@@ -54,7 +54,10 @@ impl<'a> Binder<'a> {
                 self.read(source, &view.fields)?
             }
             ObjectKind::Sequence(_) => return Err(Error::unsupported("reading a sequence")),
-            _ => fail!(WRONG_OBJECT_TYPE, "cannot read {} \"{}\"", object.noun(), object.name),
+            ObjectKind::Composite(_) | ObjectKind::Enum(_) => {
+                fail!(WRONG_OBJECT_TYPE, "\"{}\" is a type", object.name)
+            }
+            _ => fail!(WRONG_OBJECT_TYPE, "\"{}\" is an index", object.name),
         };
         self.reads.insert(object.id);
         table.name.clone_from(&object.name);
