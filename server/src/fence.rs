@@ -24,6 +24,10 @@ impl Fences {
         }
     }
 
+    pub(crate) fn is_closed(&self, table: ArrangementId) -> bool {
+        self.0.read().get(&table) == Some(&CLOSED)
+    }
+
     /// For an arrangement that has been dropped. It waits for no commit unless there is a fence.
     pub(crate) fn forget(&self, id: ArrangementId) {
         if self.0.read().contains_key(&id) {

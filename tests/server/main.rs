@@ -6,6 +6,7 @@
 mod comparison;
 mod concurrency;
 mod copy;
+mod definitions;
 mod interruption;
 mod protocol;
 mod psql;

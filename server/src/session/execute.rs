@@ -93,6 +93,9 @@ impl Session {
     pub(super) fn run(&mut self, prepared: &Prepared, env: &Env) -> Result<Reply> {
         loop {
             let compiled = self.compile(prepared)?;
+            if self.await_alteration(&compiled.work)? {
+                continue;
+            }
             match self.start(&compiled, env) {
                 // Perhaps only an index has been dropped, and another plan needs none.
                 Err(error)

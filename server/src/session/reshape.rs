@@ -5,13 +5,31 @@ use std::sync::Arc;
 use tidewell_data::{Batch, Column, Datum, Env, Error, Result, Value};
 use tidewell_dataflow::Uniqueness;
 use tidewell_plan::{ArrangementId, Expr, Mode, Query};
-use tidewell_planner::Filling;
+use tidewell_planner::{Filling, Table, Work};
 
 use super::Session;
 use super::ddl::Undo;
 use super::write::rows::{check_size, expand};
+use crate::lock::Resource;
 
 impl Session {
+    /// Waits for the end of another transaction that is altering a table that `work` writes.
+    /// Returns whether there was one, in which case the plan may be out of date.
+    pub(super) fn await_alteration(&mut self, work: &Work) -> Result<bool> {
+        let is_closed = |table: &Table| self.database.fences.is_closed(table.id);
+        let must_wait = match work {
+            _ if self.transaction.change.is_some() => false,
+            Work::Write(write) => write.changes().any(|change| is_closed(&change.table)),
+            Work::CopyIn(copy) => is_closed(&copy.table),
+            _ => false,
+        };
+        if must_wait {
+            drop(self.database.locks.acquire(Resource::Catalog, &self.cancel)?);
+            self.begin_planning();
+        }
+        Ok(must_wait)
+    }
+
     /// Fills a new table, whose first stored column is its row id. Returns the number of rows.
     pub(super) fn load(&mut self, table: ArrangementId, query: Query, env: &Env) -> Result<u64> {
         let plan = Arc::new(self.optimize(query, Mode::Once));

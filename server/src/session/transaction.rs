@@ -97,6 +97,10 @@ impl Session {
         self.statement_start = super::facts::now();
         self.transaction.started.get_or_insert(self.statement_start);
         self.transaction.company = company;
+        self.begin_planning();
+    }
+
+    pub(super) fn begin_planning(&mut self) {
         if self.transaction.writes.is_empty() {
             self.transaction.planned_since = self.database.catalog().version();
         }
