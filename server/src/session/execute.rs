@@ -96,7 +96,10 @@ impl Session {
             if self.await_alteration(&compiled.work)? {
                 continue;
             }
-            match self.start(&compiled, env) {
+            // The plan may draw on a sequence that is newer than the statement.
+            let is_newer = compiled.catalog_version != self.statement_catalog;
+            let renewed = is_newer.then(|| self.env(env.parameters.clone()));
+            match self.start(&compiled, renewed.as_ref().unwrap_or(env)) {
                 // Perhaps only an index has been dropped, and another plan needs none.
                 Err(error)
                     if error.state == SqlState::UNDEFINED_TABLE

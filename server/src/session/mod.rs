@@ -50,6 +50,8 @@ pub(crate) struct Session {
     notices: Vec<Notice>,
     /// As a value of `timestamptz`.
     statement_start: i64,
+    /// The version of the catalog when the statement began.
+    statement_catalog: u64,
     snapshots: settings::Snapshots,
     drawn: Arc<Mutex<facts::Drawn>>,
     temporary_schema: Arc<str>,
@@ -68,6 +70,7 @@ impl Session {
             transaction: transaction::Transaction::default(),
             notices: Vec::new(),
             statement_start: facts::now(),
+            statement_catalog: 0,
             snapshots: settings::Snapshots::default(),
             drawn: Arc::default(),
             temporary_schema: temporary::new_schema_name(),

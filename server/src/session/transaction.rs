@@ -96,6 +96,7 @@ impl Session {
     pub(super) fn begin_statement(&mut self, company: Company) {
         self.statement_start = super::facts::now();
         self.transaction.started.get_or_insert(self.statement_start);
+        self.statement_catalog = self.catalog().version();
         self.transaction.company = company;
         self.begin_planning();
     }

@@ -83,7 +83,7 @@ pub enum SubscribeSource {
     /// An arrangement whose layout has exactly the columns wanted.
     Arrangement(ArrangementId),
     /// Needs a dataflow of its own for as long as the subscription lasts.
-    Query(Query),
+    Query(Box<Query>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -43,10 +43,10 @@ impl<'a> Binder<'a> {
         fields.extend(relation.fields());
         let source = match arranged {
             Some(id) => SubscribeSource::Arrangement(id),
-            None => SubscribeSource::Query(check_maintainable(
+            None => SubscribeSource::Query(Box::new(check_maintainable(
                 self.finish(relation)?,
                 "a subscription",
-            )?),
+            )?)),
         };
         let reads = self.reads.iter().copied().collect();
         Ok(Subscribe { source, fields, reads, snapshot, progress, tail })
