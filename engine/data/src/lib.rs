@@ -25,8 +25,8 @@ pub mod wire;
 
 pub use batch::{BATCH_ROWS, Batch, Diff};
 pub use call::{
-    Argument, Call, Env, Fault, Generator, ScalarBody, ScalarFunction, SequenceName, Session, TableBody,
-    TableFunction, Volatility,
+    Argument, Call, Env, Fault, Generator, ScalarBody, ScalarFunction, SequenceName, Session,
+    TableBody, TableFunction, Volatility,
 };
 pub use column::Column;
 pub use composite::{Array, Dimension, record_fields};

@@ -37,11 +37,11 @@ pub use catalog::{
 };
 pub use context::{Context, Parameters};
 pub use path::{SearchPath, TEMPORARY_PREFIX};
-pub use statement::plan_removal;
 pub use planned::{
     Action, Command, CopyIn, CopyOut, Ddl, Explain, Filling, Planned, RowSource, Select, Subscribe,
     SubscribeSource, TailFormat, Work,
 };
+pub use statement::plan_removal;
 pub use write::{Answer, Arbiter, Change, ConflictUpdate, OnConflict, Step, Write, WriteKind};
 
 use tidewell_data::{Result, Type};

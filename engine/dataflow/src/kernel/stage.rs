@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidewell_data::{Batch, Column, Env};
+use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, Env};
 use tidewell_plan::Expr;
 use tidewell_plan::physical::{self, Step};
 
@@ -14,7 +14,9 @@ pub(crate) struct Stage {
     env: Arc<Env>,
     /// For each column, how many steps have run when it is last read. A filter copies no others.
     last_read: Vec<usize>,
-    ready: Option<Batch>,
+    /// Each copy of a row must get a call of its own.
+    volatile: bool,
+    input: Batch,
 }
 
 impl Stage {
@@ -28,7 +30,8 @@ impl Stage {
             step.exprs().iter().flat_map(Expr::columns).for_each(|column| read(column.0, at));
         }
         plan.output.iter().for_each(|&column| read(column, plan.steps.len()));
-        Self { plan, env, last_read, ready: None }
+        let volatile = plan.steps.iter().flat_map(Step::exprs).any(Expr::is_volatile);
+        Self { plan, env, last_read, volatile, input: Batch::default() }
     }
 
     pub(crate) fn apply(&self, mut batch: Batch, errors: &mut Errors) -> Batch {
@@ -70,6 +73,17 @@ impl Stage {
         batch.project(&self.plan.output)
     }
 
+    /// Takes a bounded number of copies from the input, each as a row of its own.
+    fn take_copies(&mut self) -> Batch {
+        let mut rows = Vec::new();
+        for (row, count) in self.input.diffs.iter_mut().enumerate() {
+            let taken = (*count).clamp(0, (BATCH_ROWS - rows.len()) as Diff);
+            rows.extend(std::iter::repeat_n(row as u32, taken as usize));
+            *count -= taken;
+        }
+        Batch { diffs: vec![1; rows.len()], ..self.input.gather(&rows) }
+    }
+
     fn keep(&self, batch: &mut Batch, rows: &[u32], step: usize) {
         for (column, &last_read) in batch.columns.iter_mut().zip(&self.last_read) {
             if last_read > step {
@@ -81,12 +95,14 @@ impl Stage {
 }
 
 impl Kernel for Stage {
-    fn push(&mut self, _port: usize, batch: Batch, errors: &mut Errors) {
-        self.ready = Some(self.apply(batch, errors));
+    fn push(&mut self, _port: usize, batch: Batch, _errors: &mut Errors) {
+        self.input = batch;
     }
 
-    fn pull(&mut self, _errors: &mut Errors) -> Option<Batch> {
-        self.ready.take()
+    fn pull(&mut self, errors: &mut Errors) -> Option<Batch> {
+        let batch =
+            if self.volatile { self.take_copies() } else { std::mem::take(&mut self.input) };
+        (!batch.is_empty()).then(|| self.apply(batch, errors))
     }
 }
 

@@ -83,7 +83,10 @@ impl Lowering<'_> {
                     steps.push((Step::Filter(predicates), None));
                     *input
                 }
-                Rel::Repeat { input, count } => {
+                // A volatile step must see the copies, so a stage that has one cannot make them.
+                Rel::Repeat { input, count }
+                    if !steps.iter().flat_map(|(step, _)| step.exprs()).any(Expr::is_volatile) =>
+                {
                     steps.push((Step::Repeat(count), None));
                     *input
                 }

@@ -119,7 +119,8 @@ impl<'a> Binder<'a> {
     fn stack(&mut self, operators: usize) -> Result<()> {
         self.stacked += operators;
         if self.stacked > MAX_STACKED {
-            let detail = format!("It has over {MAX_STACKED} WITH queries, subqueries and functions.");
+            let detail =
+                format!("It has over {MAX_STACKED} WITH queries, subqueries and functions.");
             return Err(too_complex(detail));
         }
         Ok(())

@@ -31,6 +31,7 @@ impl Database {
             text,
             database: "tidewell",
             search_path: &["public".to_owned()],
+            temporary_schema: "pg_temp_1",
             recursion_limit: self.recursion_limit,
             parameters: Parameters::Declared(&[]),
             new_id: &|| {
@@ -55,7 +56,7 @@ impl Database {
     fn query(&self, text: &str) -> Query {
         match self.plan(text).unwrap().work {
             Work::Select(select) => select.query,
-            Work::Write(write) => write.query,
+            Work::Write(mut write) => write.queries.swap_remove(0),
             _ => panic!("no query: {text}"),
         }
     }

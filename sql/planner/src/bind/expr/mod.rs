@@ -21,11 +21,11 @@ use tidewell_plan::{Expr, Op};
 use tidewell_syntax::ast::{self, ExprKind, Literal, QuantifiedSet};
 
 pub(crate) use aggregate::GroupingCall;
-pub(crate) use window::Windows;
 pub(crate) use coerce::{common_type, common_typmod};
 pub(crate) use name::{NO_NAME, output_name};
 pub(crate) use set::RowSource;
 pub(crate) use type_name::{check_collation, type_text};
+pub(crate) use window::Windows;
 
 use super::Binder;
 use super::query::Item;

@@ -2,9 +2,9 @@
 
 mod from;
 mod function;
-mod join;
 mod group;
 mod grouping_sets;
+mod join;
 mod limit;
 mod order;
 mod recursion;
