@@ -99,6 +99,8 @@ pub struct FlatMap {
     pub args: Vec<Expr>,
     pub kept: usize,
     pub width: usize,
+    /// A last column numbers the rows of each call.
+    pub numbered: bool,
 }
 
 /// Pairs the rows of two inputs whose first `keys` columns are equal.

@@ -73,6 +73,8 @@ pub enum Rel {
         function: &'static TableFunction,
         args: Vec<Expr>,
         columns: Vec<ColumnId>,
+        /// A further column, which numbers the rows of each call.
+        ordinal: Option<ColumnId>,
     },
     /// The inner join of any number of inputs. An input may read the columns of those before it,
     /// which is `LATERAL`.

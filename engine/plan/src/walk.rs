@@ -109,7 +109,7 @@ impl Rel {
             Self::Map { input, computed } => {
                 input.columns().into_iter().chain(computed.iter().map(|(id, _)| *id)).collect()
             }
-            Self::FlatMap { input, columns, .. } => [input.columns(), columns.clone()].concat(),
+            Self::FlatMap { input, .. } => [input.columns(), self.defined()].concat(),
             Self::OuterJoin { left, right, .. } => [left.columns(), right.columns()].concat(),
             Self::Apply { input, result, .. } => [input.columns(), vec![*result]].concat(),
             Self::Window { input, window } => {
@@ -127,7 +127,9 @@ impl Rel {
         match self {
             Self::Values { .. } | Self::Get { .. } | Self::Union { .. } => self.columns(),
             Self::Map { computed, .. } => computed.iter().map(|(id, _)| *id).collect(),
-            Self::FlatMap { columns, .. } => columns.clone(),
+            Self::FlatMap { columns, ordinal, .. } => {
+                columns.iter().chain(ordinal).copied().collect()
+            }
             Self::Reduce { aggregates, .. } => aggregates.iter().map(|(id, _)| *id).collect(),
             Self::Apply { result, .. } => vec![*result],
             Self::Window { window, .. } => window.calls.iter().map(|(id, _)| *id).collect(),
@@ -150,6 +152,13 @@ impl Rel {
     pub fn has_expr(&self, test: &impl Fn(&Expr) -> bool) -> bool {
         self.exprs().into_iter().any(test)
             || self.children().into_iter().any(|child| child.has_expr(test))
+    }
+
+    /// Any set-returning function may reject its arguments.
+    pub fn is_fallible(&self) -> bool {
+        matches!(self, Self::FlatMap { .. })
+            || self.exprs().into_iter().any(Expr::is_fallible)
+            || self.children().into_iter().any(Self::is_fallible)
     }
 
     pub fn is_volatile(&self) -> bool {
@@ -176,9 +185,8 @@ impl Rel {
     /// Every column id in this node itself, outside its expressions.
     pub fn ids_mut(&mut self) -> Vec<&mut ColumnId> {
         match self {
-            Self::Values { columns, .. } | Self::FlatMap { columns, .. } => {
-                columns.iter_mut().collect()
-            }
+            Self::FlatMap { columns, ordinal, .. } => columns.iter_mut().chain(ordinal).collect(),
+            Self::Values { columns, .. } => columns.iter_mut().collect(),
             Self::Get { columns, .. } => columns.iter_mut().map(|(_, id)| id).collect(),
             Self::Let { .. } | Self::Loop { .. } => {
                 self.bindings_mut().iter_mut().flat_map(|b| &mut b.value.columns).collect()
@@ -192,15 +200,10 @@ impl Rel {
                 subquery.output.columns.iter_mut().chain([result]).collect()
             }
             Self::Window { window, .. } => {
-                let order = window.order.iter_mut().map(|key| &mut key.column);
+                let order =
+                    window.order.iter_mut().chain(&mut window.tiebreak).map(|key| &mut key.column);
                 let results = window.calls.iter_mut().map(|(id, _)| id);
-                window
-                    .partition
-                    .iter_mut()
-                    .chain(order)
-                    .chain(&mut window.tiebreak)
-                    .chain(results)
-                    .collect()
+                window.partition.iter_mut().chain(order).chain(results).collect()
             }
             Self::Reduce { keys, aggregates, .. } => {
                 keys.iter_mut().chain(aggregates.iter_mut().map(|(id, _)| id)).collect()

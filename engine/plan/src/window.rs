@@ -10,7 +10,7 @@ pub struct Window {
     pub partition: Vec<ColumnId>,
     pub order: Vec<SortKey<ColumnId>>,
     /// Orders peers in a view, so that the result depends on the data alone.
-    pub tiebreak: Vec<ColumnId>,
+    pub tiebreak: Vec<SortKey<ColumnId>>,
     pub calls: Vec<(ColumnId, WindowCall)>,
 }
 

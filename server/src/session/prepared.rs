@@ -217,6 +217,7 @@ impl Session {
                 .parameters
                 .as_deref()
                 .map_or(Parameters::None, Parameters::Declared),
+            env: &|| self.env(Vec::new()),
             new_id: &|| self.database.engine.new_id(),
         })
     }

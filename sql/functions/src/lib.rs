@@ -51,7 +51,7 @@ pub use cast::{CastContext, apply_modifier, can_cast, cast, common_type};
 pub use errors::MAX_VALUE_BYTES;
 pub use format::datetime::modifier::with_interval_fields;
 pub use frame::{RangeBound, RowCount, range_offset_type};
-pub use library::datetime::literal::interval_literal;
+pub use library::datetime::literal::{interval_literal, settle_literals};
 pub use library::json::jsonb_assign;
 pub use resolve::{
     Resolved, function_names, is_aggregate, is_ordered_set, is_set_returning, resolve_function,

@@ -1,6 +1,6 @@
 //! What planning needs to know of the connection.
 
-use tidewell_data::Type;
+use tidewell_data::{Env, Type};
 use tidewell_plan::ArrangementId;
 
 use crate::{Catalog, SearchPath};
@@ -18,6 +18,9 @@ pub struct Context<'a> {
     /// The `recursion_limit` setting.
     pub recursion_limit: u32,
     pub parameters: Parameters<'a>,
+    /// The settings and the clock, by which a stored definition reads its literals. Other plans
+    /// must not depend on them.
+    pub env: &'a dyn Fn() -> Env,
     /// Names a new object. Only statements that create one call it.
     pub new_id: &'a dyn Fn() -> ArrangementId,
 }

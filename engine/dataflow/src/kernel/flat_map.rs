@@ -20,6 +20,8 @@ struct Work {
     /// The rows still to be called for, the next one last.
     rows: Vec<u32>,
     running: Option<(u32, Box<dyn Generator>)>,
+    /// How many rows the running call has made.
+    made: i64,
 }
 
 impl FlatMap {
@@ -35,7 +37,7 @@ impl Kernel for FlatMap {
             self.plan.args.iter().map(|arg| arg.evaluate(&input, &self.env, &mut faults)).collect();
         let failed = errors.add_faults(&mut faults, &input.diffs);
         let rows = (0..input.len() as u32).rev().filter(|row| failed.binary_search(row).is_err());
-        self.work = Some(Work { rows: rows.collect(), input, arguments, running: None });
+        self.work = Some(Work { rows: rows.collect(), input, arguments, running: None, made: 0 });
     }
 
     fn pull(&mut self, errors: &mut Errors) -> Option<Batch> {
@@ -44,14 +46,16 @@ impl Kernel for FlatMap {
             .map(|(column, arg)| Argument { column, ty: &arg.ty })
             .collect();
         let mut made = vec![Column::default(); self.plan.width];
-        let mut origins = Vec::new();
+        let (mut origins, mut numbers) = (Vec::new(), Vec::new());
         while origins.len() < BATCH_ROWS {
             if let Some((row, generator)) = &mut work.running {
                 let room = BATCH_ROWS - origins.len();
                 let count = generator.fill(&mut made, room);
                 origins.resize(origins.len() + count, *row);
+                numbers.extend((work.made..).take(if self.plan.numbered { count } else { 0 }));
+                work.made += count as i64;
                 if count < room {
-                    work.running = None;
+                    (work.running, work.made) = (None, 0);
                 }
             } else if let Some(row) = work.rows.pop() {
                 match (self.plan.function.body)(&arguments, row as usize, &self.env) {
@@ -64,6 +68,7 @@ impl Kernel for FlatMap {
         }
         let kept = work.input.columns[..self.plan.kept].iter().map(|c| c.gather(&origins));
         let diffs = origins.iter().map(|&row| work.input.diffs[row as usize]).collect();
+        made.extend(self.plan.numbered.then(|| Column::from_words(numbers)));
         let output = Batch::new(kept.chain(made), diffs);
         if output.len() < BATCH_ROWS {
             self.work = None;

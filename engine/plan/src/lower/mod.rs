@@ -113,7 +113,9 @@ impl Lowering<'_> {
                 let body = self.output(Output { rel: *body, columns: wanted.clone() });
                 (Operator::Loop(Arc::new(physical::Loop { bindings, limit, body })), wanted)
             }
-            Rel::FlatMap { input, function, mut args, columns } => {
+            Rel::FlatMap { input, function, mut args, mut columns, ordinal } => {
+                let (width, numbered) = (columns.len(), ordinal.is_some());
+                columns.extend(ordinal);
                 let mut kept = wanted;
                 kept.retain(|id| !columns.contains(id));
                 let read =
@@ -121,8 +123,7 @@ impl Lowering<'_> {
                 let input = self.output(Output { rel: *input, columns: read });
                 let positions = stage::positions(&input.columns);
                 args.iter_mut().for_each(|arg| arg.rename(|id| ColumnId(positions[&id])));
-                let plan =
-                    physical::FlatMap { function, args, kept: kept.len(), width: columns.len() };
+                let plan = physical::FlatMap { function, args, kept: kept.len(), width, numbered };
                 (Operator::FlatMap(Box::new(input), Arc::new(plan)), [kept, columns].concat())
             }
             Rel::Join { inputs, predicates } => return self.join(inputs, predicates, wanted),

@@ -17,7 +17,7 @@ impl Lowering<'_> {
         self.order_by(window.order.iter().copied(), &mut request, &mut order);
         let peers = order.len();
         let tiebreak = window.tiebreak.iter().filter(|_| !in_arrival_order);
-        self.order_by(tiebreak.map(|&id| SortKey::ascending(id)), &mut request, &mut order);
+        self.order_by(tiebreak.copied(), &mut request, &mut order);
 
         let distance = |call: &WindowCall| match &call.function {
             WindowFunction::Shift { offset, .. } => {

@@ -9,6 +9,10 @@ pub(super) fn run(rel: &mut Rel, pool: &Columns) {
             *rel = shrink_loop(rel.take(), pool);
         }
     });
+    inline_single_reads(rel, pool);
+}
+
+pub(super) fn inline_single_reads(rel: &mut Rel, pool: &Columns) {
     rel.rewrite(&mut |rel| {
         if let Rel::Let { binding, body } = rel
             && reads(body, binding.id) == 1

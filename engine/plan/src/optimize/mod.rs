@@ -3,6 +3,7 @@
 mod decorrelate;
 pub(crate) mod estimate;
 mod hoist;
+mod inherit_order;
 mod join_order;
 mod locals;
 pub(crate) mod outer_join;
@@ -52,6 +53,8 @@ fn prepare(query: &mut Query, mode: Mode) {
     if mode == Mode::Maintained {
         query.order.clear();
     }
+    locals::inline_single_reads(&mut query.output.rel, &query.columns);
+    inherit_order::run(&mut query.output.rel, mode, &mut query.columns);
     decorrelate::run(&mut query.output.rel, &mut query.columns);
 }
 

@@ -95,8 +95,8 @@ impl Pruner {
                     *rel = input.take();
                     return self.prune(rel, needed);
                 }
-                let order = window.order.iter().map(|key| &key.column);
-                needed.extend(window.partition.iter().chain(order).chain(&window.tiebreak));
+                let order = window.order.iter().chain(&window.tiebreak).map(|key| &key.column);
+                needed.extend(window.partition.iter().chain(order));
             }
         }
         let mut children = rel.children().len();

@@ -183,8 +183,13 @@ fn ranked_top(window: &Window, predicates: &[Expr]) -> Option<Top> {
     window.calls.iter().all(|(_, call)| matches!(call.function, RowNumber | Rank | DenseRank)).then(
         || Top {
             group: window.partition.clone(),
-            order: window.order.clone(),
-            tiebreak: window.tiebreak.clone(),
+            order: window
+                .order
+                .iter()
+                .chain(window.tiebreak.iter().filter(|_| !ties))
+                .copied()
+                .collect(),
+            tiebreak: Vec::new(),
             limit: Expr::bigint(limit),
             offset: Expr::null(tidewell_data::Type::Int8),
             ties,

@@ -37,6 +37,8 @@ pub(crate) struct Binder<'a> {
     /// The columns that stand for subqueries, and what a copy of each adds to the plan.
     subquery_sizes: HashMap<ColumnId, usize>,
     pub(crate) drafts: crate::statement::Drafts<'a>,
+    /// Whether the statement stores the queries that it binds.
+    pub(crate) defining: bool,
     added_nodes: usize,
     pub(crate) stacked: usize,
     query_depth: usize,
@@ -58,6 +60,7 @@ impl<'a> Binder<'a> {
             reads: BTreeSet::new(),
             subquery_sizes: HashMap::new(),
             drafts: Default::default(),
+            defining: false,
             added_nodes: 0,
             stacked: 0,
             query_depth: 0,
@@ -69,6 +72,9 @@ impl<'a> Binder<'a> {
         let order = std::mem::take(&mut relation.order);
         let mut output = self.output(relation)?;
         self.pool.place_subqueries(&mut output.rel)?;
+        if self.defining {
+            settle_all_literals(&mut output.rel, &(self.context.env)())?;
+        }
         if !self.parameters.is_empty() {
             output.rel.rewrite(&mut |rel| rel.exprs_mut().into_iter().for_each(|e| self.settle(e)));
         }
@@ -146,6 +152,13 @@ impl<'a> Binder<'a> {
     pub(crate) fn is_subquery(&self, id: ColumnId) -> bool {
         self.subquery_sizes.contains_key(&id)
     }
+}
+
+fn settle_all_literals(rel: &mut tidewell_plan::Rel, env: &tidewell_data::Env) -> Result<()> {
+    rel.exprs_mut()
+        .into_iter()
+        .try_for_each(|expr| tidewell_functions::settle_literals(expr, env))?;
+    rel.children_mut().into_iter().try_for_each(|child| settle_all_literals(child, env))
 }
 
 fn too_complex(detail: String) -> Error {

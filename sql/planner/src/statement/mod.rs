@@ -29,7 +29,10 @@ impl<'a> Binder<'a> {
             StatementKind::Explain { options, subject } => {
                 self.explain(options, subject).map(Work::Explain)
             }
-            other => self.ddl(other, sql).map(Work::Ddl),
+            other => {
+                self.defining = true;
+                self.ddl(other, sql).map(Work::Ddl)
+            }
         }
     }
 

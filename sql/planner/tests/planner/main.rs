@@ -34,6 +34,7 @@ impl Database {
             temporary_schema: "pg_temp_1",
             recursion_limit: self.recursion_limit,
             parameters: Parameters::Declared(&[]),
+            env: &Default::default,
             new_id: &|| {
                 self.last_id.update(|id| id + 1);
                 ArrangementId(self.last_id.get())

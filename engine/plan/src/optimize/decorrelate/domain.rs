@@ -166,9 +166,9 @@ impl<'a> Domain<'a> {
 
     fn is_dependent(&self, rel: &Rel) -> bool {
         // What can fail must wait for the guard, though it reads no outer column.
-        rel.has_expr(&|expr| {
-            !expr.reads_only(|id| !self.outer.contains(&id)) || self.guarded && expr.is_fallible()
-        }) || !self.widened.is_empty()
-            && rel.locals_read().iter().any(|id| self.widened.contains_key(id))
+        self.guarded && rel.is_fallible()
+            || rel.has_expr(&|expr| !expr.reads_only(|id| !self.outer.contains(&id)))
+            || !self.widened.is_empty()
+                && rel.locals_read().iter().any(|id| self.widened.contains_key(id))
     }
 }

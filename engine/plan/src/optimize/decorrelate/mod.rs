@@ -287,7 +287,7 @@ impl Applier<'_> {
 
     /// A guard matters only to what can fail.
     fn guard_for(&self, rel: &Rel) -> Option<Expr> {
-        self.conditional_guard().filter(|_| rel.has_expr(&Expr::is_fallible))
+        self.conditional_guard().filter(|_| rel.is_fallible())
     }
 
     fn conditional_guard(&self) -> Option<Expr> {

@@ -41,7 +41,11 @@ pub(super) fn register(library: &mut Library) {
         add("sum", within(&ty), |parts| {
             cast(float_sum(parts), &parts.call.result, CastContext::Assignment)
         });
-        add("avg", from(&ty, Type::Float8), |parts| average(float_sum(parts), parts));
+        add("avg", from(&ty, Type::Float8), |parts| {
+            // PostgreSQL's average starts from zero, so that of `-0` is `0`.
+            let zero = Expr::literal(tidewell_data::Value::Word(0), Type::Float8);
+            average(operate(float_sum(parts), "+", zero)?, parts)
+        });
     }
     for ty in &INTEGERS {
         add("avg", from(ty, Type::Numeric), |parts| average(parts.part(SumWideInt), parts));

@@ -1,11 +1,11 @@
 //! Literals whose meaning depends on the session's settings, or on the clock.
 //!
-//! A plan depends on neither, so such a literal is kept as text and read when the plan runs. One
-//! that reads the clock becomes a call that no maintained view may make.
+//! A plan depends on neither, so such a literal is kept as text and read when the plan runs. A
+//! definition that is stored reads it once, when it is made.
 
 use tidewell_data::calendar::{Calendar, DateOrder, IntervalStyle, Zone};
 use tidewell_data::{Column, Datum, Env, Result, SqlState, Type, Value, Volatility};
-use tidewell_plan::Expr;
+use tidewell_plan::{Expr, Op};
 
 use crate::format::datetime::parse_interval;
 use crate::format::{parse, read_text, utf8};
@@ -60,6 +60,16 @@ pub fn interval_literal(expr: Expr, modifier: i32) -> Result<Expr> {
     }
     let arguments = vec![as_text(text), Expr::literal(Value::Word(modifier.into()), Type::Int4)];
     Ok(Expr::call(library().internal(WITH_FIELDS), arguments, Type::Interval))
+}
+
+/// Reads the literals in an expression that were left to be read when it runs.
+pub fn settle_literals(expr: &mut Expr, env: &Env) -> Result<()> {
+    expr.args.iter_mut().try_for_each(|argument| settle_literals(argument, env))?;
+    if matches!(expr.op, Op::Call(function, _) if [BY_SETTINGS, BY_CLOCK, WITH_FIELDS].contains(&function.name))
+    {
+        *expr = Expr::literal(expr.evaluate_constant(env)?, expr.ty.clone());
+    }
+    Ok(())
 }
 
 /// The outcome, if it is the same under calendars that differ in everything that reading consults.

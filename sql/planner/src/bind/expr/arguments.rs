@@ -1,8 +1,6 @@
-//! The arguments of a call, as a list by position: named ones are put in their places, and a
-//! `VARIADIC` array is spread out.
+//! The arguments of a call, as a list by position: named ones are put in their places.
 
-use tidewell_data::{Array, Datum, Error, Result, Type, Value};
-use tidewell_functions::composite::is_call_of;
+use tidewell_data::{Result, Type, Value};
 use tidewell_plan::Expr;
 use tidewell_syntax::ast;
 
@@ -29,9 +27,6 @@ const PARAMETER_NAMES: &[(&str, &[&str])] = &[
     ("parse_ident", &["str", "strict"]),
 ];
 
-/// The functions whose last parameter repeats.
-const VARIADIC: &[&str] = &["concat", "concat_ws", "format", "num_nonnulls", "num_nulls"];
-
 impl<'a> Binder<'a> {
     pub(crate) fn arguments(&mut self, call: &'a ast::Call) -> Result<Vec<Operand>> {
         if call.args.len() + call.named_args.len() > MAX_ARGUMENTS {
@@ -46,13 +41,6 @@ impl<'a> Binder<'a> {
         };
         if !call.named_args.is_empty() {
             self.place_named(call, &mut operands)?;
-        }
-        if call.variadic
-            && VARIADIC.contains(&&*call.name.name)
-            && tidewell_functions::variadic_name(&call.name.name).is_none()
-            && let Some(array) = operands.pop()
-        {
-            operands.extend(spread(&array)?);
         }
         Ok(operands)
     }
@@ -86,29 +74,6 @@ impl<'a> Binder<'a> {
         }
         Ok(())
     }
-}
-
-fn spread(array: &Operand) -> Result<Vec<Operand>> {
-    if array.expr.ty.element().is_none() {
-        fail!(DATATYPE_MISMATCH, "VARIADIC argument must be an array");
-    }
-    match known_elements(&array.expr) {
-        Some(elements) if !elements.is_empty() => {
-            Ok(elements.into_iter().map(Operand::from).collect())
-        }
-        _ => Err(Error::unsupported("VARIADIC with an array that is empty or not written out")),
-    }
-}
-
-/// The elements of an array that is a literal, or a constructor of one dimension.
-fn known_elements(array: &Expr) -> Option<Vec<Expr>> {
-    let element = array.ty.element()?;
-    if let Some(Datum::Bytes(bytes)) = array.as_literal() {
-        let literal = |datum: Datum<'_>| Expr::literal(datum.to_value(), element.clone());
-        return Some(Array::decode(bytes).elements.iter().map(literal).collect());
-    }
-    let flat = array.args.iter().all(|arg| arg.ty == *element);
-    (is_call_of("array", array) && flat).then(|| array.args.clone())
 }
 
 /// The name in `nextval('name'::regclass)`, which is how dumps write it.

@@ -93,7 +93,7 @@ pub(super) fn check_plain(call: &ast::Call) -> Result<()> {
 }
 
 fn suggest(error: Error, name: &str) -> Error {
-    match closest(name, function_names(), |candidate| candidate) {
+    match closest(name, function_names().chain(super::window::NAMES), |candidate| candidate) {
         Some(near) if near != name => {
             error.with_hint(format!("Perhaps you meant the function \"{near}\"."))
         }

@@ -17,7 +17,7 @@ use crate::bind::{Binder, too_complex};
 /// The distinct calls of one `SELECT`, of which `avg` is two.
 const MAX_CALLS: usize = 4096;
 
-const NAMES: [&str; 11] = [
+pub(super) const NAMES: [&str; 11] = [
     "row_number",
     "rank",
     "dense_rank",
@@ -69,7 +69,12 @@ impl Windows {
         for mut window in self.used {
             let keys = self.keys.iter().filter(|(id, _)| keys_of(&window).any(|key| key == *id));
             let ordered: Vec<_> = keys.filter_map(|(_, expr)| expr.as_column()).collect();
-            window.tiebreak = read.iter().copied().filter(|id| !ordered.contains(id)).collect();
+            window.tiebreak = read
+                .iter()
+                .copied()
+                .filter(|id| !ordered.contains(id))
+                .map(SortKey::ascending)
+                .collect();
             read.extend(window.calls.iter().map(|(id, _)| *id));
             rel = Rel::Window { input: Box::new(rel), window: Box::new(window) };
         }

@@ -199,5 +199,5 @@ fn flat_map(input: Rel, sources: Vec<Source>, columns: Vec<ColumnId>) -> Rel {
         return input.map(vec![(columns[0], value.clone())]);
     }
     let (function, args) = lockstep::combine(sources);
-    Rel::FlatMap { input: Box::new(input), function, args, columns }
+    Rel::FlatMap { input: Box::new(input), function, args, columns, ordinal: None }
 }

@@ -76,7 +76,13 @@ impl<'a> Binder<'a> {
             return Err(Error::internal("generate_series returns no set"));
         };
         let args = vec![integer(0), integer(sets.len() - 1)];
-        let rel = Rel::FlatMap { input: Box::new(input), function, args, columns: vec![number] };
+        let rel = Rel::FlatMap {
+            input: Box::new(input),
+            function,
+            args,
+            columns: vec![number],
+            ordinal: None,
+        };
 
         let mut numbered = Numbered { sets, number: self.pool.expr(number) };
         let (mut columns, mut nulled) = (vec![number], Vec::new());

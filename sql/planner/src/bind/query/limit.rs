@@ -60,6 +60,7 @@ impl<'a> Binder<'a> {
             Expr::compare(Comparison::Gt, number, offset),
             Expr::or(vec![limit.test_null(), within]),
         ];
+        let tiebreak = tiebreak.into_iter().map(tidewell_data::sort::SortKey::ascending).collect();
         let window = Box::new(Window { partition: group, order, tiebreak, calls });
         Ok(Rel::Window { input: Box::new(input), window }.join(Rel::unit().map(counts), kept))
     }

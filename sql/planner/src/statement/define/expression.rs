@@ -47,6 +47,7 @@ impl<'a> Draft<'a> {
             fail!(FEATURE_NOT_SUPPORTED, "cannot use subquery in {clause}");
         }
         self.pin_sequences(&mut expr)?;
+        tidewell_functions::settle_literals(&mut expr, &(self.context.env)())?;
         Ok(expr)
     }
 
