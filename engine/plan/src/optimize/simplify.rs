@@ -2,7 +2,7 @@
 
 use tidewell_data::{Datum, Env, Volatility};
 
-use crate::{Expr, Op};
+use crate::{Comparison, Expr, Op};
 
 pub(super) fn expr(expr: &mut Expr) {
     if !expr.args.is_empty() {
@@ -19,6 +19,7 @@ pub(super) fn predicates(predicates: &mut Vec<Expr>) {
 
 fn node(expr: &mut Expr) {
     let replacement = match expr.op {
+        Op::Key if has_null(expr) => Some(Expr::null(expr.ty.clone())),
         Op::Column(_) | Op::Literal(_) | Op::Parameter(_) | Op::Key => None,
         Op::Call(function, _) if function.volatility != Volatility::Immutable => None,
         // What fails is left to fail when it is reached, if ever.
@@ -29,14 +30,27 @@ fn node(expr: &mut Expr) {
         Op::Call(function, _) if function.strict && has_null(expr) => {
             Some(Expr::null(expr.ty.clone()))
         }
+        Op::Compare(how) if how != Comparison::Same && has_null(expr) => {
+            Some(Expr::null(expr.ty.clone()))
+        }
         Op::And => connective(expr, false),
         Op::Or => connective(expr, true).or_else(|| factor(&mut expr.args)),
         Op::Not if expr.args[0].op == Op::Not => expr.args[0].args.pop(),
+        Op::Not if matches!(expr.args[0].op, Op::And | Op::Or) => expr.args.pop().map(de_morgan),
         _ => None,
     };
     if let Some(replacement) = replacement {
         *expr = replacement.retype(expr.ty.clone());
     }
+}
+
+/// The negation of an `AND` or `OR`, with `NOT` moved onto its terms.
+fn de_morgan(connective: Expr) -> Expr {
+    let mut terms: Vec<Expr> = connective.args.into_iter().map(Expr::negate).collect();
+    terms.iter_mut().for_each(node);
+    let mut negated = if connective.op == Op::And { Expr::or(terms) } else { Expr::and(terms) };
+    node(&mut negated);
+    negated
 }
 
 fn has_null(expr: &Expr) -> bool {
