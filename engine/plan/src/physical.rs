@@ -224,7 +224,7 @@ pub struct Stagger {
 
 impl Stagger {
     /// The rounds from one phase of seeds to the next, so a loop's guard must be below it.
-    pub const PHASE_ROUNDS: u32 = 1 << 23;
+    pub const PHASE_ROUNDS: u32 = 1 << 24;
 }
 
 impl Node {

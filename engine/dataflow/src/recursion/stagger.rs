@@ -46,10 +46,7 @@ impl Phases {
         let (best, zero) = (self.best.unwrap_or(0), self.zero());
         let phase = |rank: u64| {
             let from = if self.early.contains(&rank) { zero } else { best };
-            // The distance's four leading bits, and their place: eight phases for each doubling.
-            let distance = rank.saturating_sub(from);
-            let shift = (u64::BITS - distance.leading_zeros()).saturating_sub(4);
-            8 * shift + (distance >> shift) as u32
+            phase_at(rank.saturating_sub(from))
         };
         let mut rows: Vec<(u32, Vec<u32>)> = Vec::new();
         for (row, phase) in self.ranks(seeds).map(phase).enumerate() {
@@ -84,6 +81,15 @@ impl Phases {
     fn zero(&self) -> u64 {
         if self.plan.best.descending { 0 } else { sort::abbreviate(Datum::Word(0)) }
     }
+}
+
+/// Each doubling of the distance is a phase. Near the best it is eight, which cost little there, and
+/// keep neighbours from racing through a component that the very best seeds are not in.
+fn phase_at(distance: u64) -> u32 {
+    const NEAR_BITS: u32 = 10;
+    let bits = u64::BITS - distance.leading_zeros();
+    let shift = bits.min(NEAR_BITS).saturating_sub(4);
+    8 * shift + if bits <= NEAR_BITS { (distance >> shift) as u32 } else { 15 + bits - NEAR_BITS }
 }
 
 pub(crate) fn stagger(seeds: Collection<'_>, plan: Stagger, level: Level) -> Collection<'_> {
@@ -160,4 +166,18 @@ fn announce_best(
         }
     });
     ranks.broadcast()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn phases_follow_distance_and_fit_in_a_round() {
+        let distances = (0..5000).chain((13..64).map(|bit| 1 << bit)).chain([u64::MAX]);
+        let phases: Vec<u32> = distances.map(phase_at).collect();
+        assert_eq!(phases[..3], [0, 1, 2]);
+        assert!(phases.windows(2).all(|pair| pair[1] - pair[0] <= 1));
+        assert!((phase_at(u64::MAX) + 1).checked_mul(Stagger::PHASE_ROUNDS).is_some());
+    }
 }
