@@ -21,6 +21,8 @@ pub(crate) struct Errors {
     raised: Vec<Raised>,
     /// An error that no retraction can undo, because rows were lost with it.
     pub(crate) fatal: Option<Error>,
+    /// The data has broken a condition of a fixed-point kernel, so the plain plan must take over.
+    pub(crate) unfit: Option<&'static str>,
 }
 
 struct Raised {
@@ -31,7 +33,7 @@ struct Raised {
 
 impl Errors {
     pub(crate) fn is_empty(&self) -> bool {
-        self.raised.is_empty() && self.fatal.is_none()
+        self.raised.is_empty() && self.fatal.is_none() && self.unfit.is_none()
     }
 
     pub(crate) fn add(&mut self, error: Error, diff: Diff) {

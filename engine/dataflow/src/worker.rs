@@ -15,7 +15,7 @@ use timely::worker::Worker;
 use timely::{CommunicationConfig, WorkerConfig};
 
 use crate::arrangement::Version;
-use crate::coordinator::{DataflowId, Reporter};
+use crate::coordinator::{DataflowId, Reporter, Tier};
 use crate::kernel::Input;
 use crate::render::{self, Dataflow};
 use crate::{Time, ViewSpec, recursion};
@@ -41,6 +41,7 @@ pub(crate) enum Command {
 pub(crate) struct Install {
     pub(crate) id: DataflowId,
     pub(crate) spec: Arc<ViewSpec>,
+    pub(crate) tier: Tier,
     pub(crate) time: Time,
     /// The inputs at `time`.
     pub(crate) inputs: Vec<Arc<Version>>,

@@ -112,6 +112,7 @@ impl Printer<'_> {
                 );
                 format!("Threshold {} {sign}{equal} {}", inputs[0][0], inputs[1][0])
             }
+            Operator::Fixpoint(_, plan) => format!("Fixed point {}", plan.name),
             Operator::Union(_) => "Union all".to_owned(),
             Operator::Stagger(_, plan) => {
                 let best = if plan.best.descending { "greatest" } else { "least" };
@@ -273,6 +274,13 @@ fn aggregate(of: &Aggregation, input: &[String]) -> String {
         Accumulate::First(by) if by.direction.descending => "max",
         Accumulate::First(_) => "min",
         Accumulate::Collect(_) => "collect",
+        Accumulate::FirstBy(by) if by.greatest => "max_by",
+        Accumulate::FirstBy(_) => "min_by",
+        Accumulate::BitOr => "bit_or",
+        Accumulate::BitAnd => "bit_and",
+        Accumulate::SetUnion(_) => "set_union",
+        Accumulate::SetIntersect(_) => "set_intersect",
+        Accumulate::Sketch => "approx_count_distinct",
     };
     format!("{name}({}{})", if of.distinct.is_some() { "DISTINCT " } else { "" }, input[of.value])
 }

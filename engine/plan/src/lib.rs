@@ -7,7 +7,10 @@ mod build;
 mod eval;
 mod explain;
 mod expr;
+pub mod fixpoint;
+mod growth;
 mod lower;
+mod monotone;
 mod optimize;
 pub mod physical;
 mod rel;
@@ -19,7 +22,8 @@ mod window;
 
 pub use build::SetOperation;
 pub use expr::{ColumnId, Comparison, Expr, Op};
-pub use optimize::{Mode, optimize, plan_plainly};
+pub use growth::{Growth, Lattice, Role};
+pub use optimize::{Mode, optimize, optimize_with_kernels, plan_plainly};
 pub use rel::{
     Aggregate, AggregateKind, Binding, Columns, LocalId, MAX_LOOP_DEPTH, OuterKind, Output, Query,
     RecursionLimit, Rel, Source, Subquery, SubqueryKind, Top,

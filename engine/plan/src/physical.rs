@@ -5,14 +5,20 @@
 
 use std::sync::Arc;
 
-use tidewell_data::TableFunction;
 use tidewell_data::sort::{Direction, SortKey};
+use tidewell_data::{TableFunction, Type};
 
-use crate::{Arrangement, ColumnId, Columns, Expr, LocalId, RecursionLimit};
+use crate::fixpoint::Fixpoint;
+use crate::{Arrangement, ColumnId, Columns, Expr, Growth, LocalId, RecursionLimit};
 
 #[derive(Debug)]
 pub struct Plan {
     pub root: Node,
+    /// If the root has a [`Fixpoint`], the same query without any: for data that breaks a condition
+    /// of the kernel.
+    pub plain: Option<Node>,
+    /// Why a loop got no kernel, and what would give it one.
+    pub(crate) missed_kernels: Vec<(LocalId, Miss)>,
     /// The arrangements that it reads, each once.
     pub inputs: Vec<Arrangement>,
     pub(crate) names: Columns,
@@ -23,6 +29,43 @@ pub struct Node {
     pub operator: Operator,
     /// What each output column was in the relational plan.
     pub(crate) columns: Vec<ColumnId>,
+    /// What the monotonicity analysis has proved of its output.
+    pub growth: Growth,
+    pub path: Path,
+    /// Only for a reduction on the lattice path.
+    pub top: Option<Arc<Top>>,
+}
+
+/// What an operator reads and sends.
+///
+/// Where a node on the lattice path is the root, or has a consumer that is not on it, its output is
+/// *sealed*: turned into ordinary updates. Unless it only appends, such a node keeps the cumulative
+/// value itself: it is a scan, reduction, top-k or fixed point, or a name for one of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Path {
+    /// Ordinary updates, with retractions.
+    #[default]
+    Differential,
+    /// Deltas, in any order. All its inputs are on this path too, except that a fixed point may
+    /// read updates that only append.
+    Lattice,
+}
+
+/// The consumer of a reduction keeps a group only once these predicates hold, and they then hold for
+/// good. They read the reduction's output, and cannot fail. From then on nothing reads the `unread`
+/// aggregates but these predicates, so they need not grow any further.
+#[derive(Debug)]
+pub struct Top {
+    pub predicates: Vec<Expr>,
+    /// Indexes into [`Reduce::aggregates`].
+    pub unread: Vec<usize>,
+}
+
+/// Why something is not on a faster path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Miss {
+    pub(crate) cause: &'static str,
+    pub(crate) remedy: &'static str,
 }
 
 #[derive(Debug)]
@@ -47,6 +90,8 @@ pub enum Operator {
     Window(Box<Node>, Arc<Window>),
     Union(Vec<Node>),
     Stagger(Box<Node>, Stagger),
+    /// Reads seeds and edges. It is not used in loops.
+    Fixpoint(Box<[Node; 2]>, Arc<Fixpoint>),
 }
 
 #[derive(Debug)]
@@ -158,6 +203,24 @@ pub enum Accumulate {
     /// The value of the first row in this order, and the least value among rows that tie.
     First(SortKey),
     Collect(Collect),
+    /// Like `First`, for `min_by` and `max_by`. The aggregation's `value` is the rank's key.
+    FirstBy(FirstBy),
+    BitOr,
+    BitAnd,
+    /// Of arrays of this type of element. The result is sorted, with the least spelling of each.
+    SetUnion(Type),
+    SetIntersect(Type),
+    /// The HyperLogLog estimate of the number of distinct values, which are canonical keys. It
+    /// never falls as values are added.
+    Sketch,
+}
+
+/// The payload of the row with the best rank. On a tie the best payload wins, and NULL is the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FirstBy {
+    pub greatest: bool,
+    pub payload_key: usize,
+    pub payload: usize,
 }
 
 /// An array of the values.
@@ -228,6 +291,10 @@ impl Stagger {
 }
 
 impl Node {
+    pub(crate) fn new(operator: Operator, columns: Vec<ColumnId>) -> Self {
+        Self { operator, columns, growth: Growth::Changes, path: Path::Differential, top: None }
+    }
+
     pub fn width(&self) -> usize {
         self.columns.len()
     }
@@ -244,7 +311,9 @@ impl Node {
             | Operator::Sort(input, _)
             | Operator::Window(input, _)
             | Operator::Stagger(input, _) => vec![input],
-            Operator::Join(sides, _) | Operator::Threshold(sides, _) => sides.iter().collect(),
+            Operator::Join(sides, _)
+            | Operator::Threshold(sides, _)
+            | Operator::Fixpoint(sides, _) => sides.iter().collect(),
             Operator::Union(inputs) => inputs.iter().collect(),
         }
     }

@@ -234,11 +234,17 @@ impl Session {
         mode: Mode,
         storage: &dyn tidewell_plan::Storage,
     ) -> Plan {
-        if self.settings.planning().optimizer {
-            tidewell_plan::optimize(query, mode, storage)
-        } else {
-            tidewell_plan::plan_plainly(query, mode, storage)
+        let planning = self.settings.planning();
+        let lattices = planning.lattice_paths && mode == Mode::Maintained;
+        let mut plan = match (planning.optimizer, lattices) {
+            (true, true) => tidewell_plan::optimize_with_kernels(query, storage),
+            (true, false) => tidewell_plan::optimize(query, mode, storage),
+            (false, _) => tidewell_plan::plan_plainly(query, mode, storage),
+        };
+        if lattices {
+            plan.analyze(&|id| self.database.engine.growth(id));
         }
+        plan
     }
 
     /// The lines of `EXPLAIN`: each step's plans, in the order in which they run.

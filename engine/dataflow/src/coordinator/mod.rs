@@ -11,6 +11,7 @@ mod read;
 mod reshape;
 mod state;
 mod subscription;
+mod tier;
 mod view;
 mod write;
 
@@ -26,6 +27,7 @@ use tidewell_plan::{ArrangementId, Layout};
 pub use pinned::{Matches, Pinned};
 use state::{Entry, Kind, State};
 pub use subscription::{Event, Start, Subscription};
+pub(crate) use tier::Tier;
 pub(crate) use view::{DataflowId, Sealed};
 pub use write::{Uniqueness, WriteError, Writes};
 
@@ -110,6 +112,7 @@ impl Engine {
     /// Starts a dataflow that keeps the arrangement `id` equal to the result of a plan.
     pub fn create_view(&self, id: ArrangementId, spec: ViewSpec) -> Result<()> {
         render::check(&spec.plan.root, &spec.env)?;
+        spec.plan.plain.iter().try_for_each(|plain| render::check(plain, &spec.env))?;
         self.0.state.lock().create_view(id, Arc::new(spec), self.0.workers)
     }
 
@@ -151,6 +154,13 @@ impl Reporter {
     pub(crate) fn fail(&self, dataflow: DataflowId, error: Error) {
         if let Some(shared) = self.0.upgrade() {
             shared.state.lock().fail(dataflow, error);
+        }
+    }
+
+    /// The data has broken a condition of one of the dataflow's kernels.
+    pub(crate) fn unfit(&self, dataflow: DataflowId, cause: &'static str) {
+        if let Some(shared) = self.0.upgrade() {
+            shared.state.lock().unfit(dataflow, cause);
         }
     }
 

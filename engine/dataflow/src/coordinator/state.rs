@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use crossbeam_channel::Sender;
 use foldhash::HashMap;
 use tidewell_data::{Error, Result, SqlState};
-use tidewell_plan::ArrangementId;
+use tidewell_plan::{ArrangementId, Growth};
 
 use super::read::{Hold, Slot};
 use super::subscription::Inbox;
@@ -30,6 +30,8 @@ pub(super) struct State {
 pub(super) struct Entry {
     pub(super) version: Arc<Version>,
     pub(super) kind: Kind,
+    /// What plans may assume of it. An index has its table's.
+    pub(super) growth: Growth,
     /// The views whose plans read it.
     pub(super) readers: Vec<ArrangementId>,
     /// Who wants the version of which unpublished time, in order of time.
@@ -61,6 +63,7 @@ impl Entry {
         Self {
             version: Arc::new(version),
             kind,
+            growth: Growth::Changes,
             readers: Vec::new(),
             waiters: VecDeque::new(),
             subscribers: Vec::new(),

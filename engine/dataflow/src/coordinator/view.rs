@@ -8,12 +8,12 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result};
-use tidewell_plan::ArrangementId;
 use tidewell_plan::physical::Operator;
+use tidewell_plan::{ArrangementId, Growth};
 
 use super::pace::Pace;
 use super::state::{Entry, Kind, State, Waiter, dropped};
-use super::{Time, ViewSpec};
+use super::{Tier, Time, ViewSpec};
 use crate::arrangement::{Run, Version};
 use crate::errors::{self, Errors};
 use crate::kernel::Input;
@@ -26,7 +26,7 @@ const MOST_ROWS: usize = 1 << 18;
 /// One of the dataflows that have fed a view. Reports from any but the current one are ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct DataflowId {
-    view: ArrangementId,
+    pub(super) view: ArrangementId,
     number: u64,
 }
 
@@ -40,6 +40,7 @@ pub(crate) struct Sealed {
 
 pub(super) struct View {
     pub(super) spec: Arc<ViewSpec>,
+    pub(super) tier: Tier,
     dataflow: Option<DataflowId>,
     /// How far each worker has sealed.
     uppers: Vec<Time>,
@@ -112,7 +113,7 @@ impl View {
 
     /// Sends the steps whose inputs are all there. `next` names the dataflow, if one must be made.
     fn send(&mut self, published: &Arc<Version>, instance: &Instance, next: DataflowId) {
-        let most_sent = self.pace.as_mut().map_or(usize::MAX, |pace| pace.allowance(self.sent));
+        let mut most_sent = self.pace.as_mut().map_or(usize::MAX, |pace| pace.allowance(self.sent));
         while self.sent < most_sent
             && let Some(step) = self.steps.get_mut(self.sent)
             && !matches!(step.outcome, Outcome::Failed(_))
@@ -132,12 +133,17 @@ impl View {
                 instance.send(&Command::Feed { id, time, inputs });
                 continue;
             }
+            let has_loop =
+                self.tier.root(&self.spec.plan).any(&|it| matches!(it, Operator::Loop(_)));
+            self.pace = has_loop.then(Pace::default);
+            most_sent = if has_loop { self.sent } else { usize::MAX };
             self.dataflow = Some(next);
             self.failed = false;
             self.uppers.fill(Time(0));
             instance.send(&Command::Install(Arc::new(Install {
                 id: next,
                 spec: Arc::clone(&self.spec),
+                tier: self.tier,
                 time,
                 inputs: inputs.iter().map(|input| Arc::clone(&input.after)).collect(),
                 already: Arc::clone(published),
@@ -190,18 +196,22 @@ impl State {
         workers: usize,
     ) -> Result<()> {
         let version = Version::empty(Arc::clone(&spec.layout), workers);
-        let pace =
-            spec.plan.root.any(&|node| matches!(node, Operator::Loop(_))).then(Pace::default);
         let (uppers, steps) = (vec![Time(0); workers], VecDeque::new());
+        let (tier, growth) = if self.bears_out(&spec.plan, &spec.plan.root) {
+            (Tier::Lattice, spec.plan.root.growth.clone())
+        } else {
+            (Tier::Kernels, Growth::Changes)
+        };
         let view = View {
             spec,
+            tier,
             dataflow: None,
             uppers,
             steps,
             sent: 0,
             failed: false,
             has_published: false,
-            pace,
+            pace: None,
         };
         if view.inputs().any(|input| !self.entries.contains_key(&input)) {
             return Err(dropped());
@@ -209,7 +219,7 @@ impl State {
         for input in view.inputs() {
             self.entries.entry(input).and_modify(|entry| entry.readers.push(id));
         }
-        self.insert(id, Entry::new(version, Kind::View(view)));
+        self.insert(id, Entry { growth, ..Entry::new(version, Kind::View(view)) });
         let time = self.tick();
         self.begin_steps(time, BTreeSet::from([id]), &[]);
         Ok(())
@@ -297,12 +307,12 @@ impl State {
         self.begin_steps(time, views, &[]);
     }
 
-    fn fed_by(&mut self, dataflow: DataflowId) -> Option<&mut View> {
+    pub(super) fn fed_by(&mut self, dataflow: DataflowId) -> Option<&mut View> {
         self.view_mut(dataflow.view).filter(|view| view.dataflow == Some(dataflow))
     }
 
     /// Sends and publishes all that can be, for these views and those that this wakes.
-    fn advance(&mut self, mut woken: BTreeSet<ArrangementId>) {
+    pub(super) fn advance(&mut self, mut woken: BTreeSet<ArrangementId>) {
         while let Some(id) = woken.pop_first() {
             while let Some(Entry { kind: Kind::View(view), version, .. }) =
                 self.entries.get_mut(&id)
@@ -314,7 +324,13 @@ impl State {
                     DataflowId { view: id, number: self.dataflows_made },
                 );
                 let Some((time, change)) = view.complete(version, &self.instance) else { break };
-                self.publish(id, time, change.map(Arc::new), &mut woken);
+                let was_plain = matches!(view.tier, Tier::Plain(_));
+                let mends = change.as_ref().is_some_and(|change| change.errors.count() < 0);
+                let published = self.publish(id, time, change.map(Arc::new), &mut woken);
+                // The row that no kernel could take was most likely the one in error.
+                if was_plain && mends && published.is_some_and(|it| it.after.errors.count() == 0) {
+                    self.set_tier(id, Tier::Kernels);
+                }
             }
         }
     }

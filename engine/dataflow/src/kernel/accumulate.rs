@@ -41,6 +41,12 @@ pub(super) fn for_aggregate(of: &Aggregation, retractions: Retractions) -> Box<d
         Accumulate::SumWideInt => boxed(SumInt::Numeric, value),
         Accumulate::SumNumeric => boxed(SumNumeric, value),
         Accumulate::SumFloat => boxed(SumFloat, value),
+        Accumulate::FirstBy(_)
+        | Accumulate::BitOr
+        | Accumulate::BitAnd
+        | Accumulate::SetUnion(_)
+        | Accumulate::SetIntersect(_)
+        | Accumulate::Sketch => unreachable!("no plan has it"),
         Accumulate::Collect(ref plan) => {
             boxed(Collect { plan: plan.clone(), arrivals: 0, row: Vec::new() }, value)
         }

@@ -5,6 +5,7 @@
 //! once for each round.
 
 mod accumulate;
+mod fixpoint;
 mod flat_map;
 mod join;
 mod multiset;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 use tidewell_data::Batch;
 
+pub(crate) use fixpoint::{fixpoint, forest};
 pub(crate) use flat_map::FlatMap;
 pub(crate) use join::{Join, LEFT, RIGHT, SideState};
 pub(crate) use range::RowRange;
@@ -42,6 +44,11 @@ pub(crate) trait Kernel {
 
     /// Does a bounded amount of work. The batch may be empty though more follows.
     fn pull(&mut self, errors: &mut Errors) -> Option<Batch>;
+
+    /// About how much memory its state takes.
+    fn state_bytes(&self) -> usize {
+        0
+    }
 }
 
 /// An arrangement that a plan reads, at one time.

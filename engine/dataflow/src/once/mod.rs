@@ -142,6 +142,11 @@ impl Builder {
                     vec![(RIGHT, self.build(&sides[RIGHT])?), (LEFT, self.build(&sides[LEFT])?)];
                 Ok(self.drive(inputs, Box::new(kernel::Threshold::new(*plan))))
             }
+            Operator::Fixpoint(sides, plan) => {
+                let inputs =
+                    vec![(RIGHT, self.build(&sides[RIGHT])?), (LEFT, self.build(&sides[LEFT])?)];
+                Ok(self.drive(inputs, kernel::fixpoint(plan, plan.method(true), &env)))
+            }
             Operator::Join(sides, plan) => self.join(sides, plan),
         }
     }

@@ -48,6 +48,9 @@ impl Context {
         if errors.is_empty() {
             return;
         }
+        if let Some(cause) = errors.unfit.take() {
+            self.reporter.unfit(self.id, cause);
+        }
         if let Some(fatal) = errors.fatal.take() {
             self.reporter.fail(self.id, fatal);
         }

@@ -12,8 +12,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use tidewell_data::Result;
+use tidewell_plan::fixpoint::{Fixpoint, Method};
 use tidewell_plan::physical::{self, Node, Operator, Step};
-use tidewell_plan::{Layout, LocalId};
+use tidewell_plan::{Growth, Layout, LocalId};
 use timely::dataflow::operators::Concatenate;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::dataflow::{Scope, Stream};
@@ -24,7 +25,7 @@ use import::Import;
 pub(crate) use updates::Updates;
 
 use crate::Time;
-use crate::coordinator::Reporter;
+use crate::coordinator::{Reporter, Tier};
 use crate::errors::{self, Errors};
 use crate::kernel::{self, Input, Kernel, RIGHT, Retractions, RowRange, SideState};
 use crate::recursion::{self, Arranged, Level, LoopTime};
@@ -53,9 +54,17 @@ impl Dataflow {
         });
         context.enter();
         let (start, (imports, locals, loose_ends)) = (install.time, Default::default());
-        let mut renderer =
-            Renderer { scope, context, start, imports, locals, loose_ends, depth: 0 };
-        let rows = renderer.render(&install.spec.plan.root);
+        let mut renderer = Renderer {
+            scope,
+            context,
+            start,
+            tier: install.tier,
+            imports,
+            locals,
+            loose_ends,
+            depth: 0,
+        };
+        let rows = renderer.render(install.tier.root(&install.spec.plan));
         let rows = renderer.stage(rows, &Arc::new(with_key(&install.spec.layout)));
         export::export(rows, renderer.loose_ends, start, &install.already, &renderer.context);
         let dataflow = Self { context: renderer.context, imports: renderer.imports };
@@ -133,6 +142,7 @@ struct Renderer<'scope> {
     scope: Scope<'scope, LoopTime>,
     context: Rc<Context>,
     start: Time,
+    tier: Tier,
     imports: Vec<Import>,
     locals: HashMap<LocalId, Collection<'scope>>,
     /// Feedback edges that nothing reads. They still raise errors, so the export must wait for them.
@@ -173,6 +183,7 @@ impl<'scope> Renderer<'scope> {
                     &self.context,
                 )
             }
+            Operator::Fixpoint(sides, plan) => self.fixpoint(sides, plan),
             Operator::Reduce(input, plan) => self.reduce(input, plan),
             Operator::TopK(input, plan) => {
                 let range =
@@ -267,6 +278,19 @@ impl<'scope> Renderer<'scope> {
             plan.output.len(),
             &self.context,
         )
+    }
+
+    /// The kernel runs on one worker. For union-find, the others first thin their edges to a forest.
+    fn fixpoint(&mut self, sides: &[Node; 2], plan: &Arc<Fixpoint>) -> Collection<'scope> {
+        let appends = sides.iter().all(|side| side.growth == Growth::Appends);
+        let method = plan.method(appends && self.tier == Tier::Lattice);
+        let [seeds, mut edges] = sides.each_ref().map(|side| self.render(side));
+        if method == Method::UnionFind && self.scope.peers() > 1 {
+            let (forest, width) = (kernel::forest(plan), edges.columns.len());
+            edges = operator::stateful(vec![edges], plan.node.len(), forest, width, &self.context);
+        }
+        let kernel = kernel::fixpoint(plan, method, &self.context.env);
+        operator::stateful(vec![seeds, edges], 0, kernel, plan.width(), &self.context)
     }
 
     fn reduce(&mut self, input: &Node, plan: &Arc<physical::Reduce>) -> Collection<'scope> {

@@ -46,7 +46,7 @@ impl Lowering<'_> {
             });
         let positions: HashMap<ColumnId, usize> = read.iter().map(|&(at, id)| (id, at)).collect();
         let columns = wanted.iter().map(|id| positions[id]).collect();
-        Node { operator: Operator::Scan(Arc::new(Scan { input, columns, seek })), columns: wanted }
+        Node::new(Operator::Scan(Arc::new(Scan { input, columns, seek })), wanted)
     }
 
     /// A scan of only the keys that the chain's first filter allows, if an arrangement has them in

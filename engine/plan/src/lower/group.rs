@@ -93,7 +93,7 @@ impl Lowering<'_> {
         let input = self.select(input, request.exprs);
         let columns = [&input.columns[..keys.len()], &ids].concat();
         let plan = physical::Reduce { keys: keys.len(), aggregates: aggregations };
-        Node { operator: Operator::Reduce(Box::new(input), Arc::new(plan)), columns }
+        Node::new(Operator::Reduce(Box::new(input), Arc::new(plan)), columns)
     }
 
     pub(super) fn top_k(&mut self, input: Rel, top: Top, wanted: Vec<ColumnId>) -> Node {
@@ -129,7 +129,7 @@ impl Lowering<'_> {
                 }),
             )
         };
-        Node { operator, columns }
+        Node::new(operator, columns)
     }
 
     /// Asks for sort keys, which follow the request's keys and each other with no gaps.

@@ -62,7 +62,7 @@ impl Lowering<'_> {
             shared: [left_shared, right_shared],
             output: wanted.iter().map(|id| positions[id]).collect(),
         };
-        Node { operator: Operator::Join(Box::new([left, right]), Arc::new(plan)), columns: wanted }
+        Node::new(Operator::Join(Box::new([left, right]), Arc::new(plan)), wanted)
     }
 
     /// The right side is the one that is sought, or else the one that is hashed first.

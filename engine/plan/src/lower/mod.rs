@@ -40,7 +40,13 @@ pub(crate) fn run(query: Query, mode: Mode, estimator: &Estimator) -> Plan {
         variables: Vec::new(),
     };
     let root = lowering.output(Output { rel, columns });
-    Plan { root, inputs: lowering.inputs, names: lowering.pool }
+    Plan {
+        root,
+        plain: None,
+        missed_kernels: Vec::new(),
+        inputs: lowering.inputs,
+        names: lowering.pool,
+    }
 }
 
 fn is_ordered(rel: &Rel, order: &[tidewell_data::sort::SortKey<ColumnId>]) -> bool {
@@ -151,6 +157,6 @@ impl Lowering<'_> {
                 return self.output(Output { rel, columns: wanted });
             }
         };
-        Node { operator, columns }
+        Node::new(operator, columns)
     }
 }

@@ -39,7 +39,7 @@ impl Chain {
         };
         let steps = self.steps.into_iter().map(by_position).collect();
         let stage = Stage { steps, output: self.output.iter().map(|id| positions[id]).collect() };
-        Node { operator: Operator::Stage(Box::new(input), Arc::new(stage)), columns: self.output }
+        Node::new(Operator::Stage(Box::new(input), Arc::new(stage)), self.output)
     }
 }
 

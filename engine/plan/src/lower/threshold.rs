@@ -44,7 +44,7 @@ impl Lowering<'_> {
         let rows = self.select(inputs.remove(0), exprs);
         let (columns, plan) =
             (rows.columns.clone(), Threshold { keeps_greater, keeps_equal, width: rows.width() });
-        Some(Node { operator: Operator::Threshold(Box::new([rows, value]), plan), columns })
+        Some(Node::new(Operator::Threshold(Box::new([rows, value]), plan), columns))
     }
 }
 

@@ -53,7 +53,7 @@ impl Lowering<'_> {
             longest_shift,
             in_arrival_order,
         };
-        Node { operator: Operator::Window(Box::new(input), Arc::new(plan)), columns }
+        Node::new(Operator::Window(Box::new(input), Arc::new(plan)), columns)
     }
 }
 

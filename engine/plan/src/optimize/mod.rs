@@ -41,6 +41,11 @@ pub fn optimize(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
     finish(query, mode, storage)
 }
 
+/// Plans a view, and gives each loop that fits one a fixed-point kernel.
+pub fn optimize_with_kernels(query: Query, storage: &dyn Storage) -> Plan {
+    optimize(query, Mode::Maintained, storage)
+}
+
 /// Plans a query with only the passes that it cannot run without, to check the others against.
 pub fn plan_plainly(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
     prepare(&mut query, mode);

@@ -41,6 +41,7 @@ pub(super) struct Planning {
     pub(super) search_path: Vec<String>,
     pub(super) recursion_limit: u32,
     pub(super) optimizer: bool,
+    pub(super) lattice_paths: bool,
 }
 
 impl Settings {
@@ -191,7 +192,9 @@ impl Values {
         }
         let recursion_limit = self.texts[limit].parse().unwrap_or_default();
         let optimizer = self.texts[const { known("optimizer") }] == "on";
-        self.planning = Rc::new(Planning { optimizer, search_path, recursion_limit });
+        let lattice_paths = self.texts[const { known("lattice_paths") }] == "on";
+        self.planning =
+            Rc::new(Planning { optimizer, lattice_paths, search_path, recursion_limit });
     }
 
     fn for_new_transaction(mut self) -> Self {

@@ -33,6 +33,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     new("integer_datetimes", "on", Fixed, "Whether times are stored as integers.").reported(),
     new("IntervalStyle", "postgres", INTERVAL_STYLE, "How intervals are written.").reported(),
     new("is_superuser", "on", Fixed, "Whether the user may do everything.").reported(),
+    new("lattice_paths", "on", Flag, "Whether new views may run on lattices and fixed-point kernels."),
     new("lc_collate", "C", Fixed, "The order of text."),
     new("lc_ctype", "C", Fixed, "The classes of characters."),
     new("lock_timeout", "0", NoTimeout, "How long a statement may wait for a lock."),
