@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use tidewell_data::{Env, Error, Result, SqlState};
 use tidewell_dataflow::{Uniqueness, ViewSpec};
-use tidewell_plan::{ArrangementId, Columns, Layout, Mode, Output, Query, Rel, Source};
-use tidewell_planner::{Action, Catalog, Command, Ddl, Work};
+use tidewell_plan::{ArrangementId, Columns, Growth, Layout, Mode, Output, Query, Rel, Source};
+use tidewell_planner::{Action, Catalog, Command, Ddl, ObjectKind, Work};
 use tidewell_syntax::ast::Statement;
 
 use super::{Prepared, Session, Severity, Tag};
@@ -23,6 +23,8 @@ pub(super) struct CatalogChange {
     database: Arc<Database>,
     created: BTreeSet<ArrangementId>,
     dropped: Vec<ArrangementId>,
+    /// The tables whose growth the commit declares.
+    declared: BTreeSet<ArrangementId>,
     /// The tables that no one else may write meanwhile, and the fences that they had.
     fenced: BTreeMap<ArrangementId, Option<u64>>,
     _lock: Lock,
@@ -33,11 +35,17 @@ pub(super) enum Undo {
     Narrow(ArrangementId),
     /// Makes an arrangement unique again.
     Restrict(ArrangementId),
+    Declare(ArrangementId, Growth),
 }
 
 impl CatalogChange {
     pub(super) fn commit(mut self) {
         self.undo.clear();
+        for &table in &self.declared {
+            if let Some(growth) = growth(&self.catalog, table) {
+                self.database.engine.set_growth(table, growth);
+            }
+        }
         for table in std::mem::take(&mut self.fenced).into_keys() {
             self.database.fences.set(table, Some(self.catalog.version()));
         }
@@ -61,6 +69,17 @@ impl CatalogChange {
         self.fenced.contains_key(&table)
     }
 
+    /// Views made in this transaction may rely on the table's new growth. Those that rely on the
+    /// old one keep their plans if the transaction gives it up and then rolls back.
+    fn declare(&mut self, table: ArrangementId, edited: &Catalog) {
+        self.declared.insert(table);
+        if let Some(growth) = growth(edited, table).filter(Growth::is_monotone) {
+            self.fence(table);
+            self.undo.push(Undo::Declare(table, self.database.engine.growth(table)));
+            self.database.engine.set_growth(table, growth);
+        }
+    }
+
     fn adopt(&mut self, id: ArrangementId) {
         self.created.insert(id);
         self.undo.push(Undo::Remove(id));
@@ -75,6 +94,7 @@ impl Drop for CatalogChange {
                 Undo::Remove(id) => engine.remove(id),
                 Undo::Narrow(table) => engine.narrow(table),
                 Undo::Restrict(id) => engine.set_uniqueness(id, Uniqueness::Unique),
+                Undo::Declare(table, ref growth) => engine.set_growth(table, growth.clone()),
             }
         }
         for (&table, &before) in &self.fenced {
@@ -166,6 +186,7 @@ impl Session {
                 created: BTreeSet::new(),
                 fenced: BTreeMap::new(),
                 dropped: Vec::new(),
+                declared: BTreeSet::new(),
             },
         };
         Ok(self.transaction.change.insert(change))
@@ -202,6 +223,7 @@ impl Session {
             Action::Widen { table, filling } => self.widen(table, &filling, env)?,
             Action::Relax { table, key } => self.relax(table, key)?,
             Action::OnCommit(table, action) => self.on_commit.push((table, action)),
+            Action::Declare(table) => self.change()?.declare(table, edited),
         }
         Ok(())
     }
@@ -228,5 +250,13 @@ impl Session {
         let hint = "The view was created. Reading it fails until the cause is corrected.";
         self.notify(Severity::Warning, error.with_hint(hint).without_position());
         Ok(())
+    }
+}
+
+/// `None` if the table has been dropped.
+fn growth(catalog: &Catalog, table: ArrangementId) -> Option<Growth> {
+    match &catalog.get(table)?.kind {
+        ObjectKind::Table(table) => Some(table.growth()),
+        _ => None,
     }
 }

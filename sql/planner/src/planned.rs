@@ -198,6 +198,8 @@ pub enum Action {
         key: ArrangementId,
     },
     OnCommit(ArrangementId, OnCommit),
+    /// [`Table::growth`] may have changed.
+    Declare(ArrangementId),
 }
 
 /// What the rows that a table has get in a new column.

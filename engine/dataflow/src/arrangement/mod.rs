@@ -93,6 +93,10 @@ impl Snapshot {
         self.runs.iter().map(|run| run.rows.len()).sum()
     }
 
+    pub(crate) fn has_retractions(&self) -> bool {
+        self.runs.iter().any(|run| run.retractions > 0)
+    }
+
     pub(crate) fn runs(&self) -> &[Arc<Run>] {
         &self.runs
     }

@@ -164,7 +164,11 @@ impl State {
     /// Returns holds on the views that the writer must let catch up.
     fn apply(&mut self, changes: Vec<(ArrangementId, Snapshot)>) -> Vec<super::read::Hold> {
         let time = self.tick();
-        let mut inputs = Vec::new();
+        let (mut inputs, mut stopped) = (Vec::new(), BTreeSet::new());
+        for (id, _) in changes.iter().filter(|(_, rows)| rows.has_retractions()) {
+            stopped.append(&mut self.end_growth(*id));
+        }
+        self.advance(stopped);
         for (id, rows) in changes {
             if let Some(Entry { kind: Kind::Table { changed, .. }, .. }) = self.entries.get_mut(&id)
             {

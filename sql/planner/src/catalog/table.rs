@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result, Type};
-use tidewell_plan::{ArrangementId, Expr, Layout};
+use tidewell_plan::{ArrangementId, Expr, Growth, Layout};
 
 use super::Field;
 
@@ -25,6 +25,7 @@ pub struct Table {
     /// The type of each stored column. A dropped one is NULL in new rows.
     pub stored_types: Vec<Type>,
     pub layout: Arc<Layout>,
+    pub append_only: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -88,6 +89,24 @@ impl Table {
 
     pub fn column(&self, name: &str) -> Option<&TableColumn> {
         self.columns.iter().find(|column| column.field.name == name)
+    }
+
+    /// How its definition lets it change.
+    pub fn growth(&self) -> Growth {
+        if self.append_only { Growth::Appends } else { Growth::Changes }
+    }
+
+    /// Refuses a `command` that removes rows, if the table is append-only.
+    pub fn check_removable(&self, command: &str) -> Result<()> {
+        if !self.append_only {
+            return Ok(());
+        }
+        let name = &self.name;
+        let error = error!(
+            OBJECT_NOT_IN_PREREQUISITE_STATE,
+            "cannot execute {command} on append-only table \"{name}\""
+        );
+        Err(error.with_hint("To allow it, use ALTER TABLE ... RESET (append_only)."))
     }
 
     pub(crate) fn existing_column(&self, name: &str) -> Result<&TableColumn> {

@@ -16,6 +16,21 @@ pub(super) fn boolean(option: &NamedOption) -> Result<bool> {
     }
 }
 
+/// A parameter in `WITH (…)` takes more spellings: any unambiguous start of one of the words.
+pub(super) fn storage_boolean(option: &NamedOption) -> Result<bool> {
+    let written = word(option).unwrap_or_default();
+    let starts = |words: [&str; 4]| words.iter().any(|word| word.starts_with(&written));
+    match (starts(["true", "yes", "on", "1"]), starts(["false", "no", "off", "0"])) {
+        _ if option.value.is_none() => Ok(true),
+        (on, off) if on != off => Ok(on),
+        _ => fail!(
+            INVALID_PARAMETER_VALUE,
+            "invalid value for boolean option \"{}\": {written}",
+            option.name.name
+        ),
+    }
+}
+
 /// The value in lower case.
 pub(super) fn word(option: &NamedOption) -> Option<String> {
     match &option.value {

@@ -7,6 +7,7 @@ use tidewell_plan::ArrangementId;
 use tidewell_syntax::ast::{self, AlterAction};
 use tidewell_syntax::quote_identifier;
 
+use super::append_only;
 use super::constraint::is_constraint;
 use super::draft::{Draft, Place};
 use super::drop::{Behavior, check_kind, describe};
@@ -58,6 +59,12 @@ impl<'a> Draft<'a> {
             (AlterAction::Rename(name), _) => self.rename(object, &name.name),
             (AlterAction::RenameColumn { from, to }, _) => {
                 self.rename_column(object, &from.name, &to.name)
+            }
+            (AlterAction::SetOptions(list), ObjectKind::Table(_)) => {
+                self.set_append_only(id, append_only::wanted(list)?)
+            }
+            (AlterAction::ResetOptions(list), ObjectKind::Table(_)) => {
+                self.reset_parameters(id, list)
             }
             (AlterAction::SetOptions(list) | AlterAction::ResetOptions(list), _) => {
                 options::check_storage(list)

@@ -144,6 +144,7 @@ impl<'a> Draft<'a> {
             return Err(error!(TOO_MANY_COLUMNS, "tables can have at most {MAX_COLUMNS} columns")
                 .with_detail("Dropped columns count too."));
         }
+        self.actions.push(Action::Declare(id));
         let wider =
             |layout: &Layout| Arc::new(Layout::new(layout.width() + 1, layout.key().to_vec()));
         self.change_table(id, |table| {

@@ -27,6 +27,7 @@ impl Draft<'_> {
         for name in &truncate.tables {
             let table = self.context.relation(name)?;
             check_kind(table, ast::ObjectKind::Table)?;
+            self.table(table.id)?.check_removable("TRUNCATE")?;
             self.actions.push(Action::Truncate(table.id));
             if !truncate.restart_identity {
                 continue;

@@ -1,6 +1,7 @@
 //! Statements that change the catalog. Each works on a [`Draft`], which records what it does.
 
 mod alter;
+mod append_only;
 mod column;
 mod constraint;
 mod draft;

@@ -10,13 +10,13 @@ use tidewell_data::{Result, Type};
 use tidewell_plan::{ArrangementId, ColumnId, Expr, Layout};
 use tidewell_syntax::ast::{self, ConstraintKind, LikeProperty, OnCommit, TableElement};
 
+use super::append_only;
 use super::constraint::{key_columns, key_part, multiple_primary_keys};
 use super::draft::{Draft, Place};
 use super::expression::stored_columns;
 use super::types::{check_fields, check_storable};
 use crate::bind::Binder;
 use crate::bind::query::rename_fields;
-use crate::statement::options;
 use crate::{Action, Index, KeyRole, Object, ObjectKind, Table, TableColumn, UniqueKey};
 
 /// A primary key as the statement gives it.
@@ -108,7 +108,11 @@ impl<'a> Draft<'a> {
         if new.on_commit.is_some() && place.schema != self.context.temporary_schema {
             fail!(INVALID_TABLE_DEFINITION, "ON COMMIT can only be used on temporary tables");
         }
-        options::check_storage(&new.options)?;
+        if append_only::wanted(&new.options)? == Some(true)
+            && new.on_commit == Some(OnCommit::DeleteRows)
+        {
+            fail!(INVALID_TABLE_DEFINITION, "an append-only table cannot delete rows ON COMMIT");
+        }
         Ok(self.claim(&place, new.if_not_exists)?.then_some(place))
     }
 
@@ -141,8 +145,17 @@ impl<'a> Draft<'a> {
             Some(OnCommit::PreserveRows) | None => {}
             Some(action) => self.actions.push(Action::OnCommit(id, action)),
         }
-        let (primary_key, checks) = (None, Vec::new());
-        let table = Table { id, name, columns, row_id, primary_key, checks, stored_types, layout };
+        let table = Table {
+            id,
+            name,
+            columns,
+            row_id,
+            primary_key: None,
+            checks: Vec::new(),
+            stored_types,
+            layout,
+            append_only: false,
+        };
         check_fields(&table.fields())?;
         self.create(id, place, [], ObjectKind::Table(Arc::new(table)))?;
         let mut primary_key = None;
@@ -153,6 +166,7 @@ impl<'a> Draft<'a> {
             self.create(self.new_id(), place, [id], ObjectKind::PrimaryKey { table: id })?;
         }
         self.change_table(id, |table| table.primary_key = primary_key)?;
+        self.set_append_only(id, append_only::wanted(&new.options)?)?;
         Ok(id)
     }
 

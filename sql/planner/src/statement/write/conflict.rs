@@ -59,6 +59,7 @@ impl<'a> Binder<'a> {
         let update = match &clause.action {
             ConflictAction::Nothing => None,
             ConflictAction::Update { assignments, filter } => {
+                table.check_removable("ON CONFLICT DO UPDATE")?;
                 let name = Ident { name: "excluded".to_owned(), position: clause.position };
                 let excluded = self.target(&insert.table, table, Some(&name))?;
                 self.level.scopes.push(excluded.scope.into());

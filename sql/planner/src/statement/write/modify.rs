@@ -22,6 +22,7 @@ struct Matching {
 impl<'a> Binder<'a> {
     pub(super) fn update(&mut self, update: &'a ast::Update) -> Result<Bound> {
         let table = self.writable(&update.table, "UPDATE of")?;
+        table.check_removable("UPDATE")?;
         let mut rows = self.joined(&update.table, table, update.alias.as_ref(), &update.from)?;
         rows.rel = self.filter(rows.rel, update.filter.as_ref())?;
         let mut change = Change::new(WriteKind::Update, Arc::clone(table), 0);
@@ -36,6 +37,7 @@ impl<'a> Binder<'a> {
 
     pub(super) fn delete(&mut self, delete: &'a ast::Delete) -> Result<Bound> {
         let table = self.writable(&delete.table, "DELETE from")?;
+        table.check_removable("DELETE")?;
         let mut rows = self.joined(&delete.table, table, delete.alias.as_ref(), &delete.using)?;
         rows.rel = self.filter(rows.rel, delete.filter.as_ref())?;
         let mut change = Change::new(WriteKind::Delete, Arc::clone(table), 0);
