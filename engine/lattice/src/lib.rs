@@ -31,4 +31,18 @@ pub trait Lattice: Clone + Debug + Default + PartialEq {
     fn join(&mut self, other: &Self) -> bool {
         other.deltas().fold(false, |grew, delta| self.merge(&delta) | grew)
     }
+
+    /// Whether it is at or above `other`.
+    fn includes(&self, other: &Self) -> bool {
+        other.deltas().all(|delta| self.covers(&delta))
+    }
+
+    /// The least value that covers them all.
+    fn from_deltas(deltas: impl IntoIterator<Item = Self::Delta>) -> Self {
+        let mut value = Self::default();
+        for delta in deltas {
+            value.merge(&delta);
+        }
+        value
+    }
 }
