@@ -4,6 +4,10 @@ use tidewell_data::Type;
 
 use crate::{Aggregate, AggregateKind, Binding, ColumnId, Columns, Comparison, Expr, Output, Rel};
 
+/// The names of the aggregates by which set operations count rows.
+pub(crate) const RIGHT_TALLY: &str = "in_right";
+pub(crate) const NET_COPIES: &str = "copies";
+
 impl Rel {
     /// One row with no columns.
     pub fn unit() -> Self {
@@ -144,7 +148,7 @@ impl Output {
             }),
             ExceptAll => {
                 let mut all = self.tagged(right, [[Expr::bigint(1)], [Expr::bigint(-1)]], pool);
-                let (net, sum) = all.aggregate_last(AggregateKind::SumInt, "copies", pool);
+                let (net, sum) = all.aggregate_last(AggregateKind::SumInt, NET_COPIES, pool);
                 let input = Box::new(all.rel.reduce(&all.columns, vec![(net, sum)]));
                 Self { rel: Rel::Repeat { input, count: pool.expr(net) }, columns: all.columns }
             }
@@ -169,7 +173,7 @@ impl Output {
     ) -> Self {
         let (yes, no) = (|| Expr::boolean(true), || Expr::null(Type::Bool));
         let mut all = self.tagged(right, [[yes(), no()], [no(), yes()]], pool);
-        let right = all.aggregate_last(AggregateKind::Count, "in_right", pool);
+        let right = all.aggregate_last(AggregateKind::Count, RIGHT_TALLY, pool);
         let left = all.aggregate_last(AggregateKind::Count, "in_left", pool);
         let counts = (pool.expr(left.0), pool.expr(right.0));
         let rel = all.rel.reduce(&all.columns, vec![left, right]);
@@ -195,7 +199,7 @@ impl Output {
         let argument = self.columns.pop().map_or(Expr::null(Type::Int8), |id| pool.expr(id));
         (
             pool.add(name, Type::Int8),
-            Aggregate { kind, argument, distinct: false, order: Vec::new() },
+            Aggregate::new(kind, argument),
         )
     }
 }

@@ -20,6 +20,9 @@ pub enum Growth {
 pub enum Role {
     /// The same in a row and in the row that replaces it.
     Fixed,
+    /// Equal as SQL compares them. The row that replaces may have a lesser spelling, such as `2.5`
+    /// for `2.50`.
+    Spelling,
     Grows(Lattice),
 }
 
@@ -43,5 +46,13 @@ pub enum Lattice {
 impl Growth {
     pub fn is_monotone(&self) -> bool {
         *self != Self::Changes
+    }
+
+    /// A column beyond the roles is fixed.
+    pub fn role(&self, column: usize) -> Role {
+        match self {
+            Self::Grows(roles) => roles.get(column).copied().unwrap_or(Role::Fixed),
+            Self::Changes | Self::Appends | Self::Best => Role::Fixed,
+        }
     }
 }

@@ -9,6 +9,7 @@ use tidewell_data::sort::{Direction, SortKey};
 use tidewell_data::{TableFunction, Type};
 
 use crate::fixpoint::Fixpoint;
+use crate::monotone::{Fact, Point};
 use crate::{Arrangement, ColumnId, Columns, Expr, Growth, LocalId, RecursionLimit};
 
 #[derive(Debug)]
@@ -17,6 +18,9 @@ pub struct Plan {
     /// If the root has a [`Fixpoint`], the same query without any: for data that breaks a condition
     /// of the kernel.
     pub plain: Option<Node>,
+    /// If the analysis has ended the root in a merge, the root as it was: the merge relies on unique
+    /// keys, which are assumed only along with the marks.
+    pub unmerged: Option<Node>,
     /// Why a loop got no kernel, and what would give it one.
     pub(crate) missed_kernels: Vec<(LocalId, Miss)>,
     /// The arrangements that it reads, each once.
@@ -24,7 +28,7 @@ pub struct Plan {
     pub(crate) names: Columns,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Node {
     pub operator: Operator,
     /// What each output column was in the relational plan.
@@ -34,6 +38,9 @@ pub struct Node {
     pub path: Path,
     /// Only for a reduction on the lattice path.
     pub top: Option<Arc<Top>>,
+    /// All that was proved, of which the marks above have what is worth relying on.
+    pub(crate) fact: Fact,
+    pub(crate) point: Option<Point>,
 }
 
 /// What an operator reads and sends.
@@ -41,7 +48,7 @@ pub struct Node {
 /// Where a node on the lattice path is the root, or has a consumer that is not on it, its output is
 /// *sealed*: turned into ordinary updates. Unless it only appends, such a node keeps the cumulative
 /// value itself: it is a scan, reduction, top-k or fixed point, or a name for one of them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Path {
     /// Ordinary updates, with retractions.
     #[default]
@@ -68,7 +75,7 @@ pub(crate) struct Miss {
     pub(crate) remedy: &'static str,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Operator {
     Values(Arc<Vec<Vec<Expr>>>),
     Scan(Arc<Scan>),
@@ -114,7 +121,7 @@ pub struct Seek {
     pub upper: Option<Expr>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Loop {
     pub bindings: Vec<(LocalId, Node)>,
     pub limit: RecursionLimit,
@@ -292,7 +299,15 @@ impl Stagger {
 
 impl Node {
     pub(crate) fn new(operator: Operator, columns: Vec<ColumnId>) -> Self {
-        Self { operator, columns, growth: Growth::Changes, path: Path::Differential, top: None }
+        Self {
+            operator,
+            columns,
+            growth: Growth::Changes,
+            path: Path::Differential,
+            top: None,
+            fact: Fact::default(),
+            point: None,
+        }
     }
 
     pub fn width(&self) -> usize {
@@ -318,6 +333,28 @@ impl Node {
         }
     }
 
+    pub(crate) fn children_mut(&mut self) -> Vec<&mut Self> {
+        match &mut self.operator {
+            Operator::Values(_) | Operator::Scan(_) | Operator::Get(_) => Vec::new(),
+            Operator::Let { value, body, .. } => vec![value, body],
+            Operator::Loop(of) => {
+                let Loop { bindings, body, .. } = Arc::make_mut(of);
+                bindings.iter_mut().map(|(_, value)| value).chain([body]).collect()
+            }
+            Operator::Stage(input, _)
+            | Operator::FlatMap(input, _)
+            | Operator::Reduce(input, _)
+            | Operator::TopK(input, _)
+            | Operator::Sort(input, _)
+            | Operator::Window(input, _)
+            | Operator::Stagger(input, _) => vec![input],
+            Operator::Join(sides, _)
+            | Operator::Threshold(sides, _)
+            | Operator::Fixpoint(sides, _) => sides.iter_mut().collect(),
+            Operator::Union(inputs) => inputs.iter_mut().collect(),
+        }
+    }
+
     pub fn any(&self, test: &impl Fn(&Operator) -> bool) -> bool {
         test(&self.operator) || self.children().into_iter().any(|child| child.any(test))
     }
@@ -333,6 +370,36 @@ impl Node {
 
     pub fn reads(&self, local: LocalId) -> bool {
         self.any(&|operator| matches!(operator, Operator::Get(id) if *id == local))
+    }
+}
+
+impl Reduce {
+    /// Whether it keeps values only in case a better one is retracted.
+    pub fn has_losers(&self) -> bool {
+        use Accumulate::{First, FirstBy, SetIntersect, SetUnion, Sketch};
+        let chooses = |of: &Aggregation| {
+            matches!(of.function, First(_) | FirstBy(_) | SetUnion(_) | SetIntersect(_) | Sketch)
+        };
+        self.aggregates.iter().any(chooses)
+    }
+}
+
+impl Accumulate {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Count => "count",
+            Self::SumInt | Self::SumWideInt | Self::SumNumeric | Self::SumFloat => "sum",
+            Self::First(by) if by.direction.descending => "max",
+            Self::First(_) => "min",
+            Self::Collect(_) => "collect",
+            Self::FirstBy(by) if by.greatest => "max_by",
+            Self::FirstBy(_) => "min_by",
+            Self::BitOr => "bit_or",
+            Self::BitAnd => "bit_and",
+            Self::SetUnion(_) => "set_union",
+            Self::SetIntersect(_) => "set_intersect",
+            Self::Sketch => "approx_count_distinct",
+        }
     }
 }
 

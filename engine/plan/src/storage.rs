@@ -64,6 +64,9 @@ impl Layout {
 pub struct Arrangement {
     pub id: ArrangementId,
     pub name: String,
+    /// The name of the table or view whose rows it has, which for an index is not its own.
+    pub relation: String,
+    pub is_view: bool,
     pub layout: Arc<Layout>,
     /// No two rows share a key without NULLs.
     pub unique: bool,

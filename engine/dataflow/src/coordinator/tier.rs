@@ -24,7 +24,8 @@ pub(crate) enum Tier {
 
 impl Tier {
     pub(crate) fn root(self, plan: &Plan) -> &Node {
-        plan.plain.as_ref().filter(|_| matches!(self, Self::Plain(_))).unwrap_or(&plan.root)
+        let plain = plan.plain.as_ref().filter(|_| matches!(self, Self::Plain(_)));
+        plain.or(plan.unmerged.as_ref().filter(|_| self != Self::Lattice)).unwrap_or(&plan.root)
     }
 }
 

@@ -43,6 +43,7 @@ pub(crate) fn run(query: Query, mode: Mode, estimator: &Estimator) -> Plan {
     Plan {
         root,
         plain: None,
+        unmerged: None,
         missed_kernels: Vec::new(),
         inputs: lowering.inputs,
         names: lowering.pool,

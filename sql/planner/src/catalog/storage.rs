@@ -18,12 +18,14 @@ impl Storage for CatalogStorage<'_> {
         // A plain view is read through one of its indexes, and the others are indexes of that.
         let indexed = own.and_then(|object| object.owner()).unwrap_or(relation);
         let indexes = self.catalog.indexes(indexed).filter(|index| index.id != relation);
-        let arrangements = own.into_iter().chain(indexes).filter_map(|o| arrangement(o)).collect();
+        let of = self.catalog.get(indexed);
+        let arrangements =
+            own.into_iter().chain(indexes).filter_map(|object| arrangement(object, of?)).collect();
         StoredRelation { arrangements, rows: (self.row_count)(relation) }
     }
 }
 
-fn arrangement(object: &Object) -> Option<Arrangement> {
+fn arrangement(object: &Object, relation: &Object) -> Option<Arrangement> {
     let (layout, unique) = match &object.kind {
         ObjectKind::Table(table) => {
             (Arc::clone(&table.layout), table.row_id.is_none_or(|at| at == 0))
@@ -32,7 +34,14 @@ fn arrangement(object: &Object) -> Option<Arrangement> {
         ObjectKind::MaterializedView(view) => (view.layout(), false),
         _ => return None,
     };
-    Some(Arrangement { id: object.id, name: object.name.clone(), layout, unique })
+    Some(Arrangement {
+        id: object.id,
+        name: object.name.clone(),
+        relation: relation.name.clone(),
+        is_view: !matches!(relation.kind, ObjectKind::Table(_)),
+        layout,
+        unique,
+    })
 }
 
 impl super::View {

@@ -188,7 +188,8 @@ impl Drafts<'_> {
         let at = self.passed.len();
         let id = ArrangementId(u64::MAX - at as u64);
         let name = name.to_owned();
-        self.passed.push(Arrangement { id, name, layout: Arc::new(layout), unique: true });
+        let (relation, layout) = (name.clone(), Arc::new(layout));
+        self.passed.push(Arrangement { id, name, relation, is_view: false, layout, unique: true });
         (at, Rel::Get { source: Source::Stored(id), columns })
     }
 }
