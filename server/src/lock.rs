@@ -1,4 +1,4 @@
-//! Exclusive locks that are granted in order of arrival, and whose waits can be cancelled.
+//! Locks that are granted in order of arrival, and whose waits can be cancelled.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -14,13 +14,22 @@ use tidewell_plan::ArrangementId;
 pub(crate) enum Resource {
     /// The right to change the catalog.
     Catalog,
-    /// The right to commit the removal of a table's rows. Inserts and reads need no lock.
+    /// The right to commit the removal of a table's rows. Those who merge rows into it share this
+    /// for their commit, which replaces some. Other inserts and reads need no lock.
     Rows(ArrangementId),
 }
 
-/// The first thread of each queue holds the lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Shared,
+    Exclusive,
+}
+
+type Queue = VecDeque<(Thread, Access)>;
+
+/// The first thread of each queue holds the lock, with those behind it that can share it.
 #[derive(Clone, Default)]
-pub(crate) struct Locks(Arc<Mutex<HashMap<Resource, VecDeque<Thread>>>>);
+pub(crate) struct Locks(Arc<Mutex<HashMap<Resource, Queue>>>);
 
 /// A place in a queue, until it is dropped.
 pub(crate) struct Lock {
@@ -31,8 +40,17 @@ pub(crate) struct Lock {
 
 impl Locks {
     pub(crate) fn acquire(&self, resource: Resource, cancel: &Cancel) -> Result<Lock> {
+        self.acquire_for(resource, Access::Exclusive, cancel)
+    }
+
+    pub(crate) fn acquire_for(
+        &self,
+        resource: Resource,
+        access: Access,
+        cancel: &Cancel,
+    ) -> Result<Lock> {
         let lock = Lock { locks: self.clone(), resource, thread: thread::current() };
-        self.0.lock().entry(resource).or_default().push_back(lock.thread.clone());
+        self.0.lock().entry(resource).or_default().push_back((lock.thread.clone(), access));
         cancel.wait(None, || lock.is_granted().then_some(()))?;
         Ok(lock)
     }
@@ -40,7 +58,7 @@ impl Locks {
 
 impl Lock {
     fn is_granted(&self) -> bool {
-        self.locks.0.lock()[&self.resource][0].id() == self.thread.id()
+        holders(&self.locks.0.lock()[&self.resource]).any(|it| it.id() == self.thread.id())
     }
 }
 
@@ -48,10 +66,16 @@ impl Drop for Lock {
     fn drop(&mut self) {
         let mut queues = self.locks.0.lock();
         let queue = queues.entry(self.resource).or_default();
-        queue.retain(|thread| thread.id() != self.thread.id());
-        match queue.front() {
-            Some(next) => next.unpark(),
-            None => drop(queues.remove(&self.resource)),
+        let others = holders(queue).filter(|it| it.id() != self.thread.id()).count();
+        queue.retain(|(thread, _)| thread.id() != self.thread.id());
+        holders(queue).skip(others).for_each(Thread::unpark);
+        if queue.is_empty() {
+            queues.remove(&self.resource);
         }
     }
+}
+
+fn holders(queue: &Queue) -> impl Iterator<Item = &Thread> {
+    let sharing = queue.iter().take_while(|(_, access)| *access == Access::Shared).count();
+    queue.iter().take(sharing.max(1)).map(|(thread, _)| thread)
 }

@@ -8,6 +8,7 @@ mod concurrency;
 mod copy;
 mod definitions;
 mod interruption;
+mod merge;
 mod protocol;
 mod psql;
 mod random;

@@ -2,6 +2,7 @@
 
 pub(crate) mod feed;
 pub(crate) mod latency;
+pub(crate) mod postgres;
 pub(crate) mod progress;
 pub(crate) mod report;
 pub(crate) mod resident;

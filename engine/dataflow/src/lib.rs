@@ -23,7 +23,7 @@ mod worker;
 
 pub use cancel::Cancel;
 pub use coordinator::{
-    Engine, Event, Matches, Pinned, Start, Subscription, Time, Uniqueness, ViewSpec, WriteError,
-    Writes,
+    Engine, Event, Matches, Merging, Pinned, Start, Subscription, Time, Uniqueness, ViewSpec,
+    WriteError, Writes,
 };
 pub use once::Rows;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tidewell_data::{Env, Error, Result, SqlState};
 use tidewell_dataflow::{Uniqueness, ViewSpec};
 use tidewell_plan::{ArrangementId, Columns, Growth, Layout, Mode, Output, Query, Rel, Source};
-use tidewell_planner::{Action, Catalog, Command, Ddl, ObjectKind, Work};
+use tidewell_planner::{Action, Catalog, Command, Ddl, ObjectKind, Table, Work};
 use tidewell_syntax::ast::Statement;
 
 use super::{Prepared, Session, Severity, Tag};
@@ -119,6 +119,9 @@ impl Session {
         if !ddl.edits.is_empty() && self.change()?.catalog.version() != version {
             (ddl, _) = self.plan_ddl(prepared, statement)?;
         }
+        if ddl.command == Command::Truncate && !self.in_block() {
+            return self.truncate_alone(ddl, env);
+        }
         self.carry_out(ddl, env)
     }
 
@@ -220,7 +223,7 @@ impl Session {
             Action::Verify { table, condition, error } => {
                 self.verify(table, &condition, error, env)?;
             }
-            Action::Widen { table, filling } => self.widen(table, &filling, env)?,
+            Action::Widen { table, filling } => self.widen(table, &filling, edited, env)?,
             Action::Relax { table, key } => self.relax(table, key)?,
             Action::OnCommit(table, action) => self.on_commit.push((table, action)),
             Action::Declare(table) => self.change()?.declare(table, edited),
@@ -255,8 +258,12 @@ impl Session {
 
 /// `None` if the table has been dropped.
 fn growth(catalog: &Catalog, table: ArrangementId) -> Option<Growth> {
+    definition(catalog, table).map(Table::growth)
+}
+
+pub(super) fn definition(catalog: &Catalog, table: ArrangementId) -> Option<&Table> {
     match &catalog.get(table)?.kind {
-        ObjectKind::Table(table) => Some(table.growth()),
+        ObjectKind::Table(table) => Some(table),
         _ => None,
     }
 }

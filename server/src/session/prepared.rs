@@ -59,13 +59,13 @@ impl Prepared {
 
     /// Whether it can conflict with a concurrent statement.
     pub(crate) fn may_remove_rows(&self) -> bool {
-        use StatementKind::{Copy, Dml as Plain, Execute};
+        use StatementKind::{Copy, Dml as Plain, Execute, Truncate};
         match self.kind() {
             Some(Plain(dml)) => may_remove_rows(dml),
             Some(Copy(copy)) => {
                 matches!(&copy.subject, CopySubject::Dml(dml) if may_remove_rows(dml))
             }
-            kind => matches!(kind, Some(Execute { .. })),
+            kind => matches!(kind, Some(Execute { .. } | Truncate(_))),
         }
     }
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use tidewell_data::{Batch, Column, Datum, Env, Error, Result, Value};
 use tidewell_dataflow::Uniqueness;
 use tidewell_plan::{ArrangementId, Expr, Mode, Query};
-use tidewell_planner::{Filling, Table, Work};
+use tidewell_planner::{Action, Catalog, Ddl, Filling, Table, Work};
 
-use super::Session;
-use super::ddl::Undo;
-use super::write::rows::{check_size, expand};
+use super::ddl::{Undo, definition};
+use super::write::rows::{check_size, expand, merging};
+use super::{Session, Tag};
 use crate::lock::Resource;
 
 impl Session {
@@ -52,6 +52,20 @@ impl Session {
         self.stage_rows(table, rows.negate())
     }
 
+    /// A `TRUNCATE` that is its own transaction reads and commits under the tables' locks, so it
+    /// meets no conflict.
+    pub(super) fn truncate_alone(&mut self, ddl: Ddl, env: &Env) -> Result<Tag> {
+        let tables = ddl.actions.iter().filter_map(|action| match action {
+            Action::Truncate(table) => Some(*table),
+            _ => None,
+        });
+        let _locks = self.lock_rows(&tables.collect(), [])?;
+        let tag = self.carry_out(ddl, env)?;
+        self.transaction.contended.clear();
+        let writes = std::mem::take(&mut self.transaction.writes);
+        self.commit_writes(writes).map(|()| tag)
+    }
+
     pub(super) fn verify(
         &mut self,
         table: ArrangementId,
@@ -73,9 +87,13 @@ impl Session {
         &mut self,
         table: ArrangementId,
         filling: &Filling,
+        edited: &Catalog,
         env: &Env,
     ) -> Result<()> {
+        let merged = definition(edited, table).filter(|table| table.merges());
         let shared = match filling {
+            // It may be a set that has yet to be sorted.
+            Filling::Value(value) if merged.is_some() && value.ty.element().is_some() => None,
             Filling::Value(value) if value.is_constant() => Some(value.evaluate_constant(env)?),
             _ => None,
         };
@@ -95,6 +113,7 @@ impl Session {
             Filling::Value(value) => value.try_evaluate(&old, env)?,
             Filling::RowIds => self.row_ids(&old),
         };
+        merged.inspect(|table| merging(table).sort_sets(&mut new));
         let mut changes = old.negate();
         changes.append(new);
         self.stage_rows(table, changes)
@@ -108,7 +127,14 @@ impl Session {
         let change = self.change()?;
         change.fence(table);
         change.undo.push(Undo::Restrict(key));
-        self.database.engine.set_uniqueness(key, Uniqueness::Lifted);
+        let engine = &self.database.engine;
+        engine.set_uniqueness(key, Uniqueness::Lifted);
+        if key == table {
+            // Views that merge rows by this key give it up along with the table's growth.
+            let growth = engine.growth(table);
+            engine.set_growth(table, tidewell_plan::Growth::Changes);
+            engine.set_growth(table, growth);
+        }
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Transactions. Dropping one rolls it back.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tidewell_data::{Env, Error, Result, SqlState};
@@ -13,7 +13,7 @@ use tidewell_syntax::ast::{Isolation, StatementKind, Transaction as Command, Tra
 use super::ddl::CatalogChange;
 use super::settings::Scope;
 use super::{Company, Prepared, Session, Severity};
-use crate::lock::Resource;
+use crate::lock::{Access, Lock, Resource};
 
 pub(super) struct Transaction {
     block: Block,
@@ -173,7 +173,22 @@ impl Session {
         }
     }
 
-    /// The caller holds the locks of the contended tables.
+    /// Takes the locks for removing rows of some tables, and for merging rows into others.
+    pub(super) fn lock_rows(
+        &self,
+        contended: &BTreeSet<ArrangementId>,
+        merged: impl IntoIterator<Item = ArrangementId>,
+    ) -> Result<Vec<Lock>> {
+        let mut wanted: BTreeMap<_, _> =
+            merged.into_iter().map(|table| (table, Access::Shared)).collect();
+        wanted.extend(contended.iter().map(|&table| (table, Access::Exclusive)));
+        let lock = |(table, access)| {
+            self.database.locks.acquire_for(Resource::Rows(table), access, &self.cancel)
+        };
+        wanted.into_iter().map(lock).collect()
+    }
+
+    /// The caller holds the locks of [`Self::lock_rows`].
     pub(super) fn commit_writes(&self, writes: Writes) -> Result<()> {
         if writes.is_empty() {
             return Ok(());
@@ -221,8 +236,8 @@ impl Session {
         self.portals.clear();
         self.transaction.block = Block::Implicit;
         self.act_on_commit()?;
-        let lock = |&table| self.database.locks.acquire(Resource::Rows(table), &self.cancel);
-        let locks = self.transaction.contended.iter().map(lock).collect::<Result<Vec<_>>>()?;
+        let Transaction { contended, writes, .. } = &self.transaction;
+        let locks = self.lock_rows(contended, writes.merged_tables())?;
         let writes = std::mem::take(&mut self.transaction.writes);
         self.commit_writes(writes)?;
         drop(locks);

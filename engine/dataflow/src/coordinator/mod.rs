@@ -5,6 +5,7 @@
 //! them. Sorting, checking and long merges happen outside the lock.
 
 mod compactor;
+mod merge;
 mod pace;
 mod pinned;
 mod read;
@@ -16,7 +17,7 @@ mod view;
 mod write;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -24,6 +25,7 @@ use tidewell_data::{Env, Error, Result};
 use tidewell_plan::physical::Plan;
 use tidewell_plan::{ArrangementId, Layout};
 
+pub use merge::Merging;
 pub use pinned::{Matches, Pinned};
 use state::{Entry, Kind, State};
 pub use subscription::{Event, Start, Subscription};
@@ -62,6 +64,8 @@ struct Shared {
     state: Mutex<State>,
     /// Held from a commit's checks until it is applied.
     committer: Mutex<()>,
+    /// Set only while `committer` is held: no commit may join the backlog either.
+    backlog_closed: AtomicBool,
     workers: usize,
     on_rest: fn(),
     next_id: AtomicU64,
@@ -76,6 +80,7 @@ impl Engine {
         let engine = Self(Arc::new(Shared {
             state: Mutex::new(State::new(long_runs)),
             committer: Mutex::new(()),
+            backlog_closed: AtomicBool::new(false),
             workers: workers.max(1),
             on_rest,
             next_id: AtomicU64::new(1),
@@ -113,7 +118,8 @@ impl Engine {
     pub fn create_view(&self, id: ArrangementId, spec: ViewSpec) -> Result<()> {
         render::check(&spec.plan.root, &spec.env)?;
         spec.plan.plain.iter().try_for_each(|plain| render::check(plain, &spec.env))?;
-        self.0.state.lock().create_view(id, Arc::new(spec), self.0.workers)
+        let inputs: Vec<_> = spec.plan.inputs.iter().map(|input| input.id).collect();
+        self.settled(&inputs)?.create_view(id, Arc::new(spec), self.0.workers)
     }
 
     /// Waits until the arrangement reflects every commit so far, whether with rows or an error.
@@ -124,14 +130,17 @@ impl Engine {
 
     /// Ends its subscriptions, and frees it once no dataflow reads it.
     pub fn remove(&self, id: ArrangementId) {
-        let freed = self.0.state.lock().remove(id);
+        let mut state = self.0.state.lock();
+        state.backlog.forget(id);
+        let freed = state.remove(id);
+        drop(state);
         drop(freed);
     }
 
     /// The number of rows last published.
     pub fn row_count(&self, id: ArrangementId) -> usize {
-        let count = self.0.state.lock().entry(id).map_or(0, |entry| entry.version.rows.count());
-        count.try_into().unwrap_or(0)
+        let count = self.settled(&[id]).and_then(|it| Ok(it.entry(id)?.version.rows.count()));
+        count.unwrap_or(0).try_into().unwrap_or(0)
     }
 }
 

@@ -28,9 +28,11 @@ impl Engine {
     /// Gives a table, its indexes and the rows in `writes` a last column that holds `value`. Other
     /// transactions' writes to the table then conflict.
     pub fn widen(&self, table: ArrangementId, value: Datum<'_>, writes: &mut Writes) -> Result<()> {
-        let _committer = self.0.committer.lock();
+        let _standstill = self.standstill(&[table])?;
         let state = self.0.state.lock().table(table)?;
         writes.check_again(&state).map_err(WriteError::into_conflict)?;
+        let merged = writes.resolve_all(&state)?;
+        writes.add(&state, merged).map_err(WriteError::into_conflict)?;
         for id in state.arrangements() {
             writes.overlays.entry(id).and_modify(|own| *own = own.widened(value));
             self.reshape(id, |rows| rows.widened(value));

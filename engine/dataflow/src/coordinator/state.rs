@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_plan::{ArrangementId, Growth};
 
+use super::merge::Backlog;
 use super::read::{Hold, Slot};
 use super::subscription::Inbox;
 use super::view::View;
@@ -23,6 +24,7 @@ pub(super) struct State {
     pub(super) entries: HashMap<ArrangementId, Entry>,
     pub(super) instance: Instance,
     pub(super) dataflows_made: u64,
+    pub(super) backlog: Backlog,
     /// Tells the compactor which arrangements have long runs to merge.
     long_runs: Sender<ArrangementId>,
 }
@@ -84,8 +86,8 @@ impl Entry {
 
 impl State {
     pub(super) fn new(long_runs: Sender<ArrangementId>) -> Self {
-        let (entries, instance) = Default::default();
-        Self { clock: Time(0), entries, instance, dataflows_made: 0, long_runs }
+        let (entries, instance, backlog) = Default::default();
+        Self { clock: Time(0), entries, instance, dataflows_made: 0, backlog, long_runs }
     }
 
     /// Takes a new time.

@@ -75,7 +75,7 @@ impl Engine {
         start: Start,
         cancel: &Cancel,
     ) -> Result<Subscription> {
-        let mut state = self.0.state.lock();
+        let mut state = self.settled(&[id])?;
         let name = state.entry(id)?.view().map(|view| view.spec.name.clone()).unwrap_or_default();
         let (hold, time) = (state.hold(id)?, state.tick());
         let inbox = Arc::new(Inbox {

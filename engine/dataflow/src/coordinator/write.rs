@@ -7,8 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tidewell_data::{Batch, Datum, Error, Result, SqlState, Value};
-use tidewell_plan::{ArrangementId, Layout};
+use tidewell_plan::{ArrangementId, Expr, Layout};
 
+use super::merge::Operands;
+use super::read::Hold;
 use super::state::{Entry, Kind, State, dropped};
 use super::{Engine, Time};
 use crate::Cancel;
@@ -37,13 +39,14 @@ pub enum WriteError {
 #[derive(Default)]
 pub struct Writes {
     /// For each table written, its last commit when the changes were last checked in full.
-    checked: BTreeMap<ArrangementId, Time>,
+    pub(super) checked: BTreeMap<ArrangementId, Time>,
     pub(super) overlays: BTreeMap<ArrangementId, Snapshot>,
+    pub(super) operands: BTreeMap<ArrangementId, Operands>,
 }
 
 /// A table and its indexes, as of its last commit.
 pub(super) struct TableState {
-    changed: Time,
+    pub(super) changed: Time,
     /// The table's own arrangement comes first.
     parts: Vec<Part>,
 }
@@ -68,22 +71,9 @@ impl Engine {
         let table = self.0.state.lock().table(table)?;
         writes.check_again(&table)?;
         table.check_width(rows.width())?;
-        let mut changes = Vec::new();
-        for part in &table.parts {
-            let change =
-                Snapshot::arrange(&part.version.rows.layout, self.0.workers, rows.clone())?;
-            table.check(part, writes.overlay(part.id), &change)?;
-            changes.push((part.id, change));
-        }
-        writes.checked.insert(table.id(), table.changed);
-        for (id, change) in changes {
-            let overlay =
-                writes.overlays.remove(&id).into_iter().fold(change, |new, old| old.plus(&new));
-            let overlay = writes.overlays.entry(id).or_insert(overlay);
-            overlay.compact(RunClass::Short);
-            overlay.compact(RunClass::Long);
-        }
-        Ok(())
+        let mut changes = writes.resolve_under(&table, &rows)?;
+        changes.append(rows);
+        writes.add(&table, changes)
     }
 
     /// Applies the writes at one new time. It waits for no view, unless one has fallen far behind.
@@ -91,19 +81,36 @@ impl Engine {
         if writes.is_empty() {
             return Ok(());
         }
-        let committer = self.0.committer.lock();
-        let state = self.0.state.lock();
-        // The writes to a table go with it when it is dropped.
-        let tables: Vec<_> = writes.tables().filter_map(|table| state.table(table).ok()).collect();
-        drop(state);
-        tables.iter().try_for_each(|table| writes.check_again(table))?;
-        let ids = tables.iter().flat_map(TableState::arrangements);
-        let changes = ids.filter_map(|id| Some((id, writes.overlays.remove(&id)?))).collect();
-        let overdue = self.0.state.lock().apply(changes);
-        drop(committer);
+        let overdue = match self.enqueue(&mut writes)? {
+            Some(overdue) => overdue,
+            None => self.commit_alone(writes)?,
+        };
         // The commit stands, whatever ends the wait.
         overdue.into_iter().for_each(|hold| drop(hold.wait(cancel)));
         Ok(())
+    }
+
+    /// Returns holds on the views that the writer must let catch up.
+    fn commit_alone(&self, mut writes: Writes) -> Result<Vec<Hold>, WriteError> {
+        let ids: Vec<_> = writes.tables().collect();
+        let _committer = self.0.committer.lock();
+        self.settle(&ids)?;
+        let state = self.0.state.lock();
+        // The writes to a table go with it when it is dropped.
+        let tables: Vec<_> = ids.iter().filter_map(|&table| state.table(table).ok()).collect();
+        drop(state);
+        let mut shrunk = Vec::new();
+        for table in &tables {
+            writes.check_again(table)?;
+            if writes.overlay(table.id()).is_some_and(Snapshot::has_retractions) {
+                shrunk.push(table.id());
+            }
+            let merged = writes.resolve_all(table)?;
+            writes.add(table, merged)?;
+        }
+        let ids = tables.iter().flat_map(TableState::arrangements);
+        let changes = ids.filter_map(|id| Some((id, writes.overlays.remove(&id)?))).collect();
+        Ok(self.0.state.lock().apply(changes, &shrunk))
     }
 
     /// Builds an index on a table, which every commit then keeps up to date.
@@ -115,7 +122,7 @@ impl Engine {
         uniqueness: Uniqueness,
         writes: &mut Writes,
     ) -> Result<(), WriteError> {
-        let _committer = self.0.committer.lock();
+        let _standstill = self.standstill(&[table])?;
         let state = self.0.state.lock().table(table)?;
         writes.check_again(&state)?;
         let arrange = |rows: &Snapshot| {
@@ -161,12 +168,17 @@ impl State {
         })
     }
 
-    /// Returns holds on the views that the writer must let catch up.
-    fn apply(&mut self, changes: Vec<(ArrangementId, Snapshot)>) -> Vec<super::read::Hold> {
+    /// The tables `shrunk` lose rows other than by a merge. Returns holds on the views that the
+    /// writer must let catch up.
+    pub(super) fn apply(
+        &mut self,
+        changes: Vec<(ArrangementId, Snapshot)>,
+        shrunk: &[ArrangementId],
+    ) -> Vec<Hold> {
         let time = self.tick();
         let (mut inputs, mut stopped) = (Vec::new(), BTreeSet::new());
-        for (id, _) in changes.iter().filter(|(_, rows)| rows.has_retractions()) {
-            stopped.append(&mut self.end_growth(*id));
+        for &table in shrunk {
+            stopped.append(&mut self.end_growth(table));
         }
         self.advance(stopped);
         for (id, rows) in changes {
@@ -202,6 +214,21 @@ impl Writes {
         self.overlays.get(&id)
     }
 
+    /// Checks a change of the table, and buffers it. The earlier ones have just been checked.
+    pub(super) fn add(&mut self, table: &TableState, rows: Batch) -> Result<(), WriteError> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let changes = table.arrange(&rows)?;
+        drop(rows);
+        for (part, (id, change)) in table.parts.iter().zip(&changes) {
+            table.check(part, self.overlay(*id), change)?;
+        }
+        self.checked.insert(table.id(), table.changed);
+        overlay_with(&mut self.overlays, changes);
+        Ok(())
+    }
+
     /// Catches up with the commits and the indexes that others have made since the last check.
     pub(super) fn check_again(&mut self, table: &TableState) -> Result<(), WriteError> {
         let Some(&checked) = self.checked.get(&table.id()) else { return Ok(()) };
@@ -225,12 +252,36 @@ impl Writes {
 }
 
 impl TableState {
-    fn id(&self) -> ArrangementId {
+    pub(super) fn id(&self) -> ArrangementId {
         self.parts[0].id
     }
 
     pub(super) fn arrangements(&self) -> impl Iterator<Item = ArrangementId> {
         self.parts.iter().map(|part| part.id)
+    }
+
+    /// The table's rows under some overlays.
+    pub(super) fn rows_with<const N: usize>(
+        &self,
+        overlays: [&BTreeMap<ArrangementId, Snapshot>; N],
+    ) -> Snapshot {
+        let own = overlays.into_iter().filter_map(|overlay| overlay.get(&self.id()));
+        own.fold(self.parts[0].version.rows.clone(), |all, own| all.plus(own))
+    }
+
+    /// A change of the table's rows, as a change of each arrangement.
+    pub(super) fn arrange(&self, rows: &Batch) -> Result<Vec<(ArrangementId, Snapshot)>> {
+        let arrange = |part: &Part| {
+            let Snapshot { layout, shards, .. } = &part.version.rows;
+            Ok((part.id, Snapshot::arrange(layout, *shards, rows.clone())?))
+        };
+        self.parts.iter().map(arrange).collect()
+    }
+
+    /// Whether no index has a key that could fail.
+    pub(super) fn takes_any_row(&self) -> bool {
+        let mut layouts = self.parts.iter().map(|part| &part.version.rows.layout);
+        !layouts.any(|layout| layout.key().iter().any(Expr::is_fallible))
     }
 
     /// Rows do not fit if another transaction has added a column.
@@ -258,6 +309,9 @@ impl TableState {
         let mut cursor = result.cursor();
         for run in change.runs() {
             let (rows, alone) = (&run.rows, result.is_only_run_of_shard(run));
+            if unique && alone && run.adds_distinct(key_columns) {
+                continue;
+            }
             let mut key = Vec::with_capacity(key_columns.len());
             for (row, &diff) in rows.diffs.iter().enumerate() {
                 let repeats = || row > 0 && rows.compare(row - 1, rows, row, key_columns).is_eq();
@@ -302,7 +356,20 @@ impl From<Error> for WriteError {
     }
 }
 
-fn conflict() -> Error {
+/// Adds a change to the overlay of each arrangement.
+pub(super) fn overlay_with(
+    overlays: &mut BTreeMap<ArrangementId, Snapshot>,
+    changes: Vec<(ArrangementId, Snapshot)>,
+) {
+    for (id, change) in changes {
+        let overlay = overlays.remove(&id).into_iter().fold(change, |new, old| old.plus(&new));
+        let overlay = overlays.entry(id).or_insert(overlay);
+        overlay.compact(RunClass::Short);
+        overlay.compact(RunClass::Long);
+    }
+}
+
+pub(super) fn conflict() -> Error {
     Error::new(
         SqlState::SERIALIZATION_FAILURE,
         "could not serialize access due to concurrent update",

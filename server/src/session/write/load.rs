@@ -1,7 +1,7 @@
 //! `COPY … FROM`.
 
 use tidewell_data::{Batch, Datum, Fault, Result};
-use tidewell_planner::CopyIn;
+use tidewell_planner::{CopyIn, WriteKind};
 use tidewell_syntax::ast::CopyDirection;
 
 use super::rows::{check_size, earliest};
@@ -34,7 +34,7 @@ impl Session {
         faults.extend(broken.map(|fault| Fault { row: read_as(fault.row), ..fault }));
         earliest(faults).map_err(|it| it.error.with_context(places.row(it.row as usize)))?;
         let (count, columns) = (rows.len() as u64, rows.columns.clone());
-        self.stage(&table, rows).map_err(|error| {
+        self.stage(&table, WriteKind::Insert, rows).map_err(|error| {
             let row = self.find_duplicate(&error, columns);
             let error = self.word(error);
             match row {

@@ -20,10 +20,9 @@ use tidewell_planner::{Change, Field, Step, Table, Write, WriteKind};
 
 use self::conflict::Vacancies;
 pub(crate) use self::load::Load;
-use self::rows::{KeySet, check_size, expand, identities};
+use self::rows::{KeySet, check_size, expand, identities, merging};
 use super::feed::Source;
 use super::{Reply, Results, Session, Tag};
-use crate::lock::Resource;
 
 /// What a statement that writes has to tell.
 pub(super) struct Written {
@@ -86,8 +85,8 @@ impl Session {
         }
         // No other commit can remove a row between these reads and this commit, so a statement
         // that is its own transaction meets no conflict, but for a key that an insert has taken.
-        let lock = |&table| self.database.locks.acquire(Resource::Rows(table), &self.cancel);
-        let _locks = contended.iter().map(lock).collect::<Result<Vec<_>>>()?;
+        let merged = write.changes().filter(|it| it.table.merges()).map(|it| it.table.id);
+        let _locks = self.lock_rows(&contended, merged)?;
         loop {
             let mut vacancies = Vec::new();
             let outcome = self.attempt(write, plans, env, &mut vacancies);
@@ -120,8 +119,13 @@ impl Session {
         self.database.engine.pin(&ids, &mut self.transaction.writes, &self.cancel)
     }
 
-    fn stage(&mut self, table: &Table, changes: Batch) -> Result<(), WriteError> {
-        self.database.engine.stage(&mut self.transaction.writes, table.id, changes)
+    fn stage(&mut self, table: &Table, kind: WriteKind, changes: Batch) -> Result<(), WriteError> {
+        let writes = &mut self.transaction.writes;
+        if kind == WriteKind::Insert && table.merges() {
+            writes.merge(table.id, merging(table), changes);
+            return Ok(());
+        }
+        self.database.engine.stage(writes, table.id, changes)
     }
 }
 
@@ -159,10 +163,7 @@ impl Run<'_> {
         };
         let shown = if change.kind == WriteKind::Delete { &removed } else { &added };
         let count = shown.len();
-        if let Some(passed) = change.returning {
-            let columns = shown.columns.iter().cloned().chain(further).collect();
-            self.pass(passed, Batch { columns, diffs: shown.diffs.clone() })?;
-        }
+        let returned = change.returning.map(|passed| (passed, shown.clone()));
         let mut changes = removed.negate();
         if !added.is_empty() {
             changes.append(added);
@@ -171,7 +172,15 @@ impl Run<'_> {
         if shared && !changes.is_empty() {
             self.touched.entry(table.id).or_default().add_all(&identities(table, &changes)?);
         }
-        self.session.stage(table, changes).map_err(|error| self.session.word(error))?;
+        self.session.stage(table, change.kind, changes).map_err(|it| self.session.word(it))?;
+        if let Some((passed, mut rows)) = returned {
+            if change.kind == WriteKind::Insert && table.merges() && count > 0 {
+                rows =
+                    self.session.pin([table.id])?.seek(table.id, &identities(table, &rows)?)?.rows;
+            }
+            rows.columns.extend(further);
+            self.pass(passed, rows)?;
+        }
         Ok(count)
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use tidewell_data::packed::{Packed, pack_row};
 use tidewell_data::{Batch, Column, Env, Error, Fault, Result, SqlState};
+use tidewell_dataflow::Merging;
 use tidewell_plan::Layout;
 use tidewell_planner::Table;
 
@@ -53,6 +54,7 @@ impl Session {
             let ids = self.database.engine.new_row_ids(rows.len());
             rows.columns[at] = Arc::new(Column::from_words(ids.collect()));
         }
+        merging(table).clear_unranked(rows);
         faults.extend(complete(table, rows, env).err());
         earliest(faults)
     }
@@ -61,6 +63,7 @@ impl Session {
 /// Computes the generated columns, and checks the constraints that concern one row alone.
 pub(super) fn complete(table: &Table, rows: &mut Batch, env: &Env) -> Result<(), Fault> {
     let mut faults = Vec::new();
+    merging(table).sort_sets(rows);
     for column in &table.columns {
         if let Some(value) = &column.generated {
             rows.columns[column.stored] = value.evaluate(rows, env, &mut faults);
@@ -69,6 +72,11 @@ pub(super) fn complete(table: &Table, rows: &mut Batch, env: &Env) -> Result<(),
     faults.extend(check_not_null(table, rows, env).err());
     check_conditions(table, rows, env, &mut faults);
     earliest(faults)
+}
+
+/// For a table that does not merge, it has no columns and changes no row.
+pub(in crate::session) fn merging(table: &Table) -> Merging {
+    Merging::new(&table.roles, &table.stored_types)
 }
 
 /// Fails with the first fault of the first row that has one.

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result, Type};
-use tidewell_plan::{ArrangementId, Expr, Growth, Layout};
+use tidewell_plan::{ArrangementId, Expr, Growth, Lattice, Layout, Role};
 
 use super::Field;
 
@@ -26,6 +26,8 @@ pub struct Table {
     pub stored_types: Vec<Type>,
     pub layout: Arc<Layout>,
     pub append_only: bool,
+    /// How each stored column merges, dropped ones too. Empty unless it is a `MERGE` table.
+    pub roles: Vec<Role>,
 }
 
 #[derive(Clone, Debug)]
@@ -93,7 +95,24 @@ impl Table {
 
     /// How its definition lets it change.
     pub fn growth(&self) -> Growth {
-        if self.append_only { Growth::Appends } else { Growth::Changes }
+        match self.append_only {
+            true => Growth::Appends,
+            false if self.merges() => Growth::Grows(self.roles.as_slice().into()),
+            false => Growth::Changes,
+        }
+    }
+
+    /// Whether an inserted row merges with the one that has its key.
+    pub fn merges(&self) -> bool {
+        !self.roles.is_empty()
+    }
+
+    /// For a `min_by` or `max_by` column, its rank. Both are stored positions.
+    pub(crate) fn rank_of(&self, stored: usize) -> Option<usize> {
+        match self.roles.get(stored)? {
+            Role::Grows(Lattice::MinBy(rank) | Lattice::MaxBy(rank)) => Some(*rank),
+            _ => None,
+        }
     }
 
     /// Refuses a `command` that removes rows, if the table is append-only.

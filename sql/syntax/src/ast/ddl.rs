@@ -93,10 +93,18 @@ pub enum ConstraintKind {
     },
     /// `GENERATED ALWAYS AS (…) STORED`.
     Generated(StoredExpr),
+    Merge(Merge),
     Check(StoredExpr),
     Unique(Key),
     PrimaryKey(Key),
     ForeignKey(Box<ForeignKey>),
+}
+
+/// `MERGE function [(rank)]`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Merge {
+    pub function: Ident,
+    pub rank: Option<Ident>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,8 +5,8 @@ use tidewell_data::Result;
 use super::{Parser, malformed};
 use crate::ast::{
     ColumnDefinition, Constraint, ConstraintKind, CreateTable, CreateTableAs, Expr, ForeignKey,
-    Ident, Key, LikeProperty, NewTable, OnCommit, Persistence, ReferentialAction, StatementKind,
-    StoredExpr, TableElement,
+    Ident, Key, LikeProperty, Merge, NewTable, OnCommit, Persistence, ReferentialAction,
+    StatementKind, StoredExpr, TableElement,
 };
 
 impl Parser<'_> {
@@ -61,7 +61,7 @@ impl Parser<'_> {
         let mut column =
             ColumnDefinition { name, type_name, collation: None, constraints: Vec::new() };
         while !matches!(self.word, "," | ")") && !self.at_statement_end() {
-            self.refuse_after("a column with ", &["merge", "compression", "options"])?;
+            self.refuse_after("a column with ", &["compression", "options"])?;
             let position = self.position();
             match self.after("collate", Self::name)? {
                 Some(_) if column.collation.is_some() => {
@@ -144,6 +144,11 @@ impl Parser<'_> {
                 ConstraintKind::Default(self.take_then(|p| p.stored(Self::restricted_expr))?)
             }
             ("generated", Some(_)) => self.take_then(Self::generated)?,
+            ("merge", Some(_)) => {
+                let function = self.take_then(Self::ident)?;
+                let rank = (self.word == "(").then(|| self.in_parens(Self::ident)).transpose()?;
+                ConstraintKind::Merge(Merge { function, rank })
+            }
             _ => return self.unexpected(),
         };
         while self.eat_phrase("not deferrable") || self.eat_phrase("initially immediate") {}

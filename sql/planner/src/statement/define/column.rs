@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use tidewell_data::{Result, Type};
-use tidewell_plan::{ArrangementId, Expr, Layout, Rel, Source};
+use tidewell_plan::{ArrangementId, Expr, Layout, Rel, Role, Source};
 use tidewell_syntax::ast::{self, ColumnChange, ColumnDefinition, ConstraintKind};
 
 use super::draft::Draft;
@@ -53,12 +53,14 @@ impl<'a> Draft<'a> {
         Ok(TableColumn { not_null: not_null == Some(true), ..TableColumn::new(field, 0) })
     }
 
-    /// Gives a column that is in the table its default, identity or generating expression.
+    /// Gives a column that is in the table its `MERGE`, and its default, identity or generating
+    /// expression.
     pub(super) fn define_column(
         &mut self,
         id: ArrangementId,
         written: &'a ColumnDefinition,
     ) -> Result<()> {
+        self.define_merge(id, written)?;
         let object = self.object(id)?;
         let mut column = self.table(id)?.existing_column(&written.name.name)?.clone();
         if serial_type(&written.type_name)?.is_some() {
@@ -149,6 +151,7 @@ impl<'a> Draft<'a> {
             |layout: &Layout| Arc::new(Layout::new(layout.width() + 1, layout.key().to_vec()));
         self.change_table(id, |table| {
             table.stored_types.push(ty);
+            table.roles.extend(table.merges().then_some(Role::Fixed));
             table.layout = wider(&table.layout);
         })?;
         for index in self.catalog.indexes(id).map(|index| index.id).collect::<Vec<_>>() {
@@ -166,8 +169,11 @@ impl<'a> Draft<'a> {
         let table = self.table(id)?;
         let Some(&TableColumn { stored, .. }) = table.column(name) else { return Ok(()) };
         let subject = format!("column {name} of {}", describe(&*self.object(id)?));
-        for other in table.columns.iter().filter(|it| it.generated.iter().any(|e| reads(e, stored)))
-        {
+        let depends = |other: &&TableColumn| {
+            other.generated.iter().any(|value| reads(value, stored))
+                || table.rank_of(other.stored) == Some(stored)
+        };
+        for other in table.columns.iter().filter(depends) {
             self.lose(format!("column {} of table {}", other.field.name, table.name), &subject);
             self.drop_column(id, &other.field.name)?;
         }
@@ -257,6 +263,7 @@ impl<'a> Draft<'a> {
                 "changing the type of a column that a view, index, sequence or constraint uses",
             ),
             (old.generated.is_some(), "changing the type of a generated column"),
+            (table.merges(), "changing the type of a column of a MERGE table"),
         ])?;
         let clause = "transform expressions";
         let convert = |value: Expr| self.bind(object, clause, |it| it.assign(value.into(), &field));
@@ -300,7 +307,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn is_in_primary_key(table: &Table, stored: usize) -> bool {
+pub(super) fn is_in_primary_key(table: &Table, stored: usize) -> bool {
     table.primary_key.iter().flat_map(|key| &key.parts).any(|part| reads(&part.value, stored))
 }
 

@@ -19,7 +19,7 @@ pub(super) struct Draft<'a> {
     pub(super) notices: Vec<Error>,
     /// What has been removed that needs `CASCADE`.
     pub(super) casualties: Vec<Casualty>,
-    edits: Vec<Edit>,
+    pub(super) edits: Vec<Edit>,
     pub(super) sql: &'a str,
 }
 

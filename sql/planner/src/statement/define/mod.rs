@@ -9,6 +9,7 @@ mod drop;
 mod expression;
 mod index;
 mod maintenance;
+mod merge;
 mod names;
 mod sequence;
 mod table;
@@ -62,6 +63,6 @@ impl<'a> Binder<'a> {
             Kind::Analyze { options, tables } => (Command::Analyze, draft.vacuum(options, tables)),
             _ => return Err(Error::unsupported("planning a statement that acts on the session")),
         };
-        outcome.map(|()| draft.finish(command))
+        outcome.and_then(|()| draft.check_merges()).map(|()| draft.finish(command))
     }
 }

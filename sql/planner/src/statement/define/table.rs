@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use tidewell_data::{Result, Type};
-use tidewell_plan::{ArrangementId, ColumnId, Expr, Layout};
+use tidewell_plan::{ArrangementId, ColumnId, Expr, Lattice, Layout, Role};
 use tidewell_syntax::ast::{self, ConstraintKind, LikeProperty, OnCommit, TableElement};
 
 use super::append_only;
@@ -155,6 +155,7 @@ impl<'a> Draft<'a> {
             stored_types,
             layout,
             append_only: false,
+            roles: Vec::new(),
         };
         check_fields(&table.fields())?;
         self.create(id, place, [], ObjectKind::Table(Arc::new(table)))?;
@@ -229,6 +230,17 @@ impl<'a> Draft<'a> {
                 _ => {}
             }
             self.put_column(id, to)?;
+            // Rows merge by the primary key, so `MERGE` comes with that.
+            if let Some(&Role::Grows(lattice)) = source.roles.get(from.stored)
+                && wanted(LikeProperty::Indexes)
+            {
+                let lattice = match lattice {
+                    Lattice::MinBy(rank) => Lattice::MinBy(position(rank)),
+                    Lattice::MaxBy(rank) => Lattice::MaxBy(position(rank)),
+                    other => other,
+                };
+                self.set_lattice(id, position(from.stored), lattice)?;
+            }
         }
         for check in source.checks.iter().filter(|_| wanted(LikeProperty::Constraints)) {
             self.add_check(id, Some(&check.name), moved(&check.condition))?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidewell_data::{Result, Type};
+use tidewell_data::{Error, Result, Type};
 use tidewell_plan::{ColumnId, Expr};
 use tidewell_syntax::ast::{self, ConflictAction, ConflictTarget, Ident};
 
@@ -21,6 +21,11 @@ impl<'a> Binder<'a> {
         table: &'a Table,
         stored: &[ColumnId],
     ) -> Result<OnConflict> {
+        if table.merges() {
+            return Err(Error::unsupported("ON CONFLICT on a MERGE table")
+                .with_hint("Leave the clause out: the row merges with the one that has its key.")
+                .at(clause.position));
+        }
         let keys = self.context.catalog.unique_keys(table.id);
         let ids: Vec<_> = match (&clause.target, &clause.action) {
             (None, ConflictAction::Nothing) => keys.map(|(id, _)| id).collect(),
