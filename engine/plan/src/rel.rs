@@ -10,6 +10,7 @@ use std::sync::Arc;
 use tidewell_data::sort::{Direction, SortKey};
 use tidewell_data::{Datum, TableFunction, Type};
 
+use crate::fixpoint::Fixpoint;
 use crate::{ArrangementId, ColumnId, Expr, Window};
 
 /// How deeply loops may nest.
@@ -125,6 +126,12 @@ pub enum Rel {
         value: ColumnId,
         best: Direction,
     },
+    /// Placed by the optimizer for a loop that has a kernel. Its inputs are the seeds and the edges.
+    Fixpoint {
+        inputs: Box<[Output; 2]>,
+        plan: Arc<Fixpoint>,
+        columns: Vec<ColumnId>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -211,19 +218,23 @@ pub struct Aggregate {
     pub distinct: bool,
     /// Only for [`AggregateKind::Collect`].
     pub order: Vec<SortKey<Expr>>,
+    /// What [`AggregateKind::MinBy`] and [`AggregateKind::MaxBy`] return.
+    pub payload: Option<Expr>,
 }
 
 impl Aggregate {
     pub fn new(kind: AggregateKind, argument: Expr) -> Self {
-        Self { kind, argument, distinct: false, order: Vec::new() }
+        Self { kind, argument, distinct: false, order: Vec::new(), payload: None }
     }
 
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        [&self.argument].into_iter().chain(self.order.iter().map(|key| &key.column))
+        let order = self.order.iter().map(|key| &key.column);
+        [&self.argument].into_iter().chain(order).chain(&self.payload)
     }
 
     pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
-        [&mut self.argument].into_iter().chain(self.order.iter_mut().map(|key| &mut key.column))
+        let order = self.order.iter_mut().map(|key| &mut key.column);
+        [&mut self.argument].into_iter().chain(order).chain(&mut self.payload)
     }
 }
 
@@ -238,6 +249,18 @@ pub enum AggregateKind {
     SumFloat,
     Min,
     Max,
+    /// The payload beside the least argument. On a tie the least payload wins, and NULL loses.
+    MinBy,
+    /// The payload beside the greatest argument. On a tie the greatest wins, and NULL loses.
+    MaxBy,
+    BitOr,
+    BitAnd,
+    /// The elements that any of the arrays has, sorted.
+    SetUnion,
+    /// The elements that every array has, sorted.
+    SetIntersect,
+    /// An estimate of the number of distinct arguments, as a `bigint`.
+    Sketch,
     /// An array of the arguments, which are no arrays, or NULL if there are none. It follows the
     /// aggregate's order, and then the arguments' own; a statement keeps the order of arrival.
     Collect,

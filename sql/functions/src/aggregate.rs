@@ -128,10 +128,14 @@ impl Parts<'_> {
     }
 
     /// An aggregate of any expression over the call's rows. `DISTINCT` applies to its values.
+    /// If the kind has a payload, that is the call's first argument.
     pub(crate) fn part_of(&mut self, kind: AggregateKind, mut argument: Expr) -> Expr {
-        let mut order = Vec::new();
+        let (mut order, mut payload) = (Vec::new(), None);
         let ty = match kind {
-            AggregateKind::Count | AggregateKind::SumInt => Type::Int8,
+            AggregateKind::Count | AggregateKind::SumInt | AggregateKind::Sketch => Type::Int8,
+            AggregateKind::MinBy | AggregateKind::MaxBy => {
+                payload.insert(self.call.arguments[0].clone()).ty.clone()
+            }
             AggregateKind::SumWideInt => Type::Numeric,
             AggregateKind::Collect => {
                 order = self.order();
@@ -140,7 +144,7 @@ impl Parts<'_> {
             _ => argument.ty.clone(),
         };
         if let Some(filter) = self.call.filter.clone() {
-            // A row that the filter drops must not fail in a sort key either.
+            // A row that the filter drops must not fail in a sort key or the payload either.
             let guard = |value: &mut Expr| {
                 let otherwise = Expr::null(value.ty.clone());
                 *value = Expr::case(vec![(filter.clone(), value.clone())], otherwise);
@@ -149,10 +153,11 @@ impl Parts<'_> {
             order
                 .iter_mut()
                 .map(|key| &mut key.column)
+                .chain(&mut payload)
                 .filter(|it| it.is_fallible())
                 .for_each(guard);
         }
-        (self.add)(Aggregate { kind, argument, distinct: self.call.distinct, order }, ty)
+        (self.add)(Aggregate { kind, argument, distinct: self.call.distinct, order, payload }, ty)
     }
 
     /// Collects the arguments, and gives them to the aggregate's [`Finish`].

@@ -46,6 +46,19 @@ impl Multiset {
         }
     }
 
+    /// About how much memory it holds outside itself.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let entry = size_of::<(Packed, Diff)>();
+        match self {
+            Self::List(list) => {
+                let entries = if list.spilled() { list.capacity() * entry } else { 0 };
+                entries + list.iter().map(|(row, _)| spilled_bytes(row)).sum::<usize>()
+            }
+            // A tree's nodes are about two thirds full.
+            Self::Tree(tree) => tree.keys().map(|row| entry * 3 / 2 + spilled_bytes(row)).sum(),
+        }
+    }
+
     pub(crate) fn count(&self, row: &[u8]) -> Diff {
         self.first_from(row).filter(|(found, _)| *found == row).map_or(0, |(_, count)| count)
     }
@@ -97,4 +110,9 @@ impl Multiset {
             Self::Tree(tree) => tree.last_key_value().map(|(row, count)| (&row[..], *count)),
         }
     }
+}
+
+/// The memory that a row holds outside itself.
+pub(crate) fn spilled_bytes(row: &Packed) -> usize {
+    if row.spilled() { row.capacity() } else { 0 }
 }

@@ -11,6 +11,7 @@ use tidewell_data::{BATCH_ROWS, Batch, Column, Diff};
 use tidewell_plan::physical;
 
 use super::accumulate::{self, Accumulators};
+use super::multiset::spilled_bytes;
 use super::{Kernel, Retractions, is_sparse};
 use crate::errors::{Errors, too_many_copies};
 
@@ -206,5 +207,12 @@ impl Kernel for Reduce {
         self.remove_emptied();
         self.closed = false;
         None
+    }
+
+    fn state_bytes(&self) -> usize {
+        let keys = self.groups.iter().map(|group| spilled_bytes(&group.key));
+        let states = self.aggregates.iter().map(|aggregate| aggregate.state_bytes());
+        let groups = self.groups.capacity() * size_of::<Group>() + self.index.allocation_size();
+        groups + keys.chain(states).sum::<usize>()
     }
 }

@@ -86,4 +86,8 @@ impl Kernel for Threshold {
     fn pull(&mut self, _errors: &mut Errors) -> Option<Batch> {
         Some(std::mem::take(&mut self.ready)).filter(|ready| !ready.is_empty())
     }
+
+    fn state_bytes(&self) -> usize {
+        self.rows.heap_bytes() + self.values.heap_bytes()
+    }
 }

@@ -122,6 +122,15 @@ impl CellKind {
         }))
     }
 
+    /// Merges one row's [`Self::delta`], and returns whether the cell grew. A value that loses to
+    /// the least or greatest is not copied.
+    #[inline]
+    pub fn merge(&self, cell: &mut Cell, value: Spelled<'_>, rank: Datum<'_>) -> bool {
+        let loses = |best: &Packed| value.with_packed(*self == Self::Max, |new| best[..] <= *new);
+        !matches!(&cell.0, State::Bytes(least) if least.get().is_some_and(loses))
+            && self.delta(value, rank).is_some_and(|delta| cell.merge(&delta))
+    }
+
     /// Pushes the cell's value. At bottom that is NULL, or 0 for a sketch.
     pub fn write(&self, cell: &Cell, out: &mut Column) {
         let word = |word: Option<i64>| word.map_or(Datum::Null, Datum::Word);

@@ -1,5 +1,7 @@
 //! SQL values as the lattices order them: by canonical key, and then by spelling.
 
+use std::cell::RefCell;
+
 use tidewell_data::packed::{self, Packed};
 use tidewell_data::sort::Direction;
 use tidewell_data::{Array, Column, Datum, Type, key};
@@ -73,15 +75,19 @@ impl<'a> Spelled<'a> {
     }
 
     pub(super) fn packed(self, descending: bool) -> Packed {
-        thread_local! {
-            static SCRATCH: std::cell::RefCell<Vec<u8>> = const { std::cell::RefCell::new(Vec::new()) };
-        }
-        SCRATCH.with_borrow_mut(|bytes| {
+        self.with_packed(descending, Packed::from_slice)
+    }
+
+    /// Packs it into the thread's own buffer, which spares an allocation.
+    pub(super) fn with_packed<R>(self, descending: bool, read: impl FnOnce(&[u8]) -> R) -> R {
+        const MOST_KEPT_BYTES: usize = 1024;
+        thread_local!(static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
+        BUFFER.with_borrow_mut(|bytes| {
             self.pack(descending, bytes);
-            let packed = Packed::from_slice(bytes);
+            let result = read(bytes);
             bytes.clear();
-            bytes.shrink_to(1024);
-            packed
+            bytes.shrink_to(MOST_KEPT_BYTES);
+            result
         })
     }
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use tidewell_data::Type;
 use tidewell_data::sort::{Direction, SortKey};
 
 use super::Lowering;
-use crate::physical::{self, Accumulate, Aggregation, Collect, Node, Operator, RowRange};
+use crate::physical::{self, Accumulate, Aggregation, Collect, FirstBy, Node, Operator, RowRange};
 use crate::{Aggregate, AggregateKind, ColumnId, Expr, Output, Rel, Top};
 
 /// The expressions that an operator asks of its input: its keys, and then others, each once.
@@ -20,15 +21,22 @@ impl Request {
         aggregate: Aggregate,
         in_arrival_order: bool,
     ) -> Aggregation {
-        let Aggregate { kind, argument, distinct, order } = aggregate;
+        let Aggregate { kind, mut argument, distinct, order, payload } = aggregate;
+        if matches!(kind, AggregateKind::MinBy | AggregateKind::MaxBy | AggregateKind::Sketch) {
+            argument = argument.key();
+        }
         let value = self.position(argument.clone());
         let by = |key: SortKey<Expr>| SortKey {
             column: self.position(key.column.key()),
             direction: key.direction,
         };
         let mut order: Vec<SortKey> = order.into_iter().map(by).collect();
+        // What the result is taken from: the payload if there is one, or else the argument.
+        let shown_at = payload.clone().map_or(value, |payload| self.position(payload));
+        let shown = payload.unwrap_or(argument);
+        let element = || shown.ty.element().cloned().unwrap_or(Type::Unknown);
         let mut key =
-            || if argument.ty.is_own_key() { value } else { self.position(argument.clone().key()) };
+            || if shown.ty.is_own_key() { shown_at } else { self.position(shown.clone().key()) };
         let mut first = |descending| {
             Accumulate::First(SortKey {
                 column: key(),
@@ -43,13 +51,29 @@ impl Request {
             AggregateKind::SumFloat => Accumulate::SumFloat,
             AggregateKind::Min => first(false),
             AggregateKind::Max => first(true),
+            AggregateKind::MinBy | AggregateKind::MaxBy => {
+                let greatest = kind == AggregateKind::MaxBy;
+                Accumulate::FirstBy(FirstBy { greatest, payload_key: key(), payload: shown_at })
+            }
+            AggregateKind::BitOr => Accumulate::BitOr,
+            AggregateKind::BitAnd => Accumulate::BitAnd,
+            AggregateKind::SetUnion => Accumulate::SetUnion(element()),
+            AggregateKind::SetIntersect => Accumulate::SetIntersect(element()),
+            AggregateKind::Sketch => Accumulate::Sketch,
             AggregateKind::Collect => {
                 let in_arrival_order = in_arrival_order && !distinct;
                 order.extend((!in_arrival_order).then(|| SortKey::ascending(key())));
                 Accumulate::Collect(Collect { order, distinct, in_arrival_order })
             }
         };
-        let counts_copies = !matches!(function, Accumulate::First(_) | Accumulate::Collect(_));
+        let counts_copies = matches!(
+            function,
+            Accumulate::Count
+                | Accumulate::SumInt
+                | Accumulate::SumWideInt
+                | Accumulate::SumNumeric
+                | Accumulate::SumFloat
+        );
         Aggregation { function, value, distinct: (distinct && counts_copies).then(key) }
     }
 

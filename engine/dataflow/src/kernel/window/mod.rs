@@ -21,7 +21,7 @@ use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, Error, SqlState};
 
 pub(crate) use self::frames::Frames;
 use self::prefix::Prefix;
-use super::multiset::Multiset;
+use super::multiset::{Multiset, spilled_bytes};
 use super::{Kernel, KeyMap, is_sparse};
 use crate::errors::Errors;
 
@@ -118,6 +118,14 @@ impl Kernel for Window {
             }
         }
         Some(output)
+    }
+
+    fn state_bytes(&self) -> usize {
+        let held = self.partitions.iter().map(|(key, partition)| {
+            let totals = partition.prefix.totals.iter().flatten().map(|total| total.state_bytes());
+            spilled_bytes(&key.0) + partition.rows.heap_bytes() + totals.sum::<usize>()
+        });
+        self.partitions.allocation_size() + held.sum::<usize>()
     }
 }
 

@@ -1,6 +1,6 @@
-//! `bit_and`, `bit_or` and `bit_xor`, from how many rows have each bit set.
+//! `bit_xor`, from how many rows have each bit set.
 //!
-//! One wide integer holds all the counts, each in a lane of its own. The lowest counts the rows.
+//! One wide integer holds all the counts, each in a lane of its own.
 
 use std::sync::LazyLock;
 
@@ -20,20 +20,10 @@ static LANES: Terms = Terms { name: "bit_lanes", count: 1, term: spread };
 
 pub(super) fn register(library: &mut Library) {
     LANES.register(library);
-    let totals: [(_, Total); 3] = [
-        ("bit_and", |sums, ty, out| gather(sums, ty, |set, rows| set == rows).push(out)),
-        ("bit_or", |sums, ty, out| gather(sums, ty, |set, _| set > 0).push(out)),
-        ("bit_xor", |sums, ty, out| gather(sums, ty, |set, _| set % 2 == 1).push(out)),
-    ];
-    for (name, total) in totals {
-        for ty in &INTEGERS {
-            LANES.define(
-                library,
-                name,
-                Signature::new(std::slice::from_ref(ty), ty.clone()),
-                total,
-            );
-        }
+    let total: Total = |sums, ty, out| odd_bits(sums, ty).push(out);
+    for ty in &INTEGERS {
+        let signature = Signature::new(std::slice::from_ref(ty), ty.clone());
+        LANES.define(library, "bit_xor", signature, total);
     }
 }
 
@@ -45,12 +35,12 @@ fn spread(_: usize, mut row: Row<'_>) -> Result<Numeric> {
         })
     });
     let bytes = (0..).zip(row.take().word().to_le_bytes()).filter(|(_, byte)| *byte != 0);
-    let lanes = bytes.map(|(at, byte)| BYTES[usize::from(byte)].shift_left(LANE * (1 + 8 * at)));
-    Ok(Numeric::Finite(lanes.fold(Integer::ONE, |all, more| &all + &more).into()))
+    let lanes = bytes.map(|(at, byte)| BYTES[usize::from(byte)].shift_left(LANE * 8 * at));
+    Ok(Numeric::Finite(lanes.fold(Integer::ZERO, |all, more| &all + &more).into()))
 }
 
-/// The word whose bits pass `test`, given how many rows set each and how many rows there are.
-fn gather(sums: &[Numeric], ty: &Type, test: fn(i128, i128) -> bool) -> i64 {
+/// The word of the bits that an odd number of rows set.
+fn odd_bits(sums: &[Numeric], ty: &Type) -> i64 {
     let mut lanes = whole(&sums[0]);
     let mut next = || {
         let higher = lanes.shift_right(LANE);
@@ -58,7 +48,7 @@ fn gather(sums: &[Numeric], ty: &Type, test: fn(i128, i128) -> bool) -> i64 {
         lanes = higher;
         count.to_i128().unwrap_or_default()
     };
-    let (rows, width) = (next(), 8 * info(ty).length);
-    let word = (0..width).fold(0, |word, bit| word | i64::from(test(next(), rows)) << bit);
+    let width = 8 * info(ty).length;
+    let word = (0..width).fold(0, |word, bit| word | i64::from(next() % 2 == 1) << bit);
     word << (64 - width) >> (64 - width)
 }

@@ -1,6 +1,7 @@
 //! Aggregates, in terms of the few that the engine maintains.
 
 mod bits;
+mod lattices;
 mod lists;
 mod ordered;
 mod statistics;
@@ -18,6 +19,7 @@ use crate::{CastContext, cast, resolve_operator, types};
 
 pub(super) fn register(library: &mut Library) {
     bits::register(library);
+    lattices::register(library);
     lists::register(library);
     ordered::register(library);
     statistics::register(library);
