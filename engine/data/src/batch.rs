@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::{Column, Datum};
+use crate::{Column, Datum, sort};
 
 /// How many copies of a row are added, or removed if negative.
 pub type Diff = i64;
@@ -127,13 +127,15 @@ impl Batch {
 
     /// Sorts by `order`, which lists every column, and sums the counts of equal rows.
     pub fn consolidate(self, order: &[usize]) -> Self {
-        let sorted = if self.is_sorted(order) {
-            self
-        } else {
-            let keys: Vec<_> =
-                order.iter().map(|&at| crate::sort::SortKey::ascending(at)).collect();
-            self.gather(&crate::sort::permutation(&self, &keys))
-        };
+        let mut worst = sort::worst_step(&self, order);
+        let mut sorted = self;
+        if worst.is_gt() {
+            sorted = sort::ascending(sorted, order);
+            worst = sort::worst_step(&sorted, order);
+        }
+        if worst.is_lt() && !sorted.diffs.contains(&0) {
+            return sorted;
+        }
         let (mut rows, mut diffs) = (Vec::new(), Vec::with_capacity(sorted.len()));
         let mut sum: Diff = 0;
         for row in 0..sorted.len() {
@@ -145,9 +147,6 @@ impl Batch {
                 diffs.push(std::mem::take(&mut sum));
             }
         }
-        if rows.len() == sorted.len() {
-            return sorted;
-        }
         Self::new(sorted.columns.iter().map(|column| column.gather(&rows)), diffs)
     }
 
@@ -158,9 +157,17 @@ impl Batch {
             return vec![self];
         }
         let mut rows = vec![Vec::with_capacity(self.len() / parts + self.len() / 16); parts];
-        for row in 0..self.len() {
-            let datums = key.iter().map(|&at| self.columns[at].get(row));
-            rows[Self::part_of(datums, parts)].push(row as u32);
+        if let [only] = key
+            && let Some(words) = self.columns[*only].dense_words()
+        {
+            for (row, &word) in (0..).zip(words) {
+                rows[Self::part_of([Datum::Word(word)].into_iter(), parts)].push(row);
+            }
+        } else {
+            for row in 0..self.len() {
+                let datums = key.iter().map(|&at| self.columns[at].get(row));
+                rows[Self::part_of(datums, parts)].push(row as u32);
+            }
         }
         match rows.iter().position(|rows| rows.len() == self.len()) {
             Some(only) => {
@@ -181,13 +188,9 @@ impl Batch {
         };
         let hash = key.fold(0, |hash, datum| match datum {
             Datum::Word(word) => mix(hash, word as u64),
-            Datum::Bytes(bytes) => bytes.chunks(8).map(crate::sort::prefix).fold(hash, mix),
+            Datum::Bytes(bytes) => bytes.chunks(8).map(sort::prefix).fold(hash, mix),
             Datum::Null => hash,
         });
         (((hash >> 32) * parts as u64) >> 32) as usize
-    }
-
-    fn is_sorted(&self, order: &[usize]) -> bool {
-        (1..self.len()).all(|row| self.compare(row - 1, self, row, order).is_le())
     }
 }

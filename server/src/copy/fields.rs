@@ -49,7 +49,12 @@ impl<'a> Fields<'a> {
     }
 }
 
-impl RawField<'_> {
+impl<'a> RawField<'a> {
+    /// A field with no quote or escape.
+    pub(super) fn plain(bytes: &'a [u8]) -> Self {
+        Self { written: bytes, value: bytes }
+    }
+
     #[inline]
     pub(super) fn is_null(&self, format: &CopyFormat, forced: Forced) -> bool {
         let null = format.null.as_bytes();

@@ -1,11 +1,13 @@
 //! The text and CSV formats of `COPY`. Nothing here does I/O.
 //!
 //! On the way in, `records` finds where each record ends, `fields` splits it, `reader` parses the
-//! values into columns, and `hints` guesses why a line failed.
+//! values into columns, and `hints` guesses why a line failed. `plain` is a shortcut for lines with
+//! no quote or escape.
 
 mod fields;
 mod format;
 mod hints;
+mod plain;
 mod reader;
 mod records;
 #[cfg(test)]

@@ -6,6 +6,7 @@ use tidewell_planner::Field;
 
 use super::fields::Fields;
 use super::format::{CopyFormat, Header};
+use super::plain::PlainRows;
 use super::records::{END_MARKER, Input, Record, Scanner};
 use super::{bad_format, hints};
 
@@ -18,6 +19,7 @@ pub(crate) struct Reader {
     fields: Vec<Field>,
     env: Env,
     scanner: Scanner,
+    plain: PlainRows,
     /// The start of a record whose end has yet to arrive.
     pending: Vec<u8>,
     scratch: Vec<u8>,
@@ -45,6 +47,7 @@ impl Reader {
     pub(crate) fn new(table: &str, fields: &[Field], format: CopyFormat, env: Env) -> Self {
         Self {
             scanner: Scanner::new(format.csv),
+            plain: PlainRows::new(fields, &format),
             format,
             env,
             fields: fields.to_vec(),
@@ -74,17 +77,41 @@ impl Reader {
 
     fn read_pending(&mut self, input: Input) -> Result<()> {
         let mut pending = std::mem::take(&mut self.pending);
-        let mut rest = &pending[..];
+        let mut rest = self.read_plain(&pending)?;
         while let Some(record) = self.scanner.next(rest, input).map_err(|error| {
             let line = rest.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
             self.locate(error, line)
         })? {
             self.read(record).map_err(|error| self.locate(error, record.bytes))?;
-            rest = &rest[record.length..];
+            rest = self.read_plain(&rest[record.length..])?;
         }
         pending.drain(..pending.len() - rest.len());
         self.pending = pending;
         Ok(())
+    }
+
+    /// Reads the plain lines with which `data` starts, and returns what follows them.
+    fn read_plain<'a>(&mut self, data: &'a [u8]) -> Result<&'a [u8]> {
+        if self.ended || self.fields.is_empty() {
+            return Ok(data);
+        }
+        let mut lines = self.scanner.plain_lines(data);
+        let rest = &data[lines.len()..];
+        while !lines.is_empty() {
+            let read = self.plain.read(lines, &self.format, &self.env, &mut self.columns);
+            lines = read.ok_or_else(|| self.explain(lines))?;
+            self.rows += 1;
+            self.line += 1;
+        }
+        Ok(rest)
+    }
+
+    /// Why the first of some plain lines is bad.
+    #[cold]
+    fn explain(&mut self, lines: &[u8]) -> Error {
+        let bytes = lines.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        let error = self.read_row(Record { bytes, length: bytes.len() + 1, escaped: false }).err();
+        self.locate(error.unwrap_or_else(|| Error::internal("a line was misread")), bytes)
     }
 
     #[inline]

@@ -78,6 +78,17 @@ impl Scanner {
         }
     }
 
+    /// The whole lines at the start of `data` that need no scanning: they have no quote or
+    /// backslash, and end with a newline alone, as the first record did.
+    pub(super) fn plain_lines<'a>(&self, data: &'a [u8]) -> &'a [u8] {
+        if self.scanned > 0 || self.ending != Some(Ending::Lf) {
+            return &[];
+        }
+        let quote = self.csv.map_or(b'\\', |csv| csv.quote);
+        let plain = &data[..memchr3(b'\r', b'\\', quote, data).unwrap_or(data.len())];
+        &plain[..memchr::memrchr(b'\n', plain).map_or(0, |last| last + 1)]
+    }
+
     /// How many lines a record spans, beyond its first.
     pub(super) fn inner_lines(&self, record: Record<'_>) -> u64 {
         let ending = if self.ending == Some(Ending::Cr) { b'\r' } else { b'\n' };

@@ -173,3 +173,38 @@ fn reads_back_what_it_writes() {
         assert_eq!(loaded.batch, batch, "{options}");
     }
 }
+
+/// Lines that end with CR LF take the general path, so they tell what plain lines must give.
+#[test]
+fn plain_lines_read_as_others_do() {
+    const SEED: u64 = 3;
+    let mut rng = StdRng::seed_from_u64(SEED);
+    let odd = ["", "-", "-0", "+7", " 8", "9 ", "1x", "é", "1:", "/", "-32768", "32768", "7", "NA"];
+    let options = ["", "(NULL '7')", "(FORMAT csv)", "(FORMAT csv, DELIMITER '-', NULL 'NA')"];
+    let mut accepted = 0;
+    for round in 0..3000 {
+        let ty = [Type::Int2, Type::Int4, Type::Int8, Type::Text].choose(&mut rng).unwrap();
+        let fields = [Field::new("id", ty.clone()), Field::new("name", Type::Int8)];
+        let format = format(options.choose(&mut rng).unwrap(), CopyDirection::From).unwrap();
+        let field = |rng: &mut StdRng| match rng.random_range(0..8) {
+            0 => (*odd.choose(rng).unwrap()).to_owned(),
+            1 => (rng.random::<i64>() >> rng.random_range(0..64)).to_string(),
+            2 => format!("{:01$}", rng.random::<u8>(), rng.random_range(1..20)),
+            _ => rng.random_range(0..2000).to_string(),
+        };
+        let line = |_| {
+            let count = if rng.random_ratio(1, 30) { rng.random_range(0..4) } else { 2 };
+            let values: Vec<_> = (0..count).map(|_| field(&mut rng)).collect();
+            values.join(&char::from(format.delimiter).to_string())
+        };
+        let lines: Vec<_> = (0..5).map(line).collect();
+        let [plain, general] = ["\n", "\r\n"].map(|ending| {
+            let mut reader = Reader::new("t", &fields, format.clone(), Env::default());
+            reader.feed((lines.join(ending) + ending).as_bytes())?;
+            reader.finish().map(|loaded| loaded.batch)
+        });
+        assert_eq!(plain, general, "seed {SEED}, round {round}: {lines:?}");
+        accepted += usize::from(plain.is_ok());
+    }
+    assert!(accepted > 500, "seed {SEED}: {accepted}");
+}

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use tidewell_data::sort::abbreviate;
 use tidewell_data::{BATCH_ROWS, Batch, Column, Datum, Diff};
 
 use super::Snapshot;
@@ -22,6 +23,8 @@ pub(crate) struct Cursor {
 struct Span {
     run: usize,
     rows: Range<usize>,
+    /// The abbreviation of the first row's leading value, which decides most comparisons.
+    head: u64,
 }
 
 impl Cursor {
@@ -37,7 +40,7 @@ impl Cursor {
 
     pub(super) fn open_all(&mut self) {
         for run in 0..self.snapshot.runs.len() {
-            self.insert(Span { run, rows: 0..self.snapshot.runs[run].rows.len() });
+            self.insert(run, 0..self.snapshot.runs[run].rows.len());
         }
     }
 
@@ -62,13 +65,15 @@ impl Cursor {
                 continue;
             }
             let column = |part: usize| &*of.rows.columns[order[part]];
-            let mut rows = 0..of.rows.len();
+            let mut rows = match (&of.directory, prefix.first()) {
+                (Some(directory), Some(&first)) => directory.around(first),
+                _ => 0..of.rows.len(),
+            };
             for (part, &wanted) in prefix.iter().enumerate() {
-                rows.start = lower_bound(column(part), rows.clone(), wanted, self.hints[run]);
+                rows = equal_range(column(part), rows, wanted, self.hints[run]);
                 if part == 0 {
                     self.hints[run] = rows.start;
                 }
-                rows.end = gallop(rows.clone(), |row| column(part).get(row) == wanted);
                 if rows.is_empty() {
                     break;
                 }
@@ -79,7 +84,7 @@ impl Cursor {
             if let Some(upper) = upper {
                 rows.end = bisect(rows.clone(), |row| column(prefix.len()).get(row) <= upper);
             }
-            self.insert(Span { run, rows });
+            self.insert(run, rows);
         }
     }
 
@@ -106,7 +111,10 @@ impl Cursor {
             let room = limit - self.picks.len();
             let ahead = span.rows.start..span.rows.end.min(span.rows.start + room);
             let end = match self.spans.last() {
-                Some(next) => gallop(ahead, |row| self.compare(span.run, row, next).is_lt()),
+                Some(next) => {
+                    let keys = self.leading(span.run);
+                    gallop(ahead, |row| self.compare(span.run, row, head(keys, row), next).is_lt())
+                }
                 None => ahead.end,
             };
             let diffs = &self.snapshot.runs[span.run].rows.diffs;
@@ -117,7 +125,7 @@ impl Cursor {
             } else {
                 self.pick_shared_row(&mut span);
             }
-            self.insert(span);
+            self.insert(span.run, span.rows);
         }
     }
 
@@ -151,12 +159,12 @@ impl Cursor {
         let row = span.rows.start;
         span.rows.start += 1;
         let mut sum = self.snapshot.runs[span.run].rows.diffs[row];
-        while self.spans.last().is_some_and(|next| self.compare(span.run, row, next).is_eq())
-            && let Some(mut next) = self.spans.pop()
+        while let Some(next) = self.spans.last()
+            && self.compare(span.run, row, span.head, next).is_eq()
+            && let Some(next) = self.spans.pop()
         {
             sum += self.snapshot.runs[next.run].rows.diffs[next.rows.start];
-            next.rows.start += 1;
-            self.insert(next);
+            self.insert(next.run, next.rows.start + 1..next.rows.end);
         }
         if sum != 0 {
             self.picks.push((span.run as u32, row as u32));
@@ -164,37 +172,62 @@ impl Cursor {
         }
     }
 
-    fn insert(&mut self, span: Span) {
-        if !span.rows.is_empty() {
-            let greater = |other: &Span| self.compare(span.run, span.rows.start, other).is_le();
+    #[inline]
+    fn insert(&mut self, run: usize, rows: Range<usize>) {
+        if !rows.is_empty() {
+            let head = head(self.leading(run), rows.start);
+            let greater = |other: &Span| self.compare(run, rows.start, head, other).is_le();
             let at = self.spans.iter().rposition(greater).map_or(0, |at| at + 1);
-            self.spans.insert(at, span);
+            self.spans.insert(at, Span { run, rows, head });
         }
     }
 
+    /// Compares a row, whose leading value abbreviates to `head`, with the first of a span.
     #[inline]
-    fn compare(&self, run: usize, row: usize, span: &Span) -> Ordering {
+    fn compare(&self, run: usize, row: usize, head: u64, span: &Span) -> Ordering {
+        if head == span.head { self.compare_in_full(run, row, span) } else { head.cmp(&span.head) }
+    }
+
+    fn compare_in_full(&self, run: usize, row: usize, span: &Span) -> Ordering {
         let (runs, order) = (&self.snapshot.runs, self.snapshot.layout.order());
         runs[run].rows.compare(row, &runs[span.run].rows, span.rows.start, order)
     }
+
+    /// A relation may have no columns.
+    #[inline]
+    fn leading(&self, run: usize) -> Option<&Column> {
+        Some(&self.snapshot.runs[run].rows.columns[*self.snapshot.layout.order().first()?])
+    }
 }
 
-/// The first of `rows` that is not below `wanted`, looking just after `hint` first.
-fn lower_bound(column: &Column, mut rows: Range<usize>, wanted: Datum<'_>, hint: usize) -> usize {
+#[inline(always)]
+fn head(keys: Option<&Column>, row: usize) -> u64 {
+    keys.map_or(0, |keys| match keys.dense_words() {
+        Some(words) => abbreviate(Datum::Word(words[row])),
+        None => abbreviate(keys.get(row)),
+    })
+}
+
+/// Those of `rows` that equal `wanted`, looking just after `hint` first.
+#[inline]
+fn equal_range(
+    column: &Column,
+    rows: Range<usize>,
+    wanted: Datum<'_>,
+    hint: usize,
+) -> Range<usize> {
     const NEARBY: usize = 32;
-    if rows.start < hint
+    let is_nearby = rows.start < hint
         && hint + NEARBY < rows.end
         && column.get(hint - 1) < wanted
-        && wanted <= column.get(hint + NEARBY)
-    {
-        rows = hint..hint + NEARBY;
+        && wanted <= column.get(hint + NEARBY);
+    let starts = if is_nearby { hint..hint + NEARBY } else { rows.clone() };
+    if let (Some(words), Datum::Word(wanted)) = (column.dense_words(), wanted) {
+        let start = starts.start + words[starts].partition_point(|&word| word < wanted);
+        return start..gallop(start..rows.end, |row| words[row] == wanted);
     }
-    match (column.dense_words(), wanted) {
-        (Some(words), Datum::Word(wanted)) => {
-            rows.start + words[rows].partition_point(|&word| word < wanted)
-        }
-        _ => bisect(rows, |row| column.get(row) < wanted),
-    }
+    let start = bisect(starts, |row| column.get(row) < wanted);
+    start..gallop(start..rows.end, |row| column.get(row) == wanted)
 }
 
 /// The end of the prefix of `rows` for which `holds`.

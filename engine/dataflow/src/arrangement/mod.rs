@@ -5,14 +5,16 @@
 //! goes when the last holder lets go. Compaction merges runs, which cancels deleted rows.
 
 mod cursor;
+mod directory;
 mod reshape;
 
 use std::sync::Arc;
 
-use tidewell_data::{BATCH_ROWS, Batch, Diff, Env, Error, Result};
+use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, Env, Error, Result, sort};
 use tidewell_plan::Layout;
 
 pub(crate) use cursor::{Cursor, gallop};
+use directory::Directory;
 
 use crate::errors;
 
@@ -39,6 +41,7 @@ pub(crate) struct Run {
     shard: usize,
     net: Diff,
     retractions: usize,
+    directory: Option<Directory>,
 }
 
 impl Version {
@@ -134,8 +137,23 @@ impl Snapshot {
     /// All the rows in one batch, with their first `width` columns.
     pub(crate) fn collect(&self, width: usize) -> Batch {
         let columns: Vec<usize> = (0..width).collect();
-        let mut cursor = self.scan();
-        Batch::concat(width, std::iter::from_fn(|| cursor.next_batch(&columns)))
+        if let [only] = &self.runs[..] {
+            return only.rows.slice(0..only.rows.len(), &columns);
+        }
+        let (mut cursor, most) = (self.scan(), self.entries());
+        if most <= BATCH_ROWS {
+            return cursor.next_batch(&columns).unwrap_or_else(|| Batch::empty(width));
+        }
+        // Growing by steps would copy the rows again, and leave as much memory behind.
+        let (mut values, mut diffs) = (Vec::new(), Vec::with_capacity(most));
+        values.resize_with(width, || Column::with_capacity(most));
+        while let Some(batch) = cursor.next_batch(&columns) {
+            for (all, some) in values.iter_mut().zip(&batch.columns) {
+                all.extend_from(some, 0..some.len());
+            }
+            diffs.extend(batch.diffs);
+        }
+        Batch::new(values, diffs)
     }
 
     /// Makes the merges among `class` that are due.
@@ -174,7 +192,8 @@ impl Snapshot {
 
     /// Sums runs of one shard.
     pub(crate) fn merge(&self) -> Option<Arc<Run>> {
-        Run::sorted(self.collect(self.layout.stored_width()), self.runs.first()?.shard)
+        let rows = self.collect(self.layout.stored_width());
+        Run::sorted(rows, &self.layout, self.runs.first()?.shard)
     }
 
     /// Puts `merged` in the place of its `parts`, unless some of them have gone meanwhile.
@@ -202,16 +221,27 @@ impl RunClass {
 
 impl Run {
     pub(crate) fn sort(rows: Batch, layout: &Layout, shard: usize) -> Option<Arc<Self>> {
-        if rows.is_empty() { None } else { Self::sorted(rows.consolidate(layout.order()), shard) }
+        if rows.is_empty() {
+            return None;
+        }
+        Self::sorted(rows.consolidate(layout.order()), layout, shard)
     }
 
-    fn sorted(mut rows: Batch, shard: usize) -> Option<Arc<Self>> {
+    /// Whether it only adds rows, each once, and no two agree in the leading columns `key`.
+    pub(crate) fn adds_distinct(&self, key: &[usize]) -> bool {
+        self.retractions == 0
+            && self.net == self.rows.len() as Diff
+            && sort::worst_step(&self.rows, key).is_lt()
+    }
+
+    fn sorted(mut rows: Batch, layout: &Layout, shard: usize) -> Option<Arc<Self>> {
         if rows.len() > BATCH_ROWS {
             rows.diffs.shrink_to_fit();
             rows.columns.iter_mut().filter_map(Arc::get_mut).for_each(|c| c.shrink_to_fit());
         }
         let net = rows.diffs.iter().fold(0, |sum: Diff, &diff| sum.saturating_add(diff));
         let retractions = rows.diffs.iter().filter(|&&diff| diff < 0).count();
-        (!rows.is_empty()).then(|| Arc::new(Self { rows, shard, net, retractions }))
+        let directory = layout.order().first().and_then(|&at| Directory::new(&rows.columns[at]));
+        (!rows.is_empty()).then(|| Arc::new(Self { rows, shard, net, retractions, directory }))
     }
 }

@@ -27,7 +27,7 @@ impl Snapshot {
         let reshape = |run: &Arc<Run>| {
             let mut rows = run.rows.clone();
             change(&mut rows);
-            Arc::new(Run { rows, ..**run })
+            Arc::new(Run { rows, directory: run.directory.clone(), ..**run })
         };
         Self {
             layout: Arc::new(Layout::new(width, self.layout.key().to_vec())),

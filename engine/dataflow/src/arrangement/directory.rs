@@ -1,0 +1,91 @@
+//! Finds where in a run a key may be, by arithmetic on the key.
+//!
+//! Bisecting a long run misses the cache at most of its steps. The directory cuts the range of the
+//! leading column into equal parts, so evenly spread keys leave a few rows to bisect, and others
+//! leave no more than the whole run.
+
+use std::ops::Range;
+
+use tidewell_data::sort::abbreviate;
+use tidewell_data::{Column, Datum};
+
+use super::gallop;
+
+/// The rows in an average part: between this and twice as many.
+const PART_ROWS: usize = 8;
+
+#[derive(Clone)]
+pub(super) struct Directory {
+    least: u64,
+    shift: u32,
+    /// Where each part starts, and then where the last ends.
+    starts: Box<[u32]>,
+}
+
+impl Directory {
+    /// `keys` ascend. A few need no directory.
+    pub(super) fn new(keys: &Column) -> Option<Self> {
+        let rows = u32::try_from(keys.len()).ok()?;
+        let values = gallop(0..keys.len(), |row| !keys.is_null(row));
+        if values < 4 * PART_ROWS {
+            return None;
+        }
+        let least = abbreviate(keys.get(0));
+        let span = abbreviate(keys.get(values - 1)) - least;
+        let shift = (span.checked_ilog2()? + 1).saturating_sub((values / PART_ROWS).ilog2());
+        let starts = vec![rows; (span >> shift) as usize + 2].into();
+        let mut directory = Self { least, shift, starts };
+        let mut note = |row: usize, key| directory.starts[directory.part(key)] = row as u32;
+        match keys.dense_words() {
+            Some(words) => (0..values).rev().for_each(|row| note(row, Datum::Word(words[row]))),
+            None => (0..values).rev().for_each(|row| note(row, keys.get(row))),
+        }
+        // An empty part starts where the next one does.
+        directory.starts.iter_mut().rfold(rows, |next, start| {
+            *start = next.min(*start);
+            *start
+        });
+        Some(directory)
+    }
+
+    /// Rows that include all with this key.
+    #[inline]
+    pub(super) fn around(&self, key: Datum<'_>) -> Range<usize> {
+        let part = self.part(key);
+        self.starts[part] as usize..self.starts[part + 1] as usize
+    }
+
+    /// NULLs, and keys beyond the greatest, belong to the last part.
+    #[inline]
+    fn part(&self, key: Datum<'_>) -> usize {
+        let part = abbreviate(key).saturating_sub(self.least) >> self.shift;
+        part.min(self.starts.len() as u64 - 2) as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_key_is_within_its_rows() {
+        let words = |word: fn(i64) -> i64| (-100..100).map(word).map(Datum::Word).collect();
+        let texts: Vec<_> = (0..200).map(|n| format!("key {:07}", n * n * n)).collect();
+        let columns: [Vec<Datum<'_>>; 5] = [
+            words(|n| n),
+            words(|n| n / 70),
+            words(|n| n.pow(9)),
+            words(|n| n.saturating_mul(i64::MAX / 50)),
+            texts.iter().map(|text| text.as_str().into()).collect(),
+        ];
+        for keys in columns {
+            for nulls in [0, 3] {
+                let keys: Column = keys.iter().copied().chain(vec![Datum::Null; nulls]).collect();
+                let directory = Directory::new(&keys).unwrap();
+                for (row, key) in keys.iter().enumerate() {
+                    assert!(directory.around(key).contains(&row), "{key:?} in {keys:?}");
+                }
+            }
+        }
+    }
+}
