@@ -24,3 +24,4 @@ lint:
 bench: release
 	$(BENCH) cc $(ARGS)
 	$(BENCH) reach $(ARGS)
+	$(BENCH) paths $(ARGS)

@@ -5,11 +5,11 @@
 
 mod graph;
 mod harness;
+mod kv;
 mod memory;
 mod scaling;
 mod views;
 
-use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -37,13 +37,11 @@ enum Command {
     /// Connected components: SQL, differential dataflow and union-find
     Cc(contest::Options),
     /// Reachability: SQL, differential dataflow and breadth-first search
-    Reach {
-        /// Nodes to start from
-        #[arg(long, default_value = "10")]
-        roots: NonZeroUsize,
-        #[command(flatten)]
-        options: contest::Options,
-    },
+    Reach(contest::RootedOptions),
+    /// Shortest paths: SQL, differential dataflow and Dijkstra's algorithm
+    Paths(contest::RootedOptions),
+    /// A key-value store: a MERGE table and PostgreSQL's INSERT … ON CONFLICT
+    Kv(kv::Options),
     /// Memory over many updates, after dropping a view, and after a mass delete
     Memory(memory::Options),
     /// Commit latency with and without many views on other tables
@@ -71,9 +69,9 @@ async fn main() -> ExitCode {
 async fn run(arguments: Arguments) -> Result<()> {
     let report = match arguments.command {
         Command::Cc(options) => contest::run(Workload::Components, &options).await?,
-        Command::Reach { roots, options } => {
-            contest::run(Workload::Reach { roots }, &options).await?
-        }
+        Command::Reach(it) => contest::run(Workload::Reach(it.roots), &it.options).await?,
+        Command::Paths(it) => contest::run(Workload::Paths(it.roots), &it.options).await?,
+        Command::Kv(options) => kv::run(&options).await?,
         Command::Memory(options) => memory::run(&options).await?,
         Command::Views(options) => views::run(&options).await?,
         Command::Scaling(options) => scaling::run(&options).await?,

@@ -24,7 +24,7 @@ fn report(arguments: &str, last: &[&str]) -> Value {
 
 #[test]
 fn baselines_agree_on_generated_graphs() {
-    for workload in ["cc", "reach --shape power-law"] {
+    for workload in ["cc", "reach --shape power-law", "paths", "paths --shape path --append-only"] {
         let report =
             report(&format!("{workload} --nodes 60 --edges 70 --rates 20 --rate-seconds 1"), &[]);
         let figures = &report["tables"]["3 workers"]["differential"];
@@ -32,6 +32,14 @@ fn baselines_agree_on_generated_graphs() {
             assert!(figures[name]["value"].is_f64(), "{name} is missing from {report}");
         }
     }
+}
+
+#[test]
+fn a_run_that_the_time_limit_stops_is_reported() {
+    let report = report("cc --shape path --nodes 50000 --rate-seconds 0 --time-limit 0", &[]);
+    let note = "stopped differential on 3 workers before it had loaded the graph";
+    assert!(report["title"].as_str().unwrap().contains(note), "{report}");
+    assert!(report["tables"]["3 workers"]["differential"].is_null(), "{report}");
 }
 
 #[test]

@@ -68,10 +68,11 @@ pub(crate) fn serve() -> Result<()> {
             let mut figures = Figures::default();
             figures.add(LOAD, Unit::Seconds, start.elapsed().as_secs_f64());
             figures.add(PEAK_MEMORY, Unit::Megabytes, Resident::own()?.peak);
-            Outcome { figures, loaded, updated: None }
+            Outcome { figures, answers: vec![(0, loaded)] }
         }
     };
-    Ok(serde_json::to_writer(std::io::stdout(), &outcome)?)
+    serde_json::to_writer(std::io::stdout(), &outcome)?;
+    Ok(std::io::stdout().flush()?)
 }
 
 /// Edges in a file, as fixed-width binary.

@@ -10,8 +10,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Row};
 
-use super::generate::{Churn, Shape};
-use super::model::{Graph, Ids, Query};
+use super::generate::{Churn, Shape, Writes};
+use super::model::{Ids, Query};
+use super::schema::{Schema, SchemaOptions};
 use super::sql;
 use crate::harness::feed::{Change, Feed};
 use crate::harness::report::counted;
@@ -67,8 +68,9 @@ pub(crate) async fn run(options: &Options) -> Result<()> {
 async fn show(server: &Server) -> Result<()> {
     let client = server.connect().await?;
     let churn = Churn::generate(Shape::Uniform, NODES, EDGES, SEED)?;
-    let graph = Graph { edges: churn.edges().to_vec(), ids: Ids::Same };
-    sql::load(&client, &Query::Components, &graph).await?;
+    let options = SchemaOptions::default();
+    let schema = Schema { query: &Query::Components, ids: &Ids::Same, options: &options };
+    sql::load(&client, schema, churn.edges()).await?;
     let mut board = Board::default();
     wire::for_each_row(&client, "SELECT node, component FROM components", |row| {
         board.apply(&[Label::read(row, 0, 1)?]);
@@ -82,16 +84,16 @@ async fn show(server: &Server) -> Result<()> {
          and try  TAIL components;  or  INSERT INTO edges VALUES (-1, 7);\nCtrl-C stops the demo.\n",
         server.port()
     );
-    tokio::try_join!(write(&client, churn), watch(feed, board)).map(drop)
+    tokio::try_join!(write(&client, schema, churn), watch(feed, board)).map(drop)
 }
 
-async fn write(client: &Client, mut churn: Churn) -> Result<()> {
-    let move_edge = wire::prepare(client, sql::MOVE_EDGE).await?;
+async fn write(client: &Client, schema: Schema<'_>, mut churn: Churn) -> Result<()> {
+    let move_edge = wire::prepare(client, &schema.update()).await?;
     loop {
         tokio::time::sleep(UPDATE_INTERVAL).await;
         // A guest may have removed the old edge or added the new one already.
         if let Err(error) =
-            client.execute_raw(&move_edge, sql::parameters(&churn.update()?, &Ids::Same)).await
+            client.execute_raw(&move_edge, schema.parameters(&churn.update(Writes::Replace)?)).await
             && error.code() != Some(&SqlState::UNIQUE_VIOLATION)
         {
             return Err(error.into());

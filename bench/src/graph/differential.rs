@@ -1,23 +1,29 @@
 //! The hand-written differential dataflow that the SQL view is measured against.
 //!
-//! Both queries are label propagation over `u32` nodes, using the loop that differential's authors
-//! tuned: it joins against the arrangement that `reduce` keeps, and lets small labels in first.
+//! Components and reachability are label propagation over `u32` nodes, using the loop that
+//! differential's authors tuned: it joins against the arrangement that `reduce` keeps, and lets small
+//! labels in first. Shortest paths have a loop of the same form.
 
 use std::cell::RefCell;
 use std::num::NonZeroUsize;
 use std::rc::Rc;
-use std::sync::OnceLock;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Error, Result, bail};
+use differential_dataflow::VecCollection;
 use differential_dataflow::algorithms::graphs::propagate::propagate_at;
 use differential_dataflow::input::{Input, InputSession};
+use differential_dataflow::operators::iterate::Variable;
+use differential_dataflow::trace::implementations::{ValBuilder, ValSpine};
 use timely::dataflow::ProbeHandle;
+use timely::order::Product;
 use timely::worker::Worker;
 
 use super::baseline::EdgeFile;
 use super::generate::Update;
-use super::model::{Digest, Edge, Query, REACHED};
+use super::model::{Digest, Edge, Node, Query, REACHED, weight};
 use super::script::{Offer, Outcome, Script, Timings};
 use crate::harness::latency::{OpenLoop, Schedule};
 use crate::harness::report::Figures;
@@ -26,6 +32,7 @@ use crate::harness::resident::Resident;
 /// Workers poll this long before they sleep, so that the rounds of a loop cost no wake-ups.
 const IDLE_SPIN: Duration = Duration::from_micros(200);
 
+/// Workers that run out of time go on until the process ends.
 pub(crate) fn run(
     query: Query,
     edges: EdgeFile,
@@ -38,18 +45,25 @@ pub(crate) fn run(
     }
     config.worker = config.worker.idle_spin(IDLE_SPIN);
     let offer_starts = script.offers.iter().map(|_| OnceLock::new()).collect();
-    let shared = Shared { query, edges, script, start: Instant::now(), offer_starts };
-    let guards =
-        timely::execute(config, move |worker| work(worker, &shared)).map_err(Error::msg)?;
-    let mut parts = guards.join().into_iter().map(|part| part.map_err(Error::msg)?);
-    // Every worker sees the same frontier, so the first one's timings stand for all.
-    let mut outcome = parts.next().context("no worker ran")??;
-    for part in parts {
-        let part = part?;
-        outcome.loaded += part.loaded;
-        *outcome.updated.get_or_insert_default() += part.updated.unwrap_or_default();
+    let logs = (0..workers.get()).map(|_| Mutex::default()).collect();
+    let shared =
+        Arc::new(Shared { query, edges, script, start: Instant::now(), offer_starts, logs });
+    let (report, reports) = mpsc::channel();
+    let guards = timely::execute(config, {
+        let shared = Arc::clone(&shared);
+        move |worker| drop(report.send(work(worker, &shared)))
+    });
+    // Dropping the guards would wait for the workers.
+    std::mem::forget(guards.map_err(Error::msg)?);
+    for _ in 0..workers.get() {
+        match reports.recv_timeout(shared.script.time_limit.saturating_sub(shared.start.elapsed()))
+        {
+            Ok(result) => result?,
+            Err(RecvTimeoutError::Timeout) => break,
+            Err(RecvTimeoutError::Disconnected) => bail!("a worker has panicked"),
+        }
     }
-    Ok(outcome)
+    shared.outcome()
 }
 
 struct Shared {
@@ -59,35 +73,93 @@ struct Shared {
     start: Instant,
     /// The first worker to reach an offer starts its schedule for all.
     offer_starts: Vec<OnceLock<Instant>>,
+    /// One for each worker.
+    logs: Vec<Mutex<Log>>,
 }
 
-/// One worker's run, with the digests of its share of the answer.
-fn work(worker: &mut Worker, shared: &Shared) -> Result<Outcome> {
-    let edges = shared.edges.share(worker.index(), worker.peers())?;
+#[derive(Default)]
+struct Log {
+    timings: Timings,
+    /// The worker's share of the answer, after the load and after each step.
+    answers: Vec<Digest>,
+}
+
+impl Shared {
+    fn outcome(&self) -> Result<Outcome> {
+        let mut logs: Vec<_> = self.logs.iter().filter_map(|log| log.lock().ok()).collect();
+        let finished = logs.iter().map(|log| log.answers.len()).min().unwrap_or(0);
+        let Some(steps) = finished.checked_sub(1) else { return Ok(Outcome::default()) };
+        let answer = |steps: usize| {
+            let mut sum = Digest::default();
+            logs.iter().for_each(|log| sum += log.answers[steps]);
+            (steps, sum)
+        };
+        let (answers, mut figures) = (vec![answer(0), answer(steps)], Figures::default());
+        // Every worker sees the same frontier, so the first one's timings stand for all.
+        let (timings, peak) = (&mut logs[0].timings, Resident::own()?.peak);
+        if timings.peak == 0.0 {
+            timings.peak = peak;
+        }
+        timings.peak_after_offers = peak;
+        timings.add_to(&mut figures, &self.script);
+        Ok(Outcome { figures, answers })
+    }
+}
+
+fn work(worker: &mut Worker, shared: &Shared) -> Result<()> {
+    let index = worker.index();
+    let edges = shared.edges.share(index, worker.peers())?;
+    let log = || shared.logs[index].lock().expect("no one panics while holding a log");
     let mut driver = Driver::new(worker, &shared.query);
-    let mut timings = Timings::default();
 
     driver.load(edges);
-    timings.load = shared.start.elapsed();
-    timings.peak_after_load = Resident::own()?.peak;
-    let loaded = *driver.answer.borrow();
+    let (load, peak_after_load) = (shared.start.elapsed(), Resident::own()?.peak);
+    let timings = Timings { load, peak_after_load, ..Timings::default() };
+    *log() = Log { timings, answers: vec![driver.answer()] };
 
     for update in &shared.script.singles {
-        timings.singles.record(driver.commit_and_wait(&[*update]));
+        let time = driver.commit_and_wait(&[*update]);
+        log().step(driver.answer()).singles.record(time);
     }
     for batch in &shared.script.batches {
-        timings.batches += driver.commit_and_wait(batch);
+        let time = driver.commit_and_wait(batch);
+        log().step(driver.answer()).batches.push(time);
     }
-    timings.peak = Resident::own()?.peak;
+    log().timings.peak = Resident::own()?.peak;
     for (offer, start) in shared.script.offers.iter().zip(&shared.offer_starts) {
-        timings.offers.push(driver.open_loop(offer, *start.get_or_init(Instant::now)));
+        let outcome = driver.open_loop(offer, *start.get_or_init(Instant::now));
+        log().step(driver.answer()).offers.push(outcome);
     }
-    timings.peak_after_offers = Resident::own()?.peak;
+    Ok(())
+}
 
-    let mut figures = Figures::default();
-    timings.add_to(&mut figures, &shared.script);
-    let updated = Some(*driver.answer.borrow());
-    Ok(Outcome { figures, loaded, updated })
+impl Log {
+    /// Notes the answer after a step, and gives the place for its time.
+    fn step(&mut self, answer: Digest) -> &mut Timings {
+        self.answers.push(answer);
+        &mut self.timings
+    }
+}
+
+type Pairs<'scope> = VecCollection<'scope, u64, (Node, u32), isize>;
+
+/// The least distance of each node from the seeds.
+fn distances<'scope>(edges: Pairs<'scope>, seeds: Pairs<'scope>) -> Pairs<'scope> {
+    let outer = seeds.scope();
+    let edges = edges.map(|edge| (edge.0, (edge.1, weight(edge)))).arrange_by_key();
+    outer.scoped::<Product<_, u32>, _, _>("Distances", |scope| {
+        let (feedback, offered) = Variable::new(scope, Product::new(0, 1));
+        let best = offered
+            .concat(seeds.enter(scope))
+            .reduce_abelian::<_, ValBuilder<_, _, _, _>, ValSpine<_, _, _, _>>(
+                "Least",
+                |_, offers, least| least.push((*offers[0].0, 1)),
+            );
+        feedback.set(best.clone().join_core(edges.enter(scope), |_, distance: &u32, edge| {
+            Some((edge.0, distance + edge.1))
+        }));
+        best.as_collection(|&node, &distance| (node, distance)).leave(outer)
+    })
 }
 
 struct Driver<'a> {
@@ -105,18 +177,20 @@ impl<'a> Driver<'a> {
         let (index, peers) = (worker.index(), worker.peers());
         let edges = worker.dataflow(|scope| {
             let (input, edges) = scope.new_collection::<Edge, isize>();
-            let (links, seeds) = match query {
+            let seeds = |roots: &[Node], label| {
+                let share = roots.iter().skip(index).step_by(peers);
+                scope.new_collection_from(share.map(|&root| (root, label)).collect::<Vec<_>>()).1
+            };
+            let propagate = |links, seeds| propagate_at(links, seeds, |&label| u64::from(label));
+            let labels = match query {
                 Query::Components => {
                     let links = edges.flat_map(|(src, dst)| [(src, dst), (dst, src)]);
-                    (links.clone(), links.map(|(src, _)| (src, src)))
+                    propagate(links.clone(), links.map(|(src, _)| (src, src)))
                 }
-                Query::Reach { roots } => {
-                    let share = roots.iter().skip(index).step_by(peers);
-                    let seeds: Vec<_> = share.map(|&root| (root, REACHED)).collect();
-                    (edges, scope.new_collection_from(seeds).1)
-                }
+                Query::Reach { roots } => propagate(edges, seeds(roots, REACHED)),
+                Query::Paths { roots } => distances(edges, seeds(roots, 0)),
             };
-            propagate_at(links, seeds, |&label| u64::from(label))
+            labels
                 .consolidate()
                 .inspect(move |&((node, label), _, diff)| {
                     observed.borrow_mut().update(node, label, diff as i64)
@@ -125,6 +199,10 @@ impl<'a> Driver<'a> {
             input
         });
         Self { worker, edges, probe, answer }
+    }
+
+    fn answer(&self) -> Digest {
+        *self.answer.borrow()
     }
 
     fn load(&mut self, edges: impl Iterator<Item = Edge>) {
@@ -143,7 +221,7 @@ impl<'a> Driver<'a> {
         let time = *self.edges.time();
         for (turn, update) in (time as usize..).zip(updates) {
             if turn % self.worker.peers() == self.worker.index() {
-                self.edges.remove(update.removed);
+                update.removed.into_iter().for_each(|edge| self.edges.remove(edge));
                 self.edges.insert(update.added);
             }
         }

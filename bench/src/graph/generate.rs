@@ -18,16 +18,24 @@ pub(crate) enum Shape {
     Uniform,
     /// Degrees follow a power law with exponent 2.5
     PowerLaw,
+    /// One path through all the nodes, in random order; later edges are uniform
+    Path,
 }
 
-/// One edge leaves and another arrives.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Writes {
+    Replace,
+    Append,
+}
+
+/// An edge arrives, and another leaves unless the graph only grows.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Update {
-    pub(crate) removed: Edge,
+    pub(crate) removed: Option<Edge>,
     pub(crate) added: Edge,
 }
 
-/// A set of edges that changes at random while keeping its size and shape.
+/// A set of edges that changes at random.
 pub(crate) struct Churn {
     edges: Vec<Edge>,
     present: HashSet<Edge>,
@@ -36,11 +44,12 @@ pub(crate) struct Churn {
 }
 
 impl Churn {
-    /// Draws a graph over the nodes `0..nodes`, without loops or repeated edges.
+    /// Draws a graph over the nodes `0..nodes`, without loops or repeated edges. A path has as
+    /// many edges as it needs.
     pub(crate) fn generate(shape: Shape, nodes: Node, edges: usize, seed: u64) -> Result<Self> {
         let mut random = StdRng::seed_from_u64(seed);
         let endpoints = match shape {
-            Shape::Uniform => Endpoints::Uniform(nodes),
+            Shape::Uniform | Shape::Path => Endpoints::Uniform(nodes),
             Shape::PowerLaw => {
                 // Hubs with the smallest ids would flatter a plan that lets small labels go first.
                 let mut by_weight: Vec<Node> = (0..nodes).collect();
@@ -49,6 +58,15 @@ impl Churn {
             }
         };
         let mut churn = Self { edges: Vec::new(), present: HashSet::default(), endpoints, random };
+        if let Shape::Path = shape {
+            let mut order: Vec<Node> = (0..nodes).collect();
+            order.shuffle(&mut churn.random);
+            churn.edges = order.windows(2).map(|pair| (pair[0], pair[1])).collect();
+            // The first edge stays, since the first root is its source.
+            churn.edges[1..].shuffle(&mut churn.random);
+            churn.present.extend(&churn.edges);
+            return Ok(churn);
+        }
         for _ in 0..edges {
             let edge = churn.claim_new_edge()?;
             churn.edges.push(edge);
@@ -70,23 +88,31 @@ impl Churn {
         &self.edges
     }
 
-    pub(crate) fn update(&mut self) -> Result<Update> {
-        Ok(self.batch(1)?[0])
+    pub(crate) fn update(&mut self, writes: Writes) -> Result<Update> {
+        Ok(self.batch(writes, 1)?[0])
     }
 
-    /// Replaces `size` edges, or all if there are fewer. No edge is both removed and added, so
-    /// the updates can be applied in any order.
-    pub(crate) fn batch(&mut self, size: usize) -> Result<Vec<Update>> {
+    /// Adds `size` edges, or replaces that many, or all if there are fewer. No edge is both removed
+    /// and added, so the updates can be applied in any order.
+    pub(crate) fn batch(&mut self, writes: Writes, size: usize) -> Result<Vec<Update>> {
+        if writes == Writes::Append {
+            let append = |_| {
+                let added = self.claim_new_edge()?;
+                self.edges.push(added);
+                Ok(Update { removed: None, added })
+            };
+            return (0..size).map(append).collect();
+        }
         let mut updates = Vec::new();
         for position in
             index::sample(&mut self.random, self.edges.len(), size.min(self.edges.len()))
         {
             let added = self.claim_new_edge()?;
             let removed = std::mem::replace(&mut self.edges[position], added);
-            updates.push(Update { removed, added });
+            updates.push(Update { removed: Some(removed), added });
         }
-        for update in &updates {
-            self.present.remove(&update.removed);
+        for removed in updates.iter().filter_map(|update| update.removed) {
+            self.present.remove(&removed);
         }
         Ok(updates)
     }
@@ -151,12 +177,21 @@ mod tests {
         let mut edges: HashSet<Edge> = churn.edges().iter().copied().collect();
         assert_eq!(edges.len(), 60, "seed {SEED}");
         for _ in 0..50 {
-            let batch = churn.batch(20).unwrap();
+            let batch = churn.batch(Writes::Replace, 20).unwrap();
             assert!(batch.iter().all(|update| !edges.contains(&update.added)), "seed {SEED}");
-            assert!(batch.iter().all(|update| edges.remove(&update.removed)), "seed {SEED}");
+            assert!(batch.iter().all(|it| edges.remove(&it.removed.unwrap())), "seed {SEED}");
             edges.extend(batch.iter().map(|update| update.added));
         }
         assert_eq!(edges, churn.edges().iter().copied().collect(), "seed {SEED}");
+    }
+
+    #[test]
+    fn a_path_leads_from_its_first_edge_through_every_node() {
+        let churn = Churn::generate(Shape::Path, 50, 1, SEED).unwrap();
+        let next = |node: &Node| churn.edges().iter().find(|edge| edge.0 == *node).map(|e| e.1);
+        let visited: Vec<_> = std::iter::successors(Some(churn.edges()[0].0), next).collect();
+        assert_eq!((visited.len(), churn.edges().len()), (50, 49), "seed {SEED}");
+        assert!(!visited.is_sorted(), "seed {SEED}");
     }
 
     #[test]

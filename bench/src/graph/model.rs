@@ -90,9 +90,32 @@ pub(crate) enum Query {
     Components,
     /// The roots and all that their edges lead to, labelled [`REACHED`].
     Reach { roots: Vec<Node> },
+    /// The same nodes, each labelled with the least sum of [`weight`]s on a path from a root.
+    Paths { roots: Vec<Node> },
+}
+
+impl Query {
+    pub(crate) fn roots(&self) -> Option<&[Node]> {
+        match self {
+            Query::Components => None,
+            Query::Reach { roots } | Query::Paths { roots } => Some(roots),
+        }
+    }
 }
 
 pub(crate) const REACHED: Node = 0;
+
+/// From 1 to 100, evenly. It follows from the edge, so a graph from any source has weights.
+pub(crate) fn weight((src, dst): Edge) -> u32 {
+    1 + (scramble(src, dst) % 100) as u32
+}
+
+fn scramble(high: u32, low: u32) -> u64 {
+    (0..3).fold(!(u64::from(high) << 32 | u64::from(low)), |bits, _| {
+        let bits = bits.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        bits ^ bits >> 31
+    })
+}
 
 /// A fingerprint of an answer. It is a sum over rows, so order does not matter, changes can be
 /// added to it, and no contestant needs memory for a copy of its result.
@@ -104,12 +127,7 @@ pub(crate) struct Digest {
 
 impl Digest {
     pub(crate) fn update(&mut self, node: Node, label: Node, diff: i64) {
-        let mut bits = !(u64::from(node) << 32 | u64::from(label));
-        for _ in 0..3 {
-            bits = bits.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            bits ^= bits >> 31;
-        }
-        *self += Digest { rows: diff, hash: (bits as i64).wrapping_mul(diff) };
+        *self += Digest { rows: diff, hash: (scramble(node, label) as i64).wrapping_mul(diff) };
     }
 }
 

@@ -1,80 +1,137 @@
-//! Answers computed once with no dataflow: union-find for components, breadth-first search for reach.
+//! Answers computed once with no dataflow: union-find, breadth-first search and Dijkstra's algorithm.
+//!
+//! Like the server, they take ids for any 64-bit integers, and so must hash them. They then work on
+//! arrays, and give every node its label.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::model::{Digest, Edge, Node, Query, REACHED};
+use super::model::{Digest, Edge, Node, Query, REACHED, weight};
 
 pub(crate) fn answer(query: &Query, edges: impl Iterator<Item = Edge>) -> Digest {
     match query {
         Query::Components => components(edges),
         Query::Reach { roots } => reach(roots, edges),
+        Query::Paths { roots } => paths(roots, edges),
     }
 }
 
-fn components(edges: impl Iterator<Item = Edge>) -> Digest {
-    let mut forest = Forest::default();
-    for (src, dst) in edges {
-        let (src, dst) = (forest.slot(src), forest.slot(dst));
-        forest.union(src, dst);
+pub(crate) fn name(query: &Query) -> &'static str {
+    match query {
+        Query::Components => "union-find",
+        Query::Reach { .. } => "BFS",
+        Query::Paths { .. } => "Dijkstra",
     }
-    (0..forest.nodes.len())
-        .map(|slot| {
-            let root = forest.root(slot);
-            (forest.nodes[slot], forest.nodes[root])
-        })
-        .collect()
 }
 
-/// Disjoint sets over dense slots. The root of each set is its least node.
+/// A node's place in the arrays.
+type Slot = u32;
+
 #[derive(Default)]
-struct Forest {
-    slots: HashMap<Node, u32>,
-    nodes: Vec<Node>,
-    parents: Vec<u32>,
+struct Slots {
+    by_id: HashMap<i64, Slot>,
+    ids: Vec<i64>,
 }
 
-impl Forest {
-    fn slot(&mut self, node: Node) -> usize {
-        *self.slots.entry(node).or_insert_with(|| {
-            let slot = self.nodes.len() as u32;
-            self.nodes.push(node);
-            self.parents.push(slot);
-            slot
-        }) as usize
+impl Slots {
+    fn of(&mut self, node: Node) -> Slot {
+        *self.by_id.entry(node.into()).or_insert_with(|| {
+            self.ids.push(node.into());
+            self.ids.len() as Slot - 1
+        })
     }
 
-    fn root(&mut self, mut slot: usize) -> usize {
-        while self.parents[slot] as usize != slot {
-            self.parents[slot] = self.parents[self.parents[slot] as usize];
-            slot = self.parents[slot] as usize;
+    fn node(&self, slot: Slot) -> Node {
+        self.ids[slot as usize] as Node
+    }
+}
+
+/// The root of each set is its least node.
+fn components(edges: impl Iterator<Item = Edge>) -> Digest {
+    let (mut slots, mut parents) = (Slots::default(), Vec::new());
+    for (src, dst) in edges {
+        let ends = [slots.of(src), slots.of(dst)];
+        parents.extend(parents.len() as Slot..slots.ids.len() as Slot);
+        let [a, b] = ends.map(|end| root(&mut parents, end));
+        let (least, other) = if slots.node(a) < slots.node(b) { (a, b) } else { (b, a) };
+        parents[other as usize] = least;
+    }
+    let label = |slot| (slots.node(slot), slots.node(root(&mut parents, slot)));
+    (0..slots.ids.len() as Slot).map(label).collect()
+}
+
+fn root(parents: &mut [Slot], mut slot: Slot) -> Slot {
+    while parents[slot as usize] != slot {
+        parents[slot as usize] = parents[parents[slot as usize] as usize];
+        slot = parents[slot as usize];
+    }
+    slot
+}
+
+/// The edges that leave each node, one node's after another's, each with a payload.
+struct Adjacency<T> {
+    slots: Slots,
+    roots: Vec<Slot>,
+    starts: Vec<u32>,
+    targets: Vec<(Slot, T)>,
+}
+
+impl<T: Copy + Default> Adjacency<T> {
+    fn new(roots: &[Node], edges: impl Iterator<Item = (Edge, T)>) -> Self {
+        let mut slots = Slots::default();
+        let roots = roots.iter().map(|&root| slots.of(root)).collect();
+        let edges: Vec<_> =
+            edges.map(|((src, dst), payload)| (slots.of(src), slots.of(dst), payload)).collect();
+        let mut starts = vec![0; slots.ids.len() + 1];
+        edges.iter().for_each(|edge| starts[edge.0 as usize] += 1);
+        (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
+        let mut targets = vec![Default::default(); edges.len()];
+        for (src, dst, payload) in edges {
+            starts[src as usize] -= 1;
+            targets[starts[src as usize] as usize] = (dst, payload);
         }
-        slot
+        Self { slots, roots, starts, targets }
     }
 
-    fn union(&mut self, left: usize, right: usize) {
-        let mut roots = [self.root(left), self.root(right)];
-        roots.sort_by_key(|&root| self.nodes[root]);
-        self.parents[roots[1]] = roots[0] as u32;
+    fn leaving(&self, slot: Slot) -> &[(Slot, T)] {
+        &self.targets[self.starts[slot as usize] as usize..self.starts[slot as usize + 1] as usize]
     }
 }
 
 fn reach(roots: &[Node], edges: impl Iterator<Item = Edge>) -> Digest {
-    let mut edges: Vec<Edge> = edges.collect();
-    edges.sort_unstable_by_key(|edge| edge.0);
-    let outgoing: HashMap<Node, &[Edge]> =
-        edges.chunk_by(|a, b| a.0 == b.0).map(|run| (run[0].0, run)).collect();
-    let mut reached: HashSet<Node> = roots.iter().copied().collect();
-    let mut queue: VecDeque<Node> = roots.iter().copied().collect();
-    while let Some(node) = queue.pop_front() {
-        for &(_, next) in outgoing.get(&node).copied().unwrap_or_default() {
-            if reached.insert(next) {
-                queue.push_back(next);
+    let graph = Adjacency::new(roots, edges.map(|edge| (edge, ())));
+    let mut is_reached = vec![false; graph.slots.ids.len()];
+    let mut is_new = |slot: &Slot| !std::mem::replace(&mut is_reached[*slot as usize], true);
+    let mut queue: VecDeque<Slot> = graph.roots.iter().copied().filter(&mut is_new).collect();
+    let mut answer = Digest::default();
+    while let Some(slot) = queue.pop_front() {
+        answer.update(graph.slots.node(slot), REACHED, 1);
+        queue.extend(graph.leaving(slot).iter().map(|edge| edge.0).filter(&mut is_new));
+    }
+    answer
+}
+
+fn paths(roots: &[Node], edges: impl Iterator<Item = Edge>) -> Digest {
+    let graph = Adjacency::new(roots, edges.map(|edge| (edge, weight(edge))));
+    let mut best = vec![u32::MAX; graph.slots.ids.len()];
+    graph.roots.iter().for_each(|&root| best[root as usize] = 0);
+    let mut queue: BinaryHeap<_> = graph.roots.iter().map(|&root| Reverse((0, root))).collect();
+    let mut answer = Digest::default();
+    while let Some(Reverse((distance, slot))) = queue.pop() {
+        if distance > best[slot as usize] {
+            continue;
+        }
+        answer.update(graph.slots.node(slot), distance, 1);
+        for &(next, weight) in graph.leaving(slot) {
+            if distance + weight < best[next as usize] {
+                best[next as usize] = distance + weight;
+                queue.push(Reverse((distance + weight, next)));
             }
         }
     }
-    reached.into_iter().map(|node| (node, REACHED)).collect()
+    answer
 }
 
 #[cfg(test)]
@@ -87,6 +144,17 @@ mod tests {
     fn components_ignore_direction_and_take_the_least_node() {
         let expected = [(2, 2), (4, 2), (7, 2), (9, 2), (5, 5), (6, 6), (8, 6)];
         assert_eq!(answer(&Query::Components, EDGES.into_iter()), expected.into_iter().collect());
+    }
+
+    #[test]
+    fn paths_take_the_shorter_way() {
+        for last in 2..40 {
+            let edges = [(0, 1), (1, last), (0, last)];
+            let [first, second, direct] = edges.map(weight);
+            let expected = [(0, 0), (1, first), (last, direct.min(first + second))];
+            let found = answer(&Query::Paths { roots: vec![0] }, edges.into_iter());
+            assert_eq!(found, expected.into_iter().collect());
+        }
     }
 
     #[test]

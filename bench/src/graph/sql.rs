@@ -4,10 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio_postgres::{Client, Row, Statement};
+use tokio::time::timeout_at;
+use tokio_postgres::{Client, Statement};
 
-use super::generate::Update;
-use super::model::{Digest, Graph, Ids, Query, REACHED};
+use super::generate::{Update, Writes};
+use super::model::{Digest, Edge};
+use super::schema::Schema;
 use super::script::{Offer, Outcome, Script, Timings};
 use crate::harness::feed::{Change, Feed, WallTime};
 use crate::harness::latency::{OpenLoop, Schedule};
@@ -19,63 +21,54 @@ use crate::harness::wire::{self, CopyData};
 /// The figure for the time that `CREATE MATERIALIZED VIEW` took.
 pub(crate) const CREATE_VIEW: &str = "create view";
 
-/// Takes the parameters that [`parameters`] gives.
-pub(crate) const MOVE_EDGE: &str =
-    "UPDATE edges SET src = $1, dst = $2 WHERE src = $3 AND dst = $4";
+/// The most that the server allows. A long path needs a round for each node.
+const RECURSION_LIMIT: &str = "SET recursion_limit = 10000000";
 
-const COMPONENTS: &str = "\
-WITH MUTUALLY RECURSIVE
-  links (src bigint, dst bigint) AS (SELECT src, dst FROM edges UNION ALL SELECT dst, src FROM edges),
-  label (node bigint, component bigint) AS (
-    SELECT node, min(component) FROM (
-      SELECT src AS node, src AS component FROM links
-      UNION ALL
-      SELECT links.dst, label.component FROM label JOIN links ON links.src = label.node
-    ) candidates GROUP BY node)
-SELECT node, component FROM label";
-
-const REACHABLE: &str = "\
-WITH RECURSIVE reached (node) AS (
-  SELECT node FROM roots
-  UNION
-  SELECT edges.dst FROM reached JOIN edges ON edges.src = reached.node)
-SELECT node FROM reached";
-
-/// Loads the graph into an empty server, and follows the script.
+/// Loads the graph into an empty server, and follows the script. No step starts after the time limit.
 pub(crate) async fn run(
     server: &Server,
-    query: &Query,
-    graph: &Graph,
+    schema: Schema<'_>,
+    edges: &[Edge],
     script: &Script,
     progress: &Progress,
 ) -> Result<Outcome> {
     let client = server.connect().await?;
-    let view = View { query, ids: &graph.ids };
     let mut figures = Figures::default();
     let mut timings = Timings::default();
+    let deadline = Instant::now() + script.time_limit;
 
     progress.detail("loading");
-    for (name, time) in load(&client, query, graph).await? {
+    wire::run(&client, RECURSION_LIMIT).await?;
+    let Ok(times) = timeout_at(deadline.into(), load(&client, schema, edges)).await else {
+        return Ok(Outcome::default());
+    };
+    for (name, time) in times? {
         figures.add(name, Unit::Seconds, time.as_secs_f64());
         timings.load += time;
     }
     timings.peak_after_load = server.resident()?.peak;
-    let loaded = view.read(&client).await?;
+    let loaded = read(&client, schema).await?;
 
     let mut writer = Writer {
-        move_edge: wire::prepare(&client, MOVE_EDGE).await?,
-        feed: Feed::open(server, view_name(query)).await?,
+        update: wire::prepare(&client, &schema.update()).await?,
+        delete: None,
+        feed: Feed::open(server, schema.view()).await?,
         client: &client,
-        ids: &graph.ids,
+        schema,
+        followed: loaded,
+        steps: 0,
     };
+    let in_time = || Instant::now() < deadline;
     progress.detail("single updates");
-    for update in &script.singles {
+    for update in script.singles.iter().take_while(|_| in_time()) {
         timings.singles.record(writer.single(update).await?);
     }
     progress.detail("batches");
-    timings.batches = writer.batches(&script.batches).await?;
+    for batch in script.batches.iter().take_while(|_| in_time()) {
+        timings.batches.push(writer.batch(batch).await?);
+    }
     timings.peak = server.resident()?.peak;
-    for offer in &script.offers {
+    for offer in script.offers.iter().take_while(|_| in_time()) {
         progress.detail(format!("open loop at {}/s", offer.per_second));
         timings.offers.push(writer.open_loop(offer).await?);
     }
@@ -83,132 +76,113 @@ pub(crate) async fn run(
     timings.add_to(&mut figures, script);
 
     progress.detail("checking");
-    let updated = view.read(&client).await?;
-    let mut followed = loaded;
-    for change in writer.feed.take_changes() {
-        view.count(&mut followed, change.row(), Change::FIRST_COLUMN, change.diff()?)?;
-    }
+    let (followed, updated) = (writer.followed, read(&client, schema).await?);
     ensure!(
         followed == updated,
         "WRONG ANSWER: the snapshot and the subscribed changes add up to {followed:?}, but the view is {updated:?}"
     );
-    Ok(Outcome { figures, loaded, updated: Some(updated) })
+    Ok(Outcome { figures, answers: vec![(0, loaded), (writer.steps, updated)] })
 }
 
 /// Creates the tables, the view and its index, and returns the time of each step.
 pub(crate) async fn load(
     client: &Client,
-    query: &Query,
-    graph: &Graph,
+    schema: Schema<'_>,
+    edges: &[Edge],
 ) -> Result<[(&'static str, Duration); 3]> {
-    wire::run(client, "CREATE TABLE edges (src bigint, dst bigint, PRIMARY KEY (src, dst))")
-        .await?;
-    let edges = CopyData::of_integers(graph.edges.iter().map(|&edge| graph.ids.pair(edge)));
-    let mut copy = edges.send(client, "edges").await?;
-    let definition = match query {
-        Query::Components => COMPONENTS,
-        Query::Reach { roots } => {
-            wire::run(client, "CREATE TABLE roots (node bigint PRIMARY KEY)").await?;
-            let roots = CopyData::of_integers(roots.iter().map(|&root| [graph.ids.id(root)]));
-            copy += roots.send(client, "roots").await?;
-            REACHABLE
-        }
-    };
-    let view = view_name(query);
+    wire::run(client, &schema.setup()).await?;
+    let mut copy = schema.copy_data(edges.iter().copied()).send(client, "edges").await?;
+    if let Some(roots) = schema.query.roots() {
+        let roots = CopyData::of_integers(roots.iter().map(|&root| [schema.ids.id(root)]));
+        copy += roots.send(client, "roots").await?;
+    }
+    let (view, definition) = (schema.view(), schema.definition());
     let create =
         wire::run(client, &format!("CREATE MATERIALIZED VIEW {view} AS {definition}")).await?;
     let index = wire::run(client, &format!("CREATE INDEX ON {view} (node)")).await?;
     Ok([("copy", copy), (CREATE_VIEW, create), ("create index", index)])
 }
 
-pub(crate) fn parameters(update: &Update, ids: &Ids) -> Vec<i64> {
-    [ids.pair(update.added), ids.pair(update.removed)].concat()
-}
-
-fn view_name(query: &Query) -> &'static str {
-    match query {
-        Query::Components => "components",
-        Query::Reach { .. } => "reachable",
-    }
-}
-
-/// Turns the view's rows into the baselines' terms.
-struct View<'a> {
-    query: &'a Query,
-    ids: &'a Ids,
-}
-
-impl View<'_> {
-    async fn read(&self, client: &Client) -> Result<Digest> {
-        let mut digest = Digest::default();
-        let sql = format!("SELECT * FROM {}", view_name(self.query));
-        wire::for_each_row(client, &sql, |row| self.count(&mut digest, row, 0, 1)).await?;
-        Ok(digest)
-    }
-
-    fn count(&self, digest: &mut Digest, row: &Row, first_column: usize, diff: i64) -> Result<()> {
-        let node = self.ids.node(row.try_get(first_column)?)?;
-        let label = match self.query {
-            Query::Components => self.ids.node(row.try_get(first_column + 1)?)?,
-            Query::Reach { .. } => REACHED,
-        };
-        digest.update(node, label, diff);
-        Ok(())
-    }
+async fn read(client: &Client, schema: Schema<'_>) -> Result<Digest> {
+    let mut digest = Digest::default();
+    let sql = format!("SELECT * FROM {}", schema.view());
+    wire::for_each_row(client, &sql, |row| schema.count(&mut digest, row, 0, 1)).await?;
+    Ok(digest)
 }
 
 /// Commits updates, and times each until the subscriber has its progress row.
 struct Writer<'a> {
     client: &'a Client,
-    ids: &'a Ids,
-    move_edge: Statement,
+    schema: Schema<'a>,
+    update: Statement,
+    /// Removes a batch's edges. All batches have one size.
+    delete: Option<Statement>,
     feed: Feed,
+    /// The view, as the subscriber has it.
+    followed: Digest,
+    steps: usize,
 }
 
 impl Writer<'_> {
     async fn single(&mut self, update: &Update) -> Result<Duration> {
-        let parameters = parameters(update, self.ids);
-        self.feed.latency_of(wire::write(self.client, &self.move_edge, &parameters, 1)).await
+        let parameters = self.schema.parameters(update);
+        let write = wire::write(self.client, &self.update, &parameters, 1);
+        let latency = self.feed.latency_of(write).await?;
+        self.end_step()?;
+        Ok(latency)
     }
 
-    async fn batches(&mut self, batches: &[Vec<Update>]) -> Result<Duration> {
-        let mut total = Duration::ZERO;
-        let Some(size) = batches.first().map(Vec::len) else {
-            return Ok(total);
-        };
-        let pairs: Vec<_> =
-            (1..=size).map(|pair| format!("(${}, ${})", 2 * pair - 1, 2 * pair)).collect();
-        let delete = format!("DELETE FROM edges WHERE (src, dst) IN ({})", pairs.join(", "));
-        let delete = wire::prepare(self.client, &delete).await?;
-        for batch in batches {
-            let removed: Vec<i64> =
-                batch.iter().flat_map(|update| self.ids.pair(update.removed)).collect();
-            let added =
-                CopyData::of_integers(batch.iter().map(|update| self.ids.pair(update.added)));
-            let transaction = async {
-                wire::run(self.client, "BEGIN").await?;
-                wire::write(self.client, &delete, &removed, size).await?;
-                added.send(self.client, "edges").await?;
-                wire::run(self.client, "COMMIT").await.map(drop)
-            };
-            total += self.feed.latency_of(transaction).await?;
+    async fn batch(&mut self, batch: &[Update]) -> Result<Duration> {
+        if self.delete.is_none() && self.schema.options.writes() == Writes::Replace {
+            let pair = |pair| format!("(${}, ${})", 2 * pair - 1, 2 * pair);
+            let pairs: Vec<_> = (1..=batch.len()).map(pair).collect();
+            let delete = format!("DELETE FROM edges WHERE (src, dst) IN ({})", pairs.join(", "));
+            self.delete = Some(wire::prepare(self.client, &delete).await?);
         }
-        Ok(total)
+        let removed = batch.iter().filter_map(|update| update.removed);
+        let removed: Vec<i64> = removed.flat_map(|edge| self.schema.ids.pair(edge)).collect();
+        let added = self.schema.copy_data(batch.iter().map(|update| update.added));
+        let transaction = async {
+            let Some(delete) = &self.delete else {
+                return added.send(self.client, "edges").await.map(drop);
+            };
+            wire::run(self.client, "BEGIN").await?;
+            wire::write(self.client, delete, &removed, batch.len()).await?;
+            added.send(self.client, "edges").await?;
+            wire::run(self.client, "COMMIT").await.map(drop)
+        };
+        let latency = self.feed.latency_of(transaction).await?;
+        self.end_step()?;
+        Ok(latency)
     }
 
     async fn open_loop(&mut self, offer: &Offer) -> Result<OpenLoop> {
         let count = offer.updates.len();
         let writes: Vec<_> =
-            offer.updates.iter().map(|update| parameters(update, self.ids)).collect();
+            offer.updates.iter().map(|update| self.schema.parameters(update)).collect();
         let sent = WallTime::now();
         let schedule = Schedule { start: Instant::now(), per_second: offer.per_second };
         let mut ticks = schedule.ticks(count);
         // A request leaves when its future is first polled, and `buffered` does that in order.
         stream::poll_fn(|context| ticks.poll_recv(context))
-            .map(|index| wire::write(self.client, &self.move_edge, &writes[index], 1))
+            .map(|index| wire::write(self.client, &self.update, &writes[index], 1))
             .buffered(count)
             .try_collect::<()>()
             .await?;
-        Ok(schedule.outcome(&self.feed.arrivals(count, sent).await?))
+        let arrivals = self.feed.arrivals(count, sent).await?;
+        self.end_step()?;
+        Ok(schedule.outcome(&arrivals))
+    }
+
+    fn end_step(&mut self) -> Result<()> {
+        self.steps += 1;
+        self.feed.take_changes().iter().try_for_each(|change| {
+            self.schema.count(
+                &mut self.followed,
+                change.row(),
+                Change::FIRST_COLUMN,
+                change.diff()?,
+            )
+        })
     }
 }
