@@ -8,6 +8,7 @@ mod concurrency;
 mod copy;
 mod definitions;
 mod interruption;
+mod kernels;
 mod merge;
 mod protocol;
 mod psql;

@@ -91,6 +91,9 @@ impl Errors {
         if self.is_empty() {
             return Ok(());
         }
+        if let Some(cause) = self.unfit.take() {
+            return Err(Error::internal(format!("a loop's kernel cannot go on: {cause}")));
+        }
         let first = self.take_net().into_iter().next().map(|(error, _)| error);
         self.fatal.take().or(first).map_or(Ok(()), Err)
     }

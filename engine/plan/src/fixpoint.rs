@@ -6,6 +6,7 @@
 use tidewell_data::Type;
 
 use crate::Expr;
+pub use crate::optimize::improving::sign_if_finite;
 
 /// The operator's first input has the seeds, and its output the fixed point: the group's columns,
 /// the node's, and the value if there is one. Its second input has the edges: the columns of the
@@ -24,6 +25,8 @@ pub struct Fixpoint {
     pub symmetric: bool,
     /// Each end of an edge is also a seed, with itself as the value if there is one.
     pub ends_are_seeds: bool,
+    /// Only paths that visit no node twice count. So no step may improve, and no node be NULL.
+    pub simple_paths: bool,
     /// The rounds after which a cycle that still improves is an error.
     pub guard: u32,
 }

@@ -25,6 +25,7 @@ macro_rules! children {
                 vec![& $($mutable)? **input, & $($mutable)? subquery.output.rel]
             }
             Rel::Join { inputs, .. } => inputs.$iter().collect(),
+            Rel::Fixpoint { inputs, .. } => inputs.$iter().map(|input| & $($mutable)? input.rel).collect(),
             Rel::Union { inputs, .. } => inputs.$iter().map(|input| & $($mutable)? input.rel).collect(),
         }
     };
@@ -56,6 +57,7 @@ macro_rules! exprs {
             | Rel::Let { .. }
             | Rel::Loop { .. }
             | Rel::Union { .. }
+            | Rel::Fixpoint { .. }
             | Rel::Stagger { .. } => Vec::new(),
         }
     };
@@ -98,7 +100,9 @@ impl Rel {
     /// The columns that a consumer may name.
     pub fn columns(&self) -> Vec<ColumnId> {
         match self {
-            Self::Values { columns, .. } | Self::Union { columns, .. } => columns.clone(),
+            Self::Values { columns, .. }
+            | Self::Union { columns, .. }
+            | Self::Fixpoint { columns, .. } => columns.clone(),
             Self::Get { columns, .. } => columns.iter().map(|&(_, id)| id).collect(),
             Self::Let { body: input, .. }
             | Self::Loop { body: input, .. }
@@ -125,7 +129,9 @@ impl Rel {
     /// The columns that this node itself brings into being.
     pub fn defined(&self) -> Vec<ColumnId> {
         match self {
-            Self::Values { .. } | Self::Get { .. } | Self::Union { .. } => self.columns(),
+            Self::Values { .. } | Self::Get { .. } | Self::Union { .. } | Self::Fixpoint { .. } => {
+                self.columns()
+            }
             Self::Map { computed, .. } => computed.iter().map(|(id, _)| *id).collect(),
             Self::FlatMap { columns, ordinal, .. } => {
                 columns.iter().chain(ordinal).copied().collect()
@@ -213,6 +219,9 @@ impl Rel {
                 top.group.iter_mut().chain(order).chain(&mut top.tiebreak).collect()
             }
             Self::Union { inputs, columns } => {
+                inputs.iter_mut().flat_map(|input| &mut input.columns).chain(columns).collect()
+            }
+            Self::Fixpoint { inputs, columns, .. } => {
                 inputs.iter_mut().flat_map(|input| &mut input.columns).chain(columns).collect()
             }
             Self::Stagger { keys, value, .. } => keys.iter_mut().chain([value]).collect(),

@@ -40,7 +40,7 @@ impl Pinned {
             version.error(&input.name).map_or(Ok(()), Err)?;
             inputs.push(Input::unchanged(Arc::clone(version)));
         }
-        Rows::new(plan, env, inputs, cancel.clone())
+        Rows::new(&plan.root, env, inputs, cancel.clone())
     }
 
     /// Seeks each row of `keys` in a unique arrangement. A key with a NULL matches nothing.

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, Thread};
 
-use tidewell_data::{Batch, Env, Error, Result};
+use tidewell_data::{Batch, Env, Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
-use tidewell_plan::physical::Plan;
+use tidewell_plan::physical::{Node, Plan};
 
 use super::state::{Entry, State, Waiter};
 use super::write::TableState;
@@ -72,10 +72,10 @@ impl Engine {
         cancel: &Cancel,
     ) -> Result<Rows> {
         if plan.inputs.is_empty() {
-            return Rows::new(&plan, env, Vec::new(), cancel.clone());
+            return Rows::new(&plan.root, env, Vec::new(), cancel.clone());
         }
         let ids = plan.inputs.iter().map(|input| input.id).collect();
-        self.reading(ids, writes, cancel)?.run(&plan, env)
+        self.reading(ids, writes, cancel)?.run(&plan, &plan.root, env)
     }
 
     /// Takes the arrangements at one time, as [`Self::query`] would read them now.
@@ -99,9 +99,12 @@ impl Engine {
         writes: &'a mut Writes,
         cancel: &'a Cancel,
     ) -> Result<Reading<'a>> {
-        let (origins, tables) = self.0.state.lock().locate(ids, writes)?;
+        let (origins, tables) = self.settled(&ids)?.locate(ids, writes)?;
         for table in &tables {
             writes.check_again(table).map_err(super::WriteError::into_conflict)?;
+            if table.arrangements().any(|id| origins.contains_key(&id)) {
+                writes.update_preview(table)?;
+            }
         }
         Ok(Reading { origins, versions: BTreeMap::new(), writes, cancel, shards: self.0.workers })
     }
@@ -142,14 +145,14 @@ struct Reading<'a> {
 }
 
 impl Reading<'_> {
-    fn run(&mut self, plan: &Plan, env: Env) -> Result<Rows> {
+    fn run(&mut self, plan: &Plan, root: &Node, env: Env) -> Result<Rows> {
         let mut inputs = Vec::with_capacity(plan.inputs.len());
         for input in &plan.inputs {
             let version = self.version(input.id)?;
             version.error(&input.name).map_or(Ok(()), Err)?;
             inputs.push(Input::unchanged(version));
         }
-        Rows::new(plan, env, inputs, self.cancel.clone())
+        Rows::new(root, env, inputs, self.cancel.clone())
     }
 
     fn version(&mut self, id: ArrangementId) -> Result<Arc<Version>> {
@@ -157,10 +160,10 @@ impl Reading<'_> {
             None => return self.versions.get(&id).cloned().ok_or_else(super::state::dropped),
             Some(Origin::Computed(spec)) => Arc::new(self.compute(&spec)?),
             Some(Origin::Published(hold)) => {
-                match (hold.wait(self.cancel)?, self.writes.overlay(id)) {
-                    (version, None) => version,
-                    (version, Some(own)) => Arc::new(Version::of(version.rows.plus(own))),
-                }
+                let own = self.writes.overlay(id).into_iter().chain(self.writes.preview(id));
+                own.fold(hold.wait(self.cancel)?, |version, own| {
+                    Arc::new(Version::of(version.rows.plus(own)))
+                })
             }
         };
         self.versions.insert(id, Arc::clone(&version));
@@ -168,7 +171,17 @@ impl Reading<'_> {
     }
 
     fn compute(&mut self, spec: &ViewSpec) -> Result<Version> {
-        let mut rows = self.run(&spec.plan, spec.env.clone())?;
+        match (self.compute_from(spec, &spec.plan.root), &spec.plan.plain) {
+            // That is how a kernel says that the data breaks its conditions.
+            (Err(error), Some(plain)) if error.state == SqlState::INTERNAL_ERROR => {
+                self.compute_from(spec, plain)
+            }
+            (computed, _) => computed,
+        }
+    }
+
+    fn compute_from(&mut self, spec: &ViewSpec, root: &Node) -> Result<Version> {
+        let mut rows = self.run(&spec.plan, root, spec.env.clone())?;
         let mut arrange = || {
             let mut all = Batch::empty(spec.layout.width());
             while let Some(batch) = rows.next_batch()? {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use tidewell_data::{Batch, Env, Result};
 use tidewell_plan::LocalId;
-use tidewell_plan::physical::{self, Node, Operator, Plan};
+use tidewell_plan::physical::{self, Node, Operator};
 
 use crate::Cancel;
 use crate::errors::Errors;
@@ -24,9 +24,9 @@ use crate::kernel::{self, Input, Kernel, LEFT, RIGHT, Retractions, RowRange, Sid
 pub struct Rows(Box<dyn Source>);
 
 impl Rows {
-    pub(crate) fn new(plan: &Plan, env: Env, inputs: Vec<Input>, cancel: Cancel) -> Result<Self> {
+    pub(crate) fn new(root: &Node, env: Env, inputs: Vec<Input>, cancel: Cancel) -> Result<Self> {
         let run = Rc::new(Run { env: Arc::new(env), inputs, cancel });
-        Builder { run, locals: Vec::new(), looping: None }.build(&plan.root).map(Self)
+        Builder { run, locals: Vec::new(), looping: None }.build(root).map(Self)
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {

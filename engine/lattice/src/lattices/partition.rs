@@ -79,6 +79,7 @@ impl Lattice for Partition {
 /// Forests of different shapes may hold the same parts.
 impl PartialEq for Partition {
     fn eq(&self, other: &Self) -> bool {
-        self.deltas().all(|pair| other.covers(&pair)) && other.deltas().all(|pair| self.covers(&pair))
+        self.deltas().all(|pair| other.covers(&pair))
+            && other.deltas().all(|pair| self.covers(&pair))
     }
 }

@@ -17,7 +17,12 @@ use crate::optimize::estimate::Estimator;
 use crate::physical::{self, Node, Operator, Plan};
 use crate::{Arrangement, ColumnId, Columns, Expr, LocalId, Mode, Output, Query, Rel, Source, Top};
 
-pub(crate) fn run(query: Query, mode: Mode, estimator: &Estimator) -> Plan {
+pub(crate) fn run(
+    query: Query,
+    mode: Mode,
+    estimator: &Estimator,
+    inputs: Vec<Arrangement>,
+) -> Plan {
     let Query { output: Output { mut rel, columns }, order, columns: pool } = query;
     if !order.is_empty() && !is_ordered(&rel, &order) {
         let none = || Expr::null(tidewell_data::Type::Int8);
@@ -31,14 +36,8 @@ pub(crate) fn run(query: Query, mode: Mode, estimator: &Estimator) -> Plan {
         };
         rel = Rel::TopK { input: Box::new(rel), top: Box::new(top) };
     }
-    let mut lowering = Lowering {
-        pool,
-        mode,
-        estimator,
-        inputs: Vec::new(),
-        locals: HashMap::new(),
-        variables: Vec::new(),
-    };
+    let mut lowering =
+        Lowering { pool, mode, estimator, inputs, locals: HashMap::new(), variables: Vec::new() };
     let root = lowering.output(Output { rel, columns });
     Plan {
         root,
@@ -152,6 +151,10 @@ impl Lowering<'_> {
                 let input = self.output(Output { rel: *input, columns: columns.clone() });
                 (Operator::Stagger(Box::new(input), plan), columns)
             }
+            Rel::Fixpoint { inputs, plan, columns } => (
+                Operator::Fixpoint(Box::new(inputs.map(|input| self.output(input))), plan),
+                columns,
+            ),
             Rel::Window { input, window } => return self.window(*input, *window, wanted),
             Rel::OuterJoin { .. } | Rel::Apply { .. } => unreachable!("it has been rewritten"),
             Rel::Map { .. } | Rel::Filter { .. } | Rel::Repeat { .. } => {

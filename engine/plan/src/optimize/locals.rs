@@ -86,7 +86,7 @@ fn reads(rel: &Rel, id: LocalId) -> usize {
 }
 
 /// Moves the binding's value to its only reader.
-fn inline(binding: &mut Binding, reader: &mut Rel, pool: &Columns) {
+pub(super) fn inline(binding: &mut Binding, reader: &mut Rel, pool: &Columns) {
     reader.rewrite(&mut |rel| {
         if let Rel::Get { source: Source::Local(id), columns } = rel
             && *id == binding.id

@@ -3,8 +3,10 @@
 mod decorrelate;
 pub(crate) mod estimate;
 mod hoist;
+pub(crate) mod improving;
 mod inherit_order;
 mod join_order;
+mod kernels;
 mod locals;
 pub(crate) mod outer_join;
 mod prune;
@@ -14,7 +16,7 @@ mod stagger;
 mod tidy;
 
 use crate::physical::Plan;
-use crate::{Query, Storage, lower};
+use crate::{Arrangement, Query, Rel, Storage, lower};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -25,25 +27,38 @@ pub enum Mode {
 }
 
 pub fn optimize(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
-    prepare(&mut query, mode);
-    locals::run(&mut query.output.rel, &query.columns);
-    tidy::run(&mut query);
-    pushdown::run(&mut query.output.rel);
-    tidy::run(&mut query);
-    locals::remove_unread(&mut query.output.rel);
-    prune::run(&mut query);
-    // An outer join keeps every column of its preserved sides, so it is expanded after pruning.
-    if outer_join::run(&mut query.output.rel, &mut query.columns) {
-        pushdown::run(&mut query.output.rel);
-        prune::run(&mut query);
-    }
+    rewrite(&mut query, mode);
     stagger::run(&mut query.output.rel, &mut query.columns);
-    finish(query, mode, storage)
+    finish(query, mode, storage, Vec::new())
 }
 
 /// Plans a view, and gives each loop that fits one a fixed-point kernel.
-pub fn optimize_with_kernels(query: Query, storage: &dyn Storage) -> Plan {
-    optimize(query, Mode::Maintained, storage)
+pub fn optimize_with_kernels(mut query: Query, storage: &dyn Storage) -> Plan {
+    let mode = Mode::Maintained;
+    rewrite(&mut query, mode);
+    let mut has_loop = false;
+    query.output.rel.walk(&mut |rel| has_loop |= matches!(rel, Rel::Loop { .. }));
+    if !has_loop {
+        return finish(query, mode, storage, Vec::new());
+    }
+    let output = query.output.clone();
+    let outcome = kernels::run(&mut query);
+    if outcome.has_kernels {
+        tidy::run(&mut query);
+        locals::run(&mut query.output.rel, &query.columns);
+        tidy::run(&mut query);
+    }
+    stagger::run(&mut query.output.rel, &mut query.columns);
+    let mut plan =
+        Plan { missed_kernels: outcome.missed, ..finish(query, mode, storage, Vec::new()) };
+    if outcome.has_kernels {
+        let mut query =
+            Query { output, order: Vec::new(), columns: std::mem::take(&mut plan.names) };
+        stagger::run(&mut query.output.rel, &mut query.columns);
+        let plain = finish(query, mode, storage, std::mem::take(&mut plan.inputs));
+        (plan.plain, plan.inputs, plan.names) = (Some(plain.root), plain.inputs, plain.names);
+    }
+    plan
 }
 
 /// Plans a query with only the passes that it cannot run without, to check the others against.
@@ -51,7 +66,22 @@ pub fn plan_plainly(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan
     prepare(&mut query, mode);
     locals::remove_unread(&mut query.output.rel);
     outer_join::run(&mut query.output.rel, &mut query.columns);
-    finish(query, mode, storage)
+    finish(query, mode, storage, Vec::new())
+}
+
+fn rewrite(query: &mut Query, mode: Mode) {
+    prepare(query, mode);
+    locals::run(&mut query.output.rel, &query.columns);
+    tidy::run(query);
+    pushdown::run(&mut query.output.rel);
+    tidy::run(query);
+    locals::remove_unread(&mut query.output.rel);
+    prune::run(query);
+    // An outer join keeps every column of its preserved sides, so it is expanded after pruning.
+    if outer_join::run(&mut query.output.rel, &mut query.columns) {
+        pushdown::run(&mut query.output.rel);
+        prune::run(query);
+    }
 }
 
 fn prepare(query: &mut Query, mode: Mode) {
@@ -63,7 +93,8 @@ fn prepare(query: &mut Query, mode: Mode) {
     decorrelate::run(&mut query.output.rel, &mut query.columns);
 }
 
-fn finish(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
+/// The plan's inputs start with `inputs`.
+fn finish(mut query: Query, mode: Mode, storage: &dyn Storage, inputs: Vec<Arrangement>) -> Plan {
     let estimator = estimate::Estimator::new(&query.output.rel, storage, mode);
     join_order::run(&mut query.output.rel, &estimator);
     if mode == Mode::Maintained {
@@ -71,5 +102,5 @@ fn finish(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
         prune::run(&mut query);
         locals::remove_unread(&mut query.output.rel);
     }
-    lower::run(query, mode, &estimator)
+    lower::run(query, mode, &estimator, inputs)
 }

@@ -57,6 +57,9 @@ impl Pruner {
                 self.prune(body, needed);
                 return bindings.iter_mut().for_each(|binding| self.output(&mut binding.value));
             }
+            Rel::Fixpoint { inputs, .. } => {
+                return inputs.iter_mut().for_each(|input| self.output(input));
+            }
             Rel::Union { inputs, columns } => {
                 let keep: Vec<bool> = columns.iter().map(|id| needed.contains(id)).collect();
                 retain(columns, &keep);

@@ -67,7 +67,8 @@ fn push(rel: &mut Rel, mut predicates: Vec<Expr>) {
         Rel::Join { .. } => {
             *rel = join(rel.take(), std::mem::take(&mut predicates));
         }
-        Rel::Values { .. } | Rel::Get { .. } | Rel::Stagger { .. } | Rel::Apply { .. } => {}
+        Rel::Values { .. } | Rel::Get { .. } | Rel::Apply { .. } => {}
+        Rel::Stagger { .. } | Rel::Fixpoint { .. } => {}
         Rel::Window { input, window } => {
             push(input, sink(&mut predicates, |p| on_groups(p, &window.partition)));
             if let Some(top) =

@@ -5,10 +5,11 @@
 
 use tidewell_data::sort::Direction;
 
+use super::improving::Improving;
 use crate::physical::Stagger;
 use crate::{
-    AggregateKind, Binding, ColumnId, Columns, Comparison, Expr, LocalId, Op, Output,
-    RecursionLimit, Rel, Source,
+    Aggregate, AggregateKind, Binding, ColumnId, Columns, LocalId, Output, RecursionLimit, Rel,
+    Source,
 };
 
 pub(super) fn run(rel: &mut Rel, pool: &mut Columns) {
@@ -21,6 +22,42 @@ pub(super) fn run(rel: &mut Rel, pool: &mut Columns) {
             stagger(binding, pool);
         }
     });
+}
+
+/// Makes a binding keep only the best value at `position` for each key, if its step is monotone in
+/// that. Its readers must want no more. Returns whether it did.
+pub(super) fn merge_in_loop(
+    binding: &mut Binding,
+    position: usize,
+    greatest: bool,
+    pool: &mut Columns,
+) -> bool {
+    let Output { rel, columns } = &mut binding.value;
+    let kind = if greatest { AggregateKind::Max } else { AggregateKind::Min };
+    let positions = (0..columns.len()).map(|at| at == position).collect();
+    let mut keys = columns.clone();
+    let value = keys.remove(position);
+    let improving = Step { variable: binding.id, positions, kind }.improving(rel);
+    let is_fixed = |key: &ColumnId| improving.as_ref().is_some_and(|it| !it.contains(key));
+    if improving.is_none()
+        || keys.contains(&value)
+        || !keys.iter().all(is_fixed)
+        || !columns.iter().all(|&id| pool.ty(id).is_own_key())
+    {
+        return false;
+    }
+    let candidates = match rel.take() {
+        Rel::Reduce { input, aggregates, .. }
+            if aggregates.is_empty() && keys.len() + 1 == input.columns().len() =>
+        {
+            *input
+        }
+        other => other,
+    };
+    columns[position] = pool.add_like(value);
+    *rel =
+        candidates.reduce(&keys, vec![(columns[position], Aggregate::new(kind, pool.expr(value)))]);
+    true
 }
 
 fn stagger(binding: &mut Binding, pool: &mut Columns) -> Option<()> {
@@ -89,12 +126,12 @@ impl Step {
             ),
             Rel::Filter { predicates, .. } | Rel::Join { predicates, .. } => predicates
                 .iter()
-                .all(|predicate| self.stays_true(predicate, &below))
+                .all(|predicate| self.of(&below).always_stays_true(predicate))
                 .then_some(below),
             Rel::Map { computed, .. } => {
                 for (id, expr) in computed {
-                    if reads(expr, &below) {
-                        follows(expr, &below).then(|| below.push(*id))?;
+                    if self.of(&below).is_read_by(expr) {
+                        self.of(&below).always_follows(expr).then(|| below.push(*id))?;
                     }
                 }
                 Some(below)
@@ -106,41 +143,16 @@ impl Step {
             }
             Rel::Reduce { aggregates, .. } if aggregates.is_empty() => Some(below),
             Rel::Reduce { keys, aggregates, .. } if !keys.iter().any(|key| below.contains(key)) => {
-                let same_merge = aggregates
-                    .iter()
-                    .all(|(_, a)| a.kind == self.kind && follows(&a.argument, &below));
+                let same_merge = aggregates.iter().all(|(_, a)| {
+                    a.kind == self.kind && self.of(&below).always_follows(&a.argument)
+                });
                 same_merge.then(|| aggregates.iter().map(|(id, _)| *id).collect())
             }
             _ => None,
         }
     }
 
-    /// Whether a predicate that holds goes on holding as the columns improve.
-    fn stays_true(&self, predicate: &Expr, improving: &[ColumnId]) -> bool {
-        let Op::Compare(comparison) = predicate.op else { return !reads(predicate, improving) };
-        let (comparison, value) = match [0, 1].map(|at| reads(&predicate.args[at], improving)) {
-            [false, false] => return true,
-            [true, false] => (comparison, &predicate.args[0]),
-            [false, true] => (comparison.flip(), &predicate.args[1]),
-            [true, true] => return false,
-        };
-        let toward_best =
-            if self.kind == AggregateKind::Min { comparison } else { comparison.flip() };
-        matches!(toward_best, Comparison::Lt | Comparison::Le) && follows(value, improving)
-    }
-}
-
-fn reads(expr: &Expr, columns: &[ColumnId]) -> bool {
-    !expr.reads_only(|id| !columns.contains(&id))
-}
-
-/// Whether it never gets worse as the columns improve. NULL is the worst value, and `+` keeps it so.
-fn follows(expr: &Expr, improving: &[ColumnId]) -> bool {
-    match &expr.op {
-        Op::Column(_) => true,
-        Op::Call(function, result) if function.name == "+" && result.is_integer() => {
-            expr.args.iter().all(|arg| follows(arg, improving))
-        }
-        _ => !reads(expr, improving),
+    fn of<'a>(&self, columns: &'a [ColumnId]) -> Improving<'a> {
+        Improving { columns, greatest: self.kind == AggregateKind::Max }
     }
 }
