@@ -47,6 +47,8 @@ pub fn optimize_with_kernels(mut query: Query, storage: &dyn Storage) -> Plan {
         tidy::run(&mut query);
         locals::run(&mut query.output.rel, &query.columns);
         tidy::run(&mut query);
+        kernels::remove_regrouping(&mut query.output.rel);
+        tidy::run(&mut query);
     }
     stagger::run(&mut query.output.rel, &mut query.columns);
     let mut plan =

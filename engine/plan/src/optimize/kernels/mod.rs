@@ -7,6 +7,7 @@
 mod demand;
 mod legs;
 mod mirror;
+mod regroup;
 mod rotate;
 mod shape;
 mod step;
@@ -16,6 +17,7 @@ use foldhash::HashMap;
 
 use self::demand::{Demand, Extreme};
 use self::legs::{Legs, Merge};
+pub(super) use self::regroup::remove_regrouping;
 use super::stagger;
 use crate::physical::Miss;
 use crate::{
