@@ -1,7 +1,33 @@
 //! Values that only grow, and the operators between them. This crate does no I/O.
+//!
+//! A [`Lattice`] ends at the same value however its deltas are ordered or repeated. So work on
+//! lattices need not wait for its turn, and need keep no history. SQL runs this same code.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | [`lattices`] | The values: maxima, sets, maps, partitions, sketches, and the cell of a SQL column |
+//! | [`laws`] | A checker of the laws of lattices, morphisms and monotone functions |
+//! | [`operator`] | State machines between lattices. Delta and cumulative edges are different types |
+//! | [`network`] | Operators wired together, and a seeded scheduler that delays and reorders deltas |
+//! | [`fixpoint`] | Kernels that solve a monotone loop without rounds: worklist, union-find, repair |
+//!
+//! Lattices compose. Here two replicas see different scores, and agree once they are joined:
+//!
+//! ```
+//! use tidewell_lattice::Lattice;
+//! use tidewell_lattice::lattices::{MapUnion, Max};
+//!
+//! type HighScores = MapUnion<&'static str, Max<u32>>;
+//! let mut here = HighScores::from_deltas([("al", 3), ("bo", 5)]);
+//! let mut there = HighScores::from_deltas([("bo", 5), ("al", 9), ("bo", 2)]);
+//! assert!(here.join(&there) && !there.join(&here));
+//! assert_eq!(here, there);
+//! ```
 
 pub mod fixpoint;
 pub mod lattices;
+pub mod laws;
+pub mod network;
 pub mod operator;
 
 use std::fmt::Debug;
