@@ -5,6 +5,7 @@
 //! | `coordinator` | The [`Engine`]: commit times, what has been published, reads and subscriptions |
 //! | `arrangement` | Immutable sorted runs, which any thread can scan and seek |
 //! | `kernel` | The relational operators, as plain state machines over column batches |
+//! | `lattice` | The operators of the lattice path, which take deltas in any order |
 //! | `once` | Runs a plan's kernels once, on the caller's thread |
 //! | `worker`, `render` | Run a plan's kernels for ever, in timely dataflows |
 //! | `recursion` | Loops: partially ordered times, and differential's arrange, join and reduce |
@@ -16,6 +17,7 @@ mod cancel;
 mod coordinator;
 mod errors;
 mod kernel;
+mod lattice;
 mod once;
 mod recursion;
 mod render;
@@ -23,7 +25,8 @@ mod worker;
 
 pub use cancel::Cancel;
 pub use coordinator::{
-    Engine, Event, Matches, Merging, Pinned, Start, Subscription, Time, Uniqueness, ViewSpec,
-    WriteError, Writes,
+    EagerSubscription, Engine, Event, Matches, Merging, Pinned, Start, Subscription, Time,
+    Uniqueness, ViewSpec, WriteError, Writes,
 };
+pub use coordinator::{Health, ViewStatus};
 pub use once::Rows;

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -34,7 +35,23 @@ const REST: Duration = Duration::from_millis(300);
 #[derive(Clone)]
 pub(crate) enum Command {
     Install(Arc<Install>),
-    Feed { id: DataflowId, time: Time, inputs: Arc<[Input]> },
+    Feed {
+        id: DataflowId,
+        time: Time,
+        inputs: Arc<[Input]>,
+    },
+    /// One input of a step, which a later `Feed` completes.
+    FeedAhead {
+        id: DataflowId,
+        time: Time,
+        at: usize,
+        input: Input,
+    },
+    /// Asks for the size of the dataflow's state.
+    Measure {
+        id: DataflowId,
+        reply: Sender<usize>,
+    },
     Drop(DataflowId),
 }
 
@@ -47,6 +64,8 @@ pub(crate) struct Install {
     pub(crate) inputs: Vec<Arc<Version>>,
     /// What the view's arrangement holds from an earlier dataflow.
     pub(crate) already: Arc<Version>,
+    /// Whether the view has eager subscribers.
+    pub(crate) listeners: Arc<AtomicBool>,
 }
 
 /// Dropping it stops the workers.
@@ -123,6 +142,15 @@ fn serve(worker: &mut Worker, commands: &Receiver<Command>, reporter: &Reporter)
                 if let Some((_, dataflow)) = dataflows.get(&id) {
                     dataflow.feed(time, inputs);
                 }
+            }
+            Ok(Command::FeedAhead { id, time, at, input }) => {
+                if let Some((_, dataflow)) = dataflows.get(&id) {
+                    dataflow.feed_ahead(time, at, input);
+                }
+            }
+            Ok(Command::Measure { id, reply }) => {
+                // The asker may have given up.
+                reply.send(dataflows.get(&id).map_or(0, |(_, it)| it.state_bytes())).ok();
             }
             Ok(Command::Drop(id)) => {
                 if let Some((index, _)) = dataflows.remove(&id) {

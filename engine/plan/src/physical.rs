@@ -18,7 +18,7 @@ pub struct Plan {
     /// If the root has a [`Fixpoint`], the same query without any: for data that breaks a condition
     /// of the kernel.
     pub plain: Option<Node>,
-    /// If the analysis has ended the root in a merge, the root as it was: the merge relies on unique
+    /// If the analysis has added reductions to the root, the root as it was. They rely on unique
     /// keys, which are assumed only along with the marks.
     pub unmerged: Option<Node>,
     /// Why a loop got no kernel, and what would give it one.
@@ -136,7 +136,7 @@ pub struct Stage {
     pub output: Vec<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Step {
     Compute(Expr),
     /// Each predicate sees only the rows that passed those before it.
@@ -295,6 +295,13 @@ pub struct Stagger {
 impl Stagger {
     /// The rounds from one phase of seeds to the next, so a loop's guard must be below it.
     pub const PHASE_ROUNDS: u32 = 1 << 24;
+}
+
+impl Plan {
+    /// The type of each of a node's columns.
+    pub fn types(&self, node: &Node) -> Vec<Type> {
+        node.columns.iter().map(|&id| self.names.ty(id).clone()).collect()
+    }
 }
 
 impl Node {

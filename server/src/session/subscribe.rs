@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tidewell_data::{Batch, Column, Datum, Env, Error, Result, SqlState};
-use tidewell_dataflow::{Cancel, Event, Start, Subscription, Time};
+use tidewell_dataflow::{Cancel, EagerSubscription, Event, Start, Subscription, Time};
 use tidewell_plan::{ArrangementId, Layout, Query};
 use tidewell_planner::{Subscribe, SubscribeSource};
 
@@ -14,11 +14,20 @@ use super::{Results, Session};
 use crate::database::TransientView;
 
 pub(super) struct Changes {
+    source: Followed,
+    _view: Option<TransientView>,
+}
+
+enum Followed {
+    InOrder(Timed),
+    Eagerly(EagerSubscription),
+}
+
+struct Timed {
     subscription: Subscription,
     progress: bool,
     /// Of a whole row, with `_time` and the like.
     width: usize,
-    _view: Option<TransientView>,
 }
 
 impl Session {
@@ -31,17 +40,19 @@ impl Session {
             }
         };
         let start = if request.snapshot { Start::Snapshot } else { Start::Changes };
-        let width = request.fields.len() - 2 - usize::from(request.progress);
-        let changes = Changes {
-            subscription: self
-                .database
-                .engine
-                .subscribe(id, start, &self.cancel)?
-                .with_width(width),
-            progress: request.progress,
-            width: request.fields.len(),
-            _view: view,
+        let (engine, width, progress) =
+            (&self.database.engine, request.fields.len(), request.progress);
+        if view.is_some() && (request.eager.is_none() || engine.growth(id).is_monotone()) {
+            engine.wait_ready(id, &self.cancel)?;
+        }
+        let source = if let Some(name) = &request.eager {
+            Followed::Eagerly(engine.subscribe_eagerly(id, name, start)?.with_width(width))
+        } else {
+            let subscription = engine.subscribe(id, start, &self.cancel)?;
+            let subscription = subscription.with_width(width - 2 - usize::from(progress));
+            Followed::InOrder(Timed { subscription, progress, width })
         };
+        let changes = Changes { source, _view: view };
         Ok(Results::new(request.fields.as_slice().into(), Source::Changes(changes)))
     }
 
@@ -60,7 +71,6 @@ impl Session {
         if reads.iter().any(|&read| catalog.get(read).is_none()) {
             return Err(Error::new(SqlState::UNDEFINED_TABLE, "the relation was dropped"));
         }
-        self.database.engine.wait_ready(id, &self.cancel)?;
         Ok(view)
     }
 }
@@ -72,6 +82,15 @@ impl Changes {
         deadline: Option<Instant>,
         cancel: &Cancel,
     ) -> Result<Option<Batch>> {
+        match &mut self.source {
+            Followed::InOrder(timed) => timed.next(deadline, cancel),
+            Followed::Eagerly(subscription) => subscription.next(deadline, cancel),
+        }
+    }
+}
+
+impl Timed {
+    fn next(&mut self, deadline: Option<Instant>, cancel: &Cancel) -> Result<Option<Batch>> {
         loop {
             match self.subscription.next(deadline, cancel)? {
                 None => return Ok(None),

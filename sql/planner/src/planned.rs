@@ -74,6 +74,8 @@ pub struct Subscribe {
     pub reads: Vec<ArrangementId>,
     pub snapshot: bool,
     pub progress: bool,
+    /// Set for `EAGER`, which has only the source's columns: what to call the source in an error.
+    pub eager: Option<String>,
     /// Set for `TAIL`, which answers as `COPY … TO STDOUT` with a header line.
     pub tail: Option<TailFormat>,
 }
@@ -211,8 +213,19 @@ pub enum Filling {
 }
 
 #[derive(Clone, Debug)]
-pub enum Explain {
+pub struct Explain {
+    pub format: tidewell_plan::explain::Format,
+    pub subject: Explained,
+}
+
+#[derive(Clone, Debug)]
+pub enum Explained {
     Once(Query),
+    /// It is also explained as a materialized view, unless there is an obstacle to that.
+    Select {
+        query: Query,
+        obstacle: Option<tidewell_data::Error>,
+    },
     Write(Write),
     /// A materialized view yet to be made, or a subscription.
     Maintained(Query),

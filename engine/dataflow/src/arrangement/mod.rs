@@ -10,11 +10,12 @@ mod reshape;
 
 use std::sync::Arc;
 
-use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, Env, Error, Result, sort};
+use tidewell_data::{BATCH_ROWS, Batch, Column, Datum, Diff, Env, Error, Result, sort};
 use tidewell_plan::Layout;
 
 pub(crate) use cursor::{Cursor, gallop};
 use directory::Directory;
+pub(crate) use directory::PREFETCHED_KEYS;
 
 use crate::errors;
 
@@ -98,6 +99,18 @@ impl Snapshot {
 
     pub(crate) fn has_retractions(&self) -> bool {
         self.runs.iter().any(|run| run.retractions > 0)
+    }
+
+    /// About how much memory its runs take.
+    pub(crate) fn bytes(&self) -> usize {
+        let column = |column: &Arc<Column>| {
+            let values =
+                column.dense_words().is_none().then(|| column.iter()).into_iter().flatten();
+            let texts = values.map(|datum| if let Datum::Bytes(it) = datum { it.len() } else { 0 });
+            column.len() * size_of::<i64>() + texts.sum::<usize>()
+        };
+        let columns = self.runs.iter().flat_map(|run| &run.rows.columns);
+        self.entries() * size_of::<Diff>() + columns.map(column).sum::<usize>()
     }
 
     pub(crate) fn runs(&self) -> &[Arc<Run>] {

@@ -5,12 +5,15 @@
 //! them. Sorting, checking and long merges happen outside the lock.
 
 mod compactor;
+mod eager;
+mod measure;
 mod merge;
 mod pace;
 mod pinned;
 mod read;
 mod reshape;
 mod state;
+mod status;
 mod subscription;
 mod tier;
 mod view;
@@ -21,14 +24,17 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use tidewell_data::{Env, Error, Result};
+use tidewell_data::{Batch, Env, Error, Result};
 use tidewell_plan::physical::Plan;
 use tidewell_plan::{ArrangementId, Layout};
 
+pub use eager::EagerSubscription;
 pub use merge::Merging;
 pub use pinned::{Matches, Pinned};
 use state::{Entry, Kind, State};
+pub use status::{Health, ViewStatus};
 pub use subscription::{Event, Start, Subscription};
+pub use tidewell_lattice::operator::Time;
 pub(crate) use tier::Tier;
 pub(crate) use view::{DataflowId, Sealed};
 pub use write::{Uniqueness, WriteError, Writes};
@@ -36,16 +42,6 @@ pub use write::{Uniqueness, WriteError, Writes};
 use crate::arrangement::Version;
 use crate::worker::Instance;
 use crate::{Cancel, render};
-
-/// Microseconds since 1970. Each commit has a later time than the one before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Time(pub u64);
-
-impl Time {
-    pub(crate) fn next(self) -> Self {
-        Self(self.0 + 1)
-    }
-}
 
 /// What a dataflow computes, and how the result is arranged.
 pub struct ViewSpec {
@@ -153,6 +149,22 @@ impl Reporter {
         if let Some(shared) = self.0.upgrade() {
             shared.state.lock().seal(dataflow, sealed);
         }
+    }
+
+    pub(crate) fn tap(&self, dataflow: DataflowId, time: Time, rows: &Batch) {
+        if let Some(shared) = self.0.upgrade() {
+            shared.state.lock().tap(dataflow, time, rows);
+        }
+    }
+
+    /// An input after its change at `time`. The view must not have published a later one.
+    pub(crate) fn input_after(
+        &self,
+        dataflow: DataflowId,
+        input: usize,
+        time: Time,
+    ) -> Option<Arc<Version>> {
+        self.0.upgrade()?.state.lock().input_after(dataflow, input, time)
     }
 
     pub(crate) fn rest(&self) {

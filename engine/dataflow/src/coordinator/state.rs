@@ -78,6 +78,16 @@ impl Entry {
         if let Kind::View(view) = &self.kind { Some(view) } else { None }
     }
 
+    /// For error messages. Only a view has one.
+    pub(super) fn name(&self) -> &str {
+        self.view().map_or("", |view| &view.spec.name)
+    }
+
+    pub(super) fn add_subscriber(&mut self, inbox: &Arc<Inbox>) {
+        self.subscribers.retain(|inbox| inbox.strong_count() > 0);
+        self.subscribers.push(Arc::downgrade(inbox));
+    }
+
     /// The last commit that affects it, if that is not published yet.
     pub(super) fn awaited_time(&self) -> Option<Time> {
         self.view()?.last_unpublished()
@@ -157,9 +167,10 @@ impl State {
             entry.version = Arc::new(after);
         }
         let input = Input { before, change, after: Arc::clone(&entry.version) };
+        let horizon = entry.awaited_time().unwrap_or(time);
         entry
             .subscribers
-            .retain(|inbox| inbox.upgrade().is_some_and(|inbox| inbox.deliver(time, &input)));
+            .retain(|it| it.upgrade().is_some_and(|it| it.deliver(time, &input, horizon)));
         let due = entry.waiters.partition_point(|(awaited, _)| *awaited <= time);
         for (_, waiter) in entry.waiters.drain(..due).collect::<Vec<_>>() {
             match waiter {

@@ -48,6 +48,8 @@ pub struct Subscription {
 pub(super) struct Inbox {
     /// The snapshot's time. Earlier commits may be published later, but are part of it.
     start: Time,
+    /// For an eager subscriber, the time after which it takes deltas from the tap.
+    deltas_after: Option<Time>,
     name: String,
     reader: Thread,
     queue: Mutex<Queue>,
@@ -55,10 +57,23 @@ pub(super) struct Inbox {
 
 #[derive(Default)]
 struct Queue {
-    commits: VecDeque<(Time, Option<Arc<Version>>)>,
+    letters: VecDeque<Letter>,
     backlog: usize,
-    /// Follows the commits.
+    /// Follows the letters.
     end: Option<Error>,
+}
+
+pub(super) enum Letter {
+    /// `horizon` is the last commit that was under way when this one was published.
+    Published {
+        time: Time,
+        change: Option<Arc<Version>>,
+        horizon: Time,
+    },
+    Delta {
+        time: Time,
+        rows: Batch,
+    },
 }
 
 /// One commit's change, which is read twice: for retractions, and then for insertions.
@@ -76,17 +91,10 @@ impl Engine {
         cancel: &Cancel,
     ) -> Result<Subscription> {
         let mut state = self.settled(&[id])?;
-        let name = state.entry(id)?.view().map(|view| view.spec.name.clone()).unwrap_or_default();
-        let (hold, time) = (state.hold(id)?, state.tick());
-        let inbox = Arc::new(Inbox {
-            start: time,
-            name,
-            reader: thread::current(),
-            queue: Mutex::default(),
-        });
-        let subscribers = &mut state.entries.get_mut(&id).ok_or_else(dropped)?.subscribers;
-        subscribers.retain(|inbox| inbox.strong_count() > 0);
-        subscribers.push(Arc::downgrade(&inbox));
+        let (name, hold, time) =
+            (state.entry(id)?.name().to_owned(), state.hold(id)?, state.tick());
+        let inbox = Inbox::new(&name, time, None);
+        state.entries.get_mut(&id).ok_or_else(dropped)?.add_subscriber(&inbox);
         drop(state);
         let version = hold.wait(cancel)?;
         version.error(&inbox.name).map_or(Ok(()), Err)?;
@@ -124,8 +132,12 @@ impl Subscription {
                 return Ok(self.report_progress(time.next()));
             }
             let wake = deadline.map_or(self.next_idle_progress, |d| d.min(self.next_idle_progress));
-            if let Some(reading) = cancel.wait(Some(wake), || self.inbox.take())? {
-                self.reading = Some(reading?);
+            if let Some(letter) = cancel.wait(Some(wake), || self.inbox.take())? {
+                if let Letter::Published { time, change, .. } = letter? {
+                    let passes =
+                        change.iter().flat_map(|it| [1, -1].map(|sign| (it.rows.scan(), sign)));
+                    self.reading = Some(Reading { time, passes: passes.collect() });
+                }
             } else if wake < self.next_idle_progress {
                 return Ok(None);
             } else if let Some(event) = self.idle_progress() {
@@ -137,7 +149,7 @@ impl Subscription {
     fn idle_progress(&mut self) -> Option<Event> {
         self.next_idle_progress = Instant::now() + IDLE_PROGRESS;
         let mut state = self.engine.0.state.lock();
-        if !self.inbox.queue.lock().commits.is_empty() {
+        if !self.inbox.queue.lock().letters.is_empty() {
             return None;
         }
         let unpublished =
@@ -172,49 +184,70 @@ impl Reading {
 }
 
 impl Inbox {
+    /// It is read on the calling thread.
+    pub(super) fn new(name: &str, start: Time, deltas_after: Option<Time>) -> Arc<Self> {
+        let (name, reader) = (name.to_owned(), thread::current());
+        Arc::new(Self { start, deltas_after, name, reader, queue: Mutex::default() })
+    }
+
+    pub(super) fn is_eager(&self) -> bool {
+        self.deltas_after.is_some()
+    }
+
     /// Returns whether the subscription goes on.
-    pub(super) fn deliver(&self, time: Time, published: &Input) -> bool {
+    pub(super) fn deliver(&self, time: Time, published: &Input, horizon: Time) -> bool {
         if time <= self.start {
             return true;
         }
-        let mut queue = self.queue.lock();
         if let Some(error) = published.after.error(&self.name) {
-            queue.end = Some(error);
-        } else if queue
-            .commits
-            .front()
-            .is_some_and(|next| queue.backlog - weight(&next.1) > MOST_BACKLOG)
-        {
+            self.end(error);
+            return false;
+        }
+        self.post(Letter::Published { time, change: published.change.clone(), horizon })
+    }
+
+    pub(super) fn deliver_delta(&self, time: Time, rows: &Batch) {
+        if self.deltas_after.is_some_and(|after| after < time) {
+            self.post(Letter::Delta { time, rows: rows.clone() });
+        }
+    }
+
+    pub(super) fn end(&self, error: Error) {
+        self.queue.lock().end.get_or_insert(error);
+        self.reader.unpark();
+    }
+
+    pub(super) fn take(&self) -> Option<Result<Letter>> {
+        let mut queue = self.queue.lock();
+        let Some(letter) = queue.letters.pop_front() else { return queue.end.clone().map(Err) };
+        queue.backlog -= letter.weight();
+        Some(Ok(letter))
+    }
+
+    /// Returns whether the subscription goes on.
+    fn post(&self, letter: Letter) -> bool {
+        let mut queue = self.queue.lock();
+        if queue.letters.front().is_some_and(|next| queue.backlog - next.weight() > MOST_BACKLOG) {
             let message = format!("the subscription fell more than {MOST_BACKLOG} rows behind");
             let error = Error::new(SqlState::INSUFFICIENT_RESOURCES, message);
             *queue = Queue { end: Some(error), ..Queue::default() };
-        } else {
-            queue.backlog += weight(&published.change);
-            queue.commits.push_back((time, published.change.clone()));
+        } else if queue.end.is_none() {
+            queue.backlog += letter.weight();
+            queue.letters.push_back(letter);
         }
         let goes_on = queue.end.is_none();
         drop(queue);
         self.reader.unpark();
         goes_on
     }
-
-    pub(super) fn end(&self, error: Error) {
-        self.queue.lock().end = Some(error);
-        self.reader.unpark();
-    }
-
-    fn take(&self) -> Option<Result<Reading>> {
-        let mut queue = self.queue.lock();
-        let Some((time, change)) = queue.commits.pop_front() else {
-            return queue.end.clone().map(Err);
-        };
-        queue.backlog -= weight(&change);
-        let passes =
-            change.iter().flat_map(|change| [1, -1].map(|sign| (change.rows.scan(), sign)));
-        Some(Ok(Reading { time, passes: passes.collect() }))
-    }
 }
 
-fn weight(change: &Option<Arc<Version>>) -> usize {
-    COMMIT_WEIGHT + change.as_ref().map_or(0, |change| change.rows.entries())
+impl Letter {
+    fn weight(&self) -> usize {
+        COMMIT_WEIGHT
+            + match self {
+                Self::Published { change, .. } => change.as_ref().map_or(0, |it| it.rows.entries()),
+                Self::Delta { rows, .. } => rows.len(),
+            }
+    }
 }

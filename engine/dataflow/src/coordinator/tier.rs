@@ -82,6 +82,7 @@ impl State {
         if !std::mem::take(&mut entry.growth).is_monotone() {
             return stopped;
         }
+        entry.stop_growing();
         let mut changed = vec![id];
         if let Kind::Table { indexes, .. } = &entry.kind {
             changed.extend(indexes);

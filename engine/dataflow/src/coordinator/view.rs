@@ -8,9 +8,10 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result};
-use tidewell_plan::physical::Operator;
+use tidewell_plan::physical::{Operator, Path};
 use tidewell_plan::{ArrangementId, Growth};
 
+use super::eager::Tap;
 use super::pace::Pace;
 use super::state::{Entry, Kind, State, Waiter, dropped};
 use super::{Tier, Time, ViewSpec};
@@ -41,7 +42,10 @@ pub(crate) struct Sealed {
 pub(super) struct View {
     pub(super) spec: Arc<ViewSpec>,
     pub(super) tier: Tier,
-    dataflow: Option<DataflowId>,
+    pub(super) dataflow: Option<DataflowId>,
+    pub(super) tap: Tap,
+    /// For each input, the last step whose change was sent before the step was whole.
+    ahead: Vec<Time>,
     /// How far each worker has sealed.
     uppers: Vec<Time>,
     steps: VecDeque<Step>,
@@ -49,8 +53,8 @@ pub(super) struct View {
     sent: usize,
     /// It shows a fatal error, and gets a new dataflow when its inputs next change.
     failed: bool,
-    has_published: bool,
-    /// Set if the plan has a loop.
+    pub(super) has_published: bool,
+    /// Set if the plan has one of differential's loops.
     pace: Option<Pace>,
 }
 
@@ -133,8 +137,9 @@ impl View {
                 instance.send(&Command::Feed { id, time, inputs });
                 continue;
             }
-            let has_loop =
-                self.tier.root(&self.spec.plan).any(&|it| matches!(it, Operator::Loop(_)));
+            let has_loop = self.has_differential_loop();
+            self.tap.install(self.last_unpublished().unwrap_or(time));
+            self.ahead = vec![time; inputs.len()];
             self.pace = has_loop.then(Pace::default);
             most_sent = if has_loop { self.sent } else { usize::MAX };
             self.dataflow = Some(next);
@@ -147,8 +152,38 @@ impl View {
                 time,
                 inputs: inputs.iter().map(|input| Arc::clone(&input.after)).collect(),
                 already: Arc::clone(published),
+                listeners: Arc::clone(&self.tap.open),
             })));
         }
+        self.send_ahead(instance);
+    }
+
+    /// A coordination-free view gets each input's changes as they come, though another is behind.
+    fn send_ahead(&mut self, instance: &Instance) {
+        let is_free = self.tier == Tier::Lattice && self.spec.plan.root.growth.is_monotone();
+        let Some(id) = self.dataflow.filter(|_| is_free) else { return };
+        for (at, last) in self.ahead.iter_mut().enumerate() {
+            let first = self.steps.partition_point(|step| step.time <= *last).max(self.sent);
+            for step in self.steps.range(first..) {
+                let Some(Some(input)) = step.inputs.get(at) else { break };
+                *last = step.time;
+                if input.change.is_some() {
+                    instance.send(&Command::FeedAhead {
+                        id,
+                        time: step.time,
+                        at,
+                        input: input.clone(),
+                    });
+                }
+            }
+        }
+    }
+
+    fn has_differential_loop(&self) -> bool {
+        self.tier.root(&self.spec.plan).any(&|operator| {
+            let Operator::Loop(of) = operator else { return false };
+            self.tier != Tier::Lattice || of.bindings.iter().any(|it| it.1.path != Path::Lattice)
+        })
     }
 
     /// Takes the first step if it is complete, and gives its time and its change.
@@ -166,6 +201,7 @@ impl View {
         })?;
         self.sent = self.sent.saturating_sub(1);
         self.has_published = true;
+        self.tap.publish(step.time, self.last_unpublished().unwrap_or(step.time));
         let change = match step.outcome {
             Outcome::Unchanged => None,
             Outcome::Computing(change) => Some(change).filter(|change| !change.is_empty()),
@@ -206,6 +242,8 @@ impl State {
             spec,
             tier,
             dataflow: None,
+            tap: Tap::default(),
+            ahead: Vec::new(),
             uppers,
             steps,
             sent: 0,
@@ -276,6 +314,22 @@ impl State {
         self.advance(BTreeSet::from([dataflow.view]));
     }
 
+    pub(super) fn input_after(
+        &mut self,
+        dataflow: DataflowId,
+        at: usize,
+        time: Time,
+    ) -> Option<Arc<Version>> {
+        let view = self.fed_by(dataflow)?;
+        let later = view.steps.range(view.steps.partition_point(|step| step.time <= time)..);
+        let mut inputs = later.filter_map(|step| step.inputs.get(at)?.as_ref());
+        if let Some(next) = inputs.find(|input| input.change.is_some()) {
+            return Some(Arc::clone(&next.before));
+        }
+        let id = view.spec.plan.inputs[at].id;
+        self.entries.get(&id).map(|entry| Arc::clone(&entry.version))
+    }
+
     /// Blames the last step that was sent. Those before it are tried again, and may fail in turn.
     pub(super) fn fail(&mut self, dataflow: DataflowId, error: Error) {
         let Some(Entry { kind: Kind::View(view), .. }) = self.entries.get_mut(&dataflow.view)
@@ -326,6 +380,11 @@ impl State {
                 let Some((time, change)) = view.complete(version, &self.instance) else { break };
                 let was_plain = matches!(view.tier, Tier::Plain(_));
                 let mends = change.as_ref().is_some_and(|change| change.errors.count() < 0);
+                // A loop that its guard has cut short may leave other rows when it is run again.
+                let retracts = change.as_ref().is_some_and(|it| it.rows.has_retractions());
+                if retracts && self.growth(id) == Growth::Appends {
+                    woken.append(&mut self.end_growth(id));
+                }
                 let published = self.publish(id, time, change.map(Arc::new), &mut woken);
                 // The row that no kernel could take was most likely the one in error.
                 if was_plain && mends && published.is_some_and(|it| it.after.errors.count() == 0) {

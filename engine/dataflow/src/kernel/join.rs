@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 use tidewell_data::{BATCH_ROWS, Batch, Column, Datum, Diff, Env, packed};
 use tidewell_plan::physical;
 
-use super::{Input, Kernel, KeyMap, Stage, is_sparse};
-use crate::arrangement::Cursor;
+use super::{Input, Kernel, KeyMap, Stage, is_sparse, spilled_bytes};
+use crate::arrangement::{Cursor, Version};
 use crate::errors::Errors;
 
 pub(crate) const LEFT: usize = 0;
@@ -19,7 +19,8 @@ pub(crate) const RIGHT: usize = 1;
 pub(crate) struct Join {
     plan: Arc<physical::Join>,
     sides: [SideState; 2],
-    probe: Option<Probe>,
+    /// With the port that it came to.
+    probe: Option<(usize, Probe)>,
 }
 
 /// Where the rows of one side are found again.
@@ -46,8 +47,7 @@ pub(crate) struct Bucket {
 }
 
 /// A batch that is being matched with the other side.
-struct Probe {
-    port: usize,
+pub(crate) struct Probe {
     batch: Batch,
     next_row: usize,
     /// How far into that row's bucket the last output got.
@@ -73,6 +73,111 @@ impl SideState {
             cursor: None,
         })
     }
+
+    /// Gives a shared side the version to seek in, or takes it away.
+    pub(crate) fn seek_in(&mut self, version: Option<&Version>) {
+        if let Self::Shared { cursor, .. } = self {
+            *cursor = version.map(|version| version.rows.cursor());
+        }
+    }
+
+    /// Whether it is known to have no rows.
+    pub(crate) fn is_empty(&self) -> bool {
+        match self {
+            Self::Private(buckets) => buckets.is_empty(),
+            Self::Shared { cursor, .. } => cursor.is_none(),
+            Self::Forgotten => true,
+        }
+    }
+
+    pub(crate) fn insert(&mut self, batch: &Batch, keys: usize) {
+        let width = batch.width().saturating_sub(keys);
+        self.insert_with(batch, keys, |bucket, diff| {
+            bucket.doubtful += u32::from(diff < 0 || bucket.owes || width == 0);
+            if bucket.doubtful > 0 && bucket.doubtful >= bucket.entries / 4 {
+                bucket.consolidate(width);
+            }
+        });
+    }
+
+    /// For rows that replace each other. `thin` is given a key's rows whenever they have doubled.
+    pub(crate) fn insert_thinning(
+        &mut self,
+        batch: &Batch,
+        keys: usize,
+        thin: impl Fn(Batch) -> Batch,
+    ) {
+        self.insert_with(batch, keys, |bucket, _| {
+            bucket.doubtful += 1;
+            if bucket.entries > 2 && bucket.doubtful > bucket.entries / 2 {
+                let kept = thin(bucket.unpack(batch.width() - keys));
+                *bucket = Bucket::default();
+                let mut entry = Vec::new();
+                for (row, &diff) in kept.diffs.iter().enumerate() {
+                    bucket.add(&kept.columns, row, diff, &mut entry);
+                }
+            }
+        });
+    }
+
+    /// Some more of the pairs that the probe, which came to `port`, makes with this side.
+    pub(crate) fn pairs(
+        &mut self,
+        plan: &physical::Join,
+        port: usize,
+        probe: &mut Probe,
+        errors: &mut Errors,
+    ) -> Option<Batch> {
+        let (keys, has_rows) = (plan.keys, probe.next_row < probe.batch.len());
+        let matches = match self {
+            Self::Private(buckets) if has_rows && !buckets.is_empty() => {
+                probe.search_table(buckets, keys, plan.widths[1 - port] - keys)
+            }
+            Self::Shared { scan, stage, cursor: Some(cursor) } if has_rows || cursor.is_open() => {
+                probe.search_arrangement(cursor, keys, &scan.columns, stage, errors)
+            }
+            _ => return None,
+        };
+        let column = |&at: &usize| {
+            let (side, at) = plan.locate(at);
+            if side == port || at < keys {
+                Arc::new(probe.batch.columns[at].gather(&matches.probes))
+            } else {
+                Arc::clone(&matches.values.columns[at - keys])
+            }
+        };
+        let columns = plan.output.iter().map(column).collect();
+        let diffs = (matches.probes.iter().zip(&matches.values.diffs))
+            .map(|(&row, &diff)| errors.multiply(probe.batch.diffs[row as usize], diff))
+            .collect();
+        Some(Batch { columns, diffs })
+    }
+
+    /// About how much memory it takes. A shared arrangement is not its own.
+    pub(crate) fn bytes(&self) -> usize {
+        let Self::Private(buckets) = self else { return 0 };
+        let spilled =
+            buckets.iter().map(|(key, it)| key.spilled_bytes() + spilled_bytes(&it.bytes));
+        buckets.allocation_size() + spilled.sum::<usize>()
+    }
+
+    /// Calls `tidy` after each row, with its bucket and its count.
+    #[inline]
+    fn insert_with(&mut self, batch: &Batch, keys: usize, tidy: impl Fn(&mut Bucket, Diff)) {
+        let (Self::Private(buckets), false) = (self, batch.is_empty()) else { return };
+        let (keys, values) = batch.columns.split_at(keys);
+        let (mut key, mut entry) = (Vec::new(), Vec::new());
+        for (row, &diff) in batch.diffs.iter().enumerate() {
+            key.clear();
+            packed::pack_row(keys, row, &mut key);
+            let bucket = buckets.entry_ref(&key[..]).or_default();
+            bucket.add(values, row, diff, &mut entry);
+            tidy(bucket, diff);
+            if bucket.entries == 0 {
+                buckets.remove(&key[..]);
+            }
+        }
+    }
 }
 
 impl Join {
@@ -94,15 +199,8 @@ impl Kernel for Join {
 
     fn push(&mut self, port: usize, batch: Batch, _errors: &mut Errors) {
         let batch = batch.without_nulls(&self.plan.strict);
-        if let SideState::Private(buckets) = &mut self.sides[port] {
-            insert(buckets, &batch, self.plan.keys);
-        }
-        let can_match = match &self.sides[1 - port] {
-            SideState::Private(buckets) => !buckets.is_empty(),
-            SideState::Shared { .. } => true,
-            SideState::Forgotten => false,
-        };
-        self.probe = can_match.then_some(Probe { port, batch, next_row: 0, offset: 0 });
+        self.sides[port].insert(&batch, self.plan.keys);
+        self.probe = Some((port, Probe::new(batch)));
     }
 
     fn close(&mut self) {
@@ -118,38 +216,22 @@ impl Kernel for Join {
     }
 
     fn pull(&mut self, errors: &mut Errors) -> Option<Batch> {
-        let mut probe = self.probe.take()?;
-        let (keys, other) = (self.plan.keys, 1 - probe.port);
-        let (matches, more) = match &mut self.sides[other] {
-            SideState::Private(buckets) => {
-                let matches = probe.search_table(buckets, keys, self.plan.widths[other] - keys);
-                (matches, probe.next_row < probe.batch.len())
-            }
-            SideState::Shared { scan, stage, cursor } => {
-                let cursor = cursor.as_mut()?;
-                let matches = probe.search_arrangement(cursor, keys, &scan.columns, stage, errors);
-                (matches, probe.next_row < probe.batch.len() || cursor.is_open())
-            }
-            SideState::Forgotten => return None,
-        };
-        let column = |&at: &usize| {
-            let (port, at) = self.plan.locate(at);
-            if port == probe.port || at < keys {
-                Arc::new(probe.batch.columns[at].gather(&matches.probes))
-            } else {
-                Arc::clone(&matches.values.columns[at - keys])
-            }
-        };
-        let columns = self.plan.output.iter().map(column).collect();
-        let diffs = (matches.probes.iter().zip(&matches.values.diffs))
-            .map(|(&row, &diff)| errors.multiply(probe.batch.diffs[row as usize], diff))
-            .collect();
-        self.probe = more.then_some(probe);
-        Some(Batch { columns, diffs })
+        let (port, mut probe) = self.probe.take()?;
+        let pairs = self.sides[1 - port].pairs(&self.plan, port, &mut probe, errors)?;
+        self.probe = Some((port, probe));
+        Some(pairs)
+    }
+
+    fn state_bytes(&self) -> usize {
+        self.sides.iter().map(SideState::bytes).sum()
     }
 }
 
 impl Probe {
+    pub(crate) fn new(batch: Batch) -> Self {
+        Self { batch, next_row: 0, offset: 0 }
+    }
+
     fn search_table(&mut self, buckets: &KeyMap<Bucket>, keys: usize, width: usize) -> Matches {
         let (mut counts, mut columns) = (Column::default(), vec![Column::default(); width]);
         let (mut probes, mut key) = (Vec::new(), Vec::new());
@@ -199,29 +281,26 @@ impl Probe {
     }
 }
 
-fn insert(buckets: &mut KeyMap<Bucket>, batch: &Batch, keys: usize) {
-    let (keys, values) = batch.columns.split_at(keys);
-    let (mut key, mut entry) = (Vec::new(), Vec::new());
-    for (row, &diff) in batch.diffs.iter().enumerate() {
-        key.clear();
-        entry.clear();
-        packed::pack_row(keys, row, &mut key);
-        packed::pack(Datum::Word(diff), &mut entry);
-        packed::pack_row(values, row, &mut entry);
-        let bucket = buckets.entry_ref(&key[..]).or_default();
-        bucket.bytes.extend_from_slice(&entry);
-        bucket.entries += 1;
-        bucket.doubtful += u32::from(diff < 0 || bucket.owes || values.is_empty());
-        if bucket.doubtful > 0 && bucket.doubtful >= bucket.entries / 4 {
-            bucket.consolidate(values.len());
-            if bucket.entries == 0 {
-                buckets.remove(&key[..]);
-            }
-        }
-    }
-}
-
 impl Bucket {
+    /// `entry` is scratch space.
+    #[inline]
+    fn add(&mut self, values: &[Arc<Column>], row: usize, diff: Diff, entry: &mut Vec<u8>) {
+        entry.clear();
+        packed::pack(Datum::Word(diff), entry);
+        packed::pack_row(values, row, entry);
+        self.bytes.extend_from_slice(entry);
+        self.entries += 1;
+    }
+
+    fn unpack(&self, width: usize) -> Batch {
+        let (mut counts, mut columns) = (Column::default(), vec![Column::default(); width]);
+        let mut rest = &self.bytes[..];
+        while !rest.is_empty() {
+            rest = packed::unpack_row(packed::unpack(rest, &mut counts), &mut columns);
+        }
+        Batch::new(columns, counts.words().to_vec())
+    }
+
     fn consolidate(&mut self, width: usize) {
         let (mut rest, mut counts) = (&self.bytes[..], Column::default());
         let mut entries = Vec::with_capacity(self.entries as usize);

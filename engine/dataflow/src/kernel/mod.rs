@@ -20,9 +20,11 @@ use std::sync::Arc;
 
 use tidewell_data::Batch;
 
+pub(crate) use accumulate::CellSource;
 pub(crate) use fixpoint::{fixpoint, forest};
 pub(crate) use flat_map::FlatMap;
-pub(crate) use join::{Join, LEFT, RIGHT, SideState};
+pub(crate) use join::{Join, LEFT, Probe, RIGHT, SideState};
+pub(crate) use multiset::spilled_bytes;
 pub(crate) use range::RowRange;
 pub(crate) use reduce::Reduce;
 pub(crate) use stage::{Stage, evaluate_values};
@@ -88,6 +90,12 @@ pub(crate) struct Key(tidewell_data::packed::Packed);
 impl std::borrow::Borrow<[u8]> for Key {
     fn borrow(&self) -> &[u8] {
         &self.0
+    }
+}
+
+impl Key {
+    pub(crate) fn spilled_bytes(&self) -> usize {
+        spilled_bytes(&self.0)
     }
 }
 

@@ -7,12 +7,14 @@ use tidewell_data::{Batch, Column, Diff};
 use tidewell_plan::physical;
 
 use super::multiset::Multiset;
-use super::{Kernel, KeyMap, RowRange, is_sparse};
+use super::{Kernel, KeyMap, Retractions, RowRange, is_sparse};
 use crate::errors::Errors;
 
 pub(crate) struct TopK {
     plan: Arc<physical::TopK>,
     range: RowRange,
+    /// Without any, a row that has lost is dropped.
+    retractions: Retractions,
     groups: KeyMap<Group>,
     dirty: Vec<Packed>,
     closed: bool,
@@ -37,21 +39,38 @@ const TIED: usize = 2;
 const BEYOND: usize = 3;
 
 impl TopK {
-    pub(crate) fn new(plan: Arc<physical::TopK>, range: RowRange) -> Self {
-        Self { plan, range, groups: KeyMap::default(), dirty: Vec::new(), closed: false }
+    pub(crate) fn new(
+        plan: Arc<physical::TopK>,
+        range: RowRange,
+        retractions: Retractions,
+    ) -> Self {
+        let (groups, dirty) = Default::default();
+        Self { plan, range, retractions, groups, dirty, closed: false }
+    }
+
+    /// The rows that are not beaten by those it has. There must be no retractions.
+    pub(crate) fn contenders(&self, batch: Batch) -> Batch {
+        let (mut key, mut value) = (Vec::new(), Vec::new());
+        batch.retain(|batch, row| {
+            pack(&self.plan, batch, row, &mut key, &mut value);
+            !self
+                .groups
+                .get(&key[..])
+                .is_some_and(|it| it.beats(&value, self.range, self.plan.peers))
+        })
     }
 }
 
 impl Kernel for TopK {
     fn push(&mut self, _port: usize, batch: Batch, _errors: &mut Errors) {
-        let (keys, values) = batch.columns.split_at(self.plan.keys);
+        let keeps_losers = self.retractions == Retractions::Possible;
         let (mut key, mut value) = (Vec::new(), Vec::new());
         for (row, &diff) in batch.diffs.iter().enumerate() {
-            key.clear();
-            value.clear();
-            packed::pack_row(keys, row, &mut key);
-            packed::pack_ordered(values, row, &self.plan.directions, &mut value);
+            pack(&self.plan, &batch, row, &mut key, &mut value);
             let group = self.groups.entry_ref(&key[..]).or_default();
+            if !keeps_losers && group.beats(&value, self.range, self.plan.peers) {
+                continue;
+            }
             if !std::mem::replace(&mut group.dirty, true) {
                 self.dirty.push(Packed::from_slice(&key));
             }
@@ -62,6 +81,9 @@ impl Kernel for TopK {
                     |&zone: &usize| group.zones[zone].last().is_some_and(|l| value[..] < *l.0);
                 let zone = [SKIPPED, SHOWN, TIED].into_iter().find(ends_later).unwrap_or(BEYOND);
                 group.add(zone, &value, diff);
+                if !keeps_losers {
+                    group.drop_losers(self.range, self.plan.peers);
+                }
             }
         }
     }
@@ -100,9 +122,48 @@ impl Kernel for TopK {
         }
         Some(Batch::new(columns, diffs))
     }
+
+    fn state_bytes(&self) -> usize {
+        let zones = |group: &Group| group.zones.iter().map(Multiset::heap_bytes).sum::<usize>();
+        let spilled = self.groups.iter().map(|(key, group)| key.spilled_bytes() + zones(group));
+        self.groups.allocation_size() + spilled.sum::<usize>()
+    }
+}
+
+#[inline]
+fn pack(plan: &physical::TopK, batch: &Batch, row: usize, key: &mut Vec<u8>, value: &mut Vec<u8>) {
+    let (keys, values) = batch.columns.split_at(plan.keys);
+    key.clear();
+    value.clear();
+    packed::pack_row(keys, row, key);
+    packed::pack_ordered(values, row, &plan.directions, value);
+}
+
+/// The first `peers` columns of a packed row.
+fn edge(row: &[u8], peers: usize) -> &[u8] {
+    &row[..row.len() - packed::skip(row, peers).len()]
 }
 
 impl Group {
+    /// Whether the zones, which must have their sizes, leave no room for the row.
+    #[inline]
+    fn beats(&self, row: &[u8], range: RowRange, peers: Option<usize>) -> bool {
+        let is_before = |(last, _): (&[u8], Diff)| {
+            last <= row && !peers.is_some_and(|peers| row.starts_with(edge(last, peers)))
+        };
+        self.counts[SHOWN] == range.limit && self.zones[SHOWN].last().is_some_and(is_before)
+    }
+
+    fn drop_losers(&mut self, range: RowRange, peers: Option<usize>) {
+        self.size_zones(range, peers);
+        (self.zones[BEYOND], self.counts[BEYOND]) = Default::default();
+        // Rows that come in order from worst to best each enter and leave.
+        if self.changes.len() > 32 && self.changes.len() + 4 > self.changes.capacity() {
+            differential_dataflow::consolidation::consolidate(&mut self.changes);
+            self.changes.reserve(self.changes.len());
+        }
+    }
+
     /// Applies the retractions, gives each zone its size, and returns the change to the output.
     fn settle(&mut self, range: RowRange, peers: Option<usize>) -> Vec<(Packed, Diff)> {
         for (row, mut left) in std::mem::take(&mut self.retractions) {
@@ -112,6 +173,14 @@ impl Group {
                 left -= here;
             }
         }
+        self.size_zones(range, peers);
+        self.dirty = false;
+        let mut changes = std::mem::take(&mut self.changes);
+        differential_dataflow::consolidation::consolidate(&mut changes);
+        changes
+    }
+
+    fn size_zones(&mut self, range: RowRange, peers: Option<usize>) {
         for (zone, size) in [(SKIPPED, range.offset), (SHOWN, range.limit)] {
             while self.counts[zone] > size
                 && let Some((row, count)) = self.zones[zone].last()
@@ -127,9 +196,9 @@ impl Group {
                 self.shift(&Packed::from_slice(row), count, from, zone);
             }
         }
-        let edge = peers.zip(self.zones[SHOWN].last()).map(|(peers, (last, _))| {
-            Packed::from_slice(&last[..last.len() - packed::skip(last, peers).len()])
-        });
+        let edge = peers
+            .zip(self.zones[SHOWN].last())
+            .map(|(peers, (last, _))| Packed::from_slice(edge(last, peers)));
         let ties = |row: &[u8]| edge.as_ref().is_some_and(|edge| row.starts_with(edge));
         while let Some((row, count)) = self.zones[TIED].last().filter(|(row, _)| !ties(row)) {
             self.shift(&Packed::from_slice(row), count, TIED, BEYOND);
@@ -137,10 +206,6 @@ impl Group {
         while let Some((row, count)) = self.zones[BEYOND].first().filter(|(row, _)| ties(row)) {
             self.shift(&Packed::from_slice(row), count, BEYOND, TIED);
         }
-        self.dirty = false;
-        let mut changes = std::mem::take(&mut self.changes);
-        differential_dataflow::consolidation::consolidate(&mut changes);
-        changes
     }
 
     fn shift(&mut self, row: &[u8], count: Diff, from: usize, to: usize) {

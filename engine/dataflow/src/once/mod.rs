@@ -132,7 +132,7 @@ impl Builder {
             }
             Operator::TopK(input, plan) => {
                 let range = RowRange::evaluate(&plan.range, &env)?;
-                self.unary(input, kernel::TopK::new(Arc::clone(plan), range))
+                self.unary(input, kernel::TopK::new(Arc::clone(plan), range, Retractions::Possible))
             }
             Operator::Window(input, plan) => {
                 self.unary(input, kernel::Window::new(kernel::Frames::new(plan, &env)?))

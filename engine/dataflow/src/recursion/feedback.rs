@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use tidewell_data::{Batch, Error, SqlState, packed};
+use tidewell_lattice::operator::{Delta, Feedback, Operator};
 use tidewell_plan::RecursionLimit;
 use timely::dataflow::Scope;
 use timely::dataflow::channels::pact::Pipeline;
@@ -45,18 +46,28 @@ impl<'scope> Variable<'scope> {
     pub(crate) fn set(self, value: Collection<'scope>, bound: Bound, context: &Rc<Context>) {
         let Bound { level, limit, period, first_round } = bound;
         let context = Rc::clone(context);
-        self.connect(value, level.next_round(), move |time, batch| {
-            let mut errors = Errors::default();
+        self.connect(value, level.next_round(), move |time, delta| {
             let within = time.rounds[level.0] % period + 1 - first_round < limit.rounds();
-            if batch.diffs.iter().any(|diff| diff.abs() > errors::MAX_COPIES) {
-                errors.fatal = Some(errors::too_many_copies());
-            } else if within {
-                return true;
-            } else if let Some(error) = limit_error(limit) {
-                raise_for_each_row(&error, batch, &mut errors);
-            }
-            context.add_errors(time.time(), &mut errors);
-            false
+            admit(delta, (!within).then_some(limit), &context)
+        });
+    }
+
+    /// For a loop on the lattice path, whose rounds serve only its guard.
+    pub(crate) fn set_deltas(
+        self,
+        value: Collection<'scope>,
+        level: Level,
+        limit: RecursionLimit,
+        context: &Rc<Context>,
+    ) {
+        let (mut edge, context) = (Feedback::new(limit.rounds()), Rc::clone(context));
+        self.connect(value, level.next_round(), move |time, delta| {
+            let mut admitted = None;
+            edge.push(0, (time.rounds[level.0], delta), &mut |port, (_, delta)| {
+                let is_exhausted = port == Feedback::<Batch>::EXHAUSTED;
+                admitted = admit(delta, is_exhausted.then_some(limit), &context);
+            });
+            admitted
         });
     }
 
@@ -65,7 +76,7 @@ impl<'scope> Variable<'scope> {
         mut self,
         value: Collection<'scope>,
         summary: Summary,
-        mut admit: impl FnMut(&LoopTime, &Batch) -> bool + 'static,
+        mut admit: impl FnMut(&LoopTime, Delta<Batch>) -> Option<Batch> + 'static,
     ) {
         let path = [(0, Antichain::from_elem(summary))];
         let mut input = self.builder.new_input_connection(value.stream, Pipeline, path);
@@ -75,11 +86,12 @@ impl<'scope> Variable<'scope> {
             move |_| {
                 let mut output = output.activate();
                 input.for_each(|capability, updates| {
-                    let mut moved: Updates = (updates.drain())
-                        .map(|(time, batch)| (time, batch.project(&columns)))
-                        .filter(|(time, batch)| admit(time, batch))
-                        .filter_map(|(time, batch)| Some((summary.results_in(&time)?, batch)))
-                        .collect();
+                    let until = updates.until();
+                    let moved = updates.drain_deltas().filter_map(|(time, delta)| {
+                        let batch = admit(&time, delta.map(|batch| batch.project(&columns)))?;
+                        Some((summary.results_in(&time)?, batch))
+                    });
+                    let mut moved = moved.collect::<Updates>().ending(until);
                     let times =
                         capability.stamp().iter().filter_map(|time| summary.results_in(time));
                     let capabilities: CapabilitySet<_> =
@@ -94,7 +106,7 @@ impl<'scope> Variable<'scope> {
 /// The value at the fixed point: the sum of the changes of all the rounds.
 pub(crate) fn leave(value: Collection<'_>, level: Level) -> Collection<'_> {
     let (edge, left) = Variable::new(value.stream.scope(), value.columns.len());
-    edge.connect(value, level.leave(), |_, _| true);
+    edge.connect(value, level.leave(), |_, delta| Some(delta.value));
     left
 }
 
@@ -109,6 +121,20 @@ pub(crate) fn limit_error(limit: RecursionLimit) -> Option<Error> {
         RecursionLimit::ErrorAt(_) => Some(error),
         RecursionLimit::ReturnAt(_) => None,
     }
+}
+
+/// Gives the rows back if they may go around again, and else raises what that calls for.
+fn admit(delta: Delta<Batch>, reached: Option<RecursionLimit>, context: &Context) -> Option<Batch> {
+    let mut errors = Errors::default();
+    if delta.value.diffs.iter().any(|diff| diff.abs() > errors::MAX_COPIES) {
+        errors.fatal = Some(errors::too_many_copies());
+    } else if reached.is_none() {
+        return Some(delta.value);
+    } else if let Some(error) = reached.and_then(limit_error) {
+        raise_for_each_row(&error, &delta.value, &mut errors);
+    }
+    context.add_errors_over(delta.span, &mut errors);
+    None
 }
 
 /// A round that replaces one row by another has changed something, though its counts sum to zero.

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use differential_dataflow::consolidation::consolidate;
 use differential_dataflow::lattice::Lattice;
 use differential_dataflow::operators::arrange::TraceAgent;
+use differential_dataflow::trace::TraceReader;
 use differential_dataflow::trace::implementations::spine_fueled::{self, Spine, SpineBatch};
 use tidewell_data::Diff;
 use timely::progress::frontier::AntichainRef;
@@ -14,6 +15,7 @@ use timely::progress::frontier::AntichainRef;
 use super::LoopTime;
 use super::rows::{Head, Row, Rows};
 use crate::arrangement::gallop;
+use crate::render::Context;
 
 const FAN_OUT: usize = 16;
 
@@ -38,7 +40,23 @@ pub(crate) struct History {
     pub(super) times: Vec<LoopTime>,
 }
 
+/// Counts a trace toward a view's memory. A reader's handle would hold its compaction back.
+pub(crate) fn measure(arranged: &Arranged<'_>, context: &Context) {
+    context.measure(&arranged.trace.trace_box_unstable(), |shared| {
+        let mut bytes = 0;
+        shared.trace().map_spans(|span| bytes += span.inner.as_ref().map_or(0, |it| it.bytes()));
+        bytes
+    });
+}
+
 impl History {
+    fn bytes(&self) -> usize {
+        let lists = size_of_val(&self.ends[..])
+            + size_of_val(&self.stamps[..])
+            + size_of_val(&self.diffs[..]);
+        self.keys.bytes() + self.values.bytes() + lists + size_of_val(&self.times[..])
+    }
+
     pub(super) fn with_capacity(times: Vec<LoopTime>, keys: usize, updates: usize) -> Self {
         let mut history = Self { times, ..Self::default() };
         history.keys.reserve(keys);

@@ -20,7 +20,7 @@ use differential_dataflow::trace::ExertionLogic;
 
 pub(crate) use arrange::{Shape, arrange, flatten};
 pub(crate) use feedback::{Bound, Variable, leave, limit_error};
-pub(crate) use history::Arranged;
+pub(crate) use history::{Arranged, measure};
 pub(crate) use join::join;
 pub(crate) use reduce::{Logic, reduce};
 pub(crate) use stagger::{Phases, stagger};

@@ -91,6 +91,10 @@ impl PartialEq for Row<'_> {
 impl Eq for Row<'_> {}
 
 impl Rows {
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(&self.heads[..]) + size_of_val(&self.ends[..]) + self.tails.len()
+    }
+
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.heads.len()

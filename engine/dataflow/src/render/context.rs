@@ -2,14 +2,19 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tidewell_data::{Batch, Env};
+use tidewell_lattice::operator::{Delta, Seal, Span};
 
 use crate::Time;
+use crate::arrangement::Version;
 use crate::coordinator::{DataflowId, Reporter};
 use crate::errors::Errors;
 use crate::kernel::Input;
+use crate::lattice::Arrangements;
 
 thread_local! {
     static RUNNING: Cell<Option<DataflowId>> = const { Cell::new(None) };
@@ -36,7 +41,13 @@ pub(crate) struct Context {
     pub(super) inputs: RefCell<VecDeque<(Time, Arc<[Input]>)>>,
     /// The collection of errors beside all the dataflow's collections. An operator adds to it while
     /// it holds the time, and every operator is upstream of the export, so this needs no edges.
-    pub(super) errors: RefCell<BTreeMap<Time, Batch>>,
+    pub(super) errors: RefCell<Seal<Batch>>,
+    /// The inputs that were fed before the rest of their time, by time and position.
+    pub(super) ahead: RefCell<BTreeMap<(Time, usize), Input>>,
+    /// Whether the view has eager subscribers.
+    pub(super) listeners: Arc<AtomicBool>,
+    /// Each gives the size of one operator's state.
+    pub(super) meters: RefCell<Vec<Box<dyn Fn() -> usize>>>,
 }
 
 impl Context {
@@ -45,6 +56,10 @@ impl Context {
     }
 
     pub(crate) fn add_errors(&self, time: Time, errors: &mut Errors) {
+        self.add_errors_over(Span::lasting(time), errors);
+    }
+
+    pub(crate) fn add_errors_over(&self, span: Span, errors: &mut Errors) {
         if errors.is_empty() {
             return;
         }
@@ -54,12 +69,30 @@ impl Context {
         if let Some(fatal) = errors.fatal.take() {
             self.reporter.fail(self.id, fatal);
         }
-        self.add_error_rows(time, errors.take_rows(&self.name));
+        self.errors.borrow_mut().add(Delta { span, value: errors.take_rows(&self.name) });
     }
 
     pub(crate) fn add_error_rows(&self, time: Time, rows: Batch) {
         if !rows.is_empty() {
-            self.errors.borrow_mut().entry(time).or_default().append(rows);
+            self.errors.borrow_mut().add(Delta::at(time, rows));
+        }
+    }
+
+    /// Counts `state` toward the view's memory, without keeping it alive.
+    pub(crate) fn measure<T: 'static>(&self, state: &Rc<RefCell<T>>, bytes: fn(&T) -> usize) {
+        let state = Rc::downgrade(state);
+        let meter = move || state.upgrade().map_or(0, |state| bytes(&state.borrow()));
+        self.meters.borrow_mut().push(Box::new(meter));
+    }
+
+    pub(super) fn has_listeners(&self) -> bool {
+        self.listeners.load(Ordering::Acquire)
+    }
+
+    /// Hands deltas of the view to its eager subscribers.
+    pub(super) fn tap(&self, time: Time, rows: Batch) {
+        if !rows.is_empty() {
+            self.reporter.tap(self.id, time, &rows);
         }
     }
 
@@ -81,8 +114,19 @@ impl Context {
     }
 }
 
+impl Arrangements for Context {
+    fn at(&self, input: usize, time: Time) -> Option<Input> {
+        let ahead = self.ahead.borrow().get(&(time, input)).cloned();
+        ahead.or_else(|| self.inputs_at(time).get(input).cloned())
+    }
+
+    fn after(&self, input: usize, time: Time) -> Option<Arc<Version>> {
+        self.reporter.input_after(self.id, input, time)
+    }
+}
+
 impl Drop for Context {
     fn drop(&mut self) {
-        self.close_times(Time(u64::MAX));
+        self.close_times(Time::NEVER);
     }
 }

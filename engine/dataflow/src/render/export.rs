@@ -1,10 +1,10 @@
 //! The end of a dataflow: it sorts each complete time's changes, and reports them.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use tidewell_data::Batch;
+use tidewell_lattice::operator::{Delta, Seal};
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use timely::dataflow::Stream;
@@ -15,12 +15,22 @@ use crate::Time;
 use crate::arrangement::{Run, Version};
 use crate::coordinator::Sealed;
 use crate::errors;
+use crate::lattice::insertions;
 use crate::recursion::LoopTime;
+
+/// What the export passes on to eager subscribers, as it arrives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tap {
+    /// Those whose spans last.
+    Insertions,
+    Nothing,
+}
 
 /// The arrangement outlives its dataflow. So the first time retracts what is `already` there, and
 /// readers see only the difference that a new dataflow makes.
 pub(super) fn export<'scope>(
     rows: Collection<'scope>,
+    tap: Tap,
     loose_ends: Vec<Stream<'scope, LoopTime, Updates>>,
     start: Time,
     already: &Version,
@@ -28,7 +38,8 @@ pub(super) fn export<'scope>(
 ) {
     let layout = Arc::clone(&already.rows.layout);
     let mine = already.rows.shard(context.worker).collect(layout.stored_width());
-    let mut waiting = BTreeMap::from([(start, mine.negate())]);
+    let mut waiting = Seal::default();
+    waiting.add(Delta::at(start, mine.negate()));
     context.add_error_rows(
         start,
         already.errors.shard(context.worker).collect(errors::WIDTH).negate(),
@@ -44,9 +55,12 @@ pub(super) fn export<'scope>(
         move |frontiers| {
             context.enter();
             input.for_each(|_, updates| {
-                for (time, batch) in updates.drain() {
-                    let rows: &mut Batch = waiting.entry(time.time()).or_default();
-                    rows.append(batch.project(&columns));
+                for (_, delta) in updates.drain_deltas() {
+                    let delta = delta.map(|batch| batch.project(&columns));
+                    if tap == Tap::Insertions && delta.span.lasts() && context.has_listeners() {
+                        context.tap(delta.span.from, insertions(delta.value.clone()));
+                    }
+                    waiting.add(delta);
                 }
             });
             loose_ends.iter_mut().for_each(|end| end.for_each(|_, _| {}));
@@ -55,8 +69,8 @@ pub(super) fn export<'scope>(
                 return;
             }
             reported = upper;
-            let seal = |batches: &mut BTreeMap<Time, Batch>, layout| -> Vec<_> {
-                let complete = batches.extract_if(..upper, |_, _| true);
+            let seal = |batches: &mut Seal<Batch>, layout| -> Vec<_> {
+                let complete = std::iter::from_fn(|| batches.next_closed(upper));
                 let sort = |(time, rows)| Some((time, Run::sort(rows, layout, context.worker)?));
                 complete.filter_map(sort).collect()
             };

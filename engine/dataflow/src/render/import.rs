@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use tidewell_data::Batch;
 use tidewell_plan::physical::Scan;
 use timely::dataflow::Scope;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
@@ -21,15 +22,28 @@ use crate::recursion::LoopTime;
 /// How many batches a source sends before it lets the operators downstream consume them.
 const BATCHES_AT_ONCE: usize = 4;
 
-/// The times that have been fed, each with the rows that are left to send, if it has any.
-type Unsent = VecDeque<(Time, Option<Cursor>)>;
+/// What a source sends of each change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sent {
+    Rows,
+    /// One row with no columns, for a reader that finds the change itself.
+    Notices,
+}
 
 pub(super) struct Import {
     scan: Arc<Scan>,
     /// The first time whose rows are sent. A join that seeks in the arrangement needs no snapshot.
     from: Time,
-    queue: Rc<RefCell<Unsent>>,
+    sent: Sent,
+    queue: Rc<RefCell<VecDeque<(Time, Task)>>>,
     activator: Activator,
+}
+
+enum Task {
+    Send(Cursor),
+    Notify,
+    /// Nothing more will come for this time or an earlier one.
+    Close,
 }
 
 impl Import {
@@ -37,11 +51,12 @@ impl Import {
         scope: Scope<'scope, LoopTime>,
         scan: &Arc<Scan>,
         from: Time,
+        sent: Sent,
     ) -> (Self, Collection<'scope>) {
         let mut builder = OperatorBuilder::new("Import".to_owned(), scope);
         let activator = scope.activator_for(builder.operator_info().address);
         let (mut output, stream) = builder.new_output();
-        let import = Self { scan: Arc::clone(scan), from, queue: Rc::default(), activator };
+        let import = Self { scan: Arc::clone(scan), from, sent, queue: Rc::default(), activator };
         let (scan, queue) = (Arc::clone(scan), Rc::clone(&import.queue));
         let activator = import.activator.clone();
         builder.build(move |mut capabilities| {
@@ -49,29 +64,65 @@ impl Import {
             move |_| {
                 let (mut queue, mut output) = (queue.borrow_mut(), output.activate());
                 let mut rows = 0;
-                while let Some((time, cursor)) = queue.front_mut() {
+                while let Some((time, task)) = queue.front_mut() {
                     if rows >= BATCHES_AT_ONCE * tidewell_data::BATCH_ROWS {
                         return activator.activate();
                     }
-                    if let Some(batch) = cursor.as_mut().and_then(|c| c.next_batch(&scan.columns)) {
+                    let (batch, at) = (task.next_batch(&scan.columns), LoopTime::from(*time));
+                    match task {
+                        Task::Send(_) if batch.is_some() => {}
+                        Task::Close => {
+                            capability.downgrade(&time.next().into());
+                            queue.pop_front();
+                        }
+                        _ => drop(queue.pop_front()),
+                    }
+                    if let Some(batch) = batch {
                         rows += batch.len();
-                        capability.downgrade(&(*time).into());
-                        output.give(&capability, &mut Updates::one((*time).into(), batch));
-                    } else {
-                        capability.downgrade(&time.next().into());
-                        queue.pop_front();
+                        output.give(&capability.delayed(&at), &mut Updates::one(at, batch));
                     }
                 }
             }
         });
-        let width = import.scan.columns.len();
+        let width = if sent == Sent::Rows { import.scan.columns.len() } else { 0 };
         (import, Collection::new(stream, width))
     }
 
-    pub(super) fn feed(&self, time: Time, inputs: &[Input], worker: usize) {
-        let change = inputs[self.scan.input].change.as_ref().filter(|_| time >= self.from);
-        let cursor = change.map(|change| change.rows.shard(worker).scan());
-        self.queue.borrow_mut().push_back((time, cursor));
+    /// The position of its arrangement among the plan's inputs.
+    pub(super) fn input(&self) -> usize {
+        self.scan.input
+    }
+
+    /// Sends the change at `time`. Earlier times may still be open.
+    pub(super) fn send(&self, time: Time, input: &Input, worker: usize) {
+        if let Some(change) = input.change.as_ref().filter(|_| time >= self.from) {
+            self.push(
+                time,
+                match self.sent {
+                    Sent::Rows => Task::Send(change.rows.shard(worker).scan()),
+                    Sent::Notices => Task::Notify,
+                },
+            );
+        }
+    }
+
+    /// Nothing more will be sent for a time up to `last`.
+    pub(super) fn close(&self, last: Time) {
+        self.push(last, Task::Close);
+    }
+
+    fn push(&self, time: Time, task: Task) {
+        self.queue.borrow_mut().push_back((time, task));
         self.activator.activate();
+    }
+}
+
+impl Task {
+    fn next_batch(&mut self, columns: &[usize]) -> Option<Batch> {
+        match self {
+            Self::Send(cursor) => cursor.next_batch(columns),
+            Self::Notify => Some(Batch::unit()),
+            Self::Close => None,
+        }
     }
 }

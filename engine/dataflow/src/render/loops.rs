@@ -7,10 +7,10 @@ use tidewell_plan::physical::{self, Accumulate, Node, Operator, Stagger};
 
 use super::{Collection, Renderer};
 use crate::kernel::Kernel;
-use crate::recursion::{self, Bound, Level, Logic, Shape, Variable};
+use crate::recursion::{self, Arranged, Bound, Level, Logic, Shape, Variable};
 
-impl<'scope> Renderer<'scope> {
-    pub(super) fn render_loop(&mut self, of: &physical::Loop) -> Collection<'scope> {
+impl<'scope> Renderer<'scope, '_> {
+    pub(super) fn differential_loop(&mut self, of: &physical::Loop) {
         let staggered = of.bindings.iter().any(|(_, value)| value.has_own_stagger());
         let period = if staggered { Stagger::PHASE_ROUNDS } else { u32::MAX };
         let bound = Bound { level: Level(self.depth), limit: of.limit, period, first_round: 0 };
@@ -23,7 +23,26 @@ impl<'scope> Renderer<'scope> {
             let result = recursion::leave(self.locals[id].clone(), bound.level);
             self.locals.insert(*id, result);
         }
-        self.render(&of.body)
+    }
+
+    /// The binding at position `at`, as it was in the round before.
+    pub(super) fn variable(
+        &mut self,
+        of: &physical::Loop,
+        at: usize,
+    ) -> (Variable<'scope>, Collection<'scope>) {
+        let (id, value) = &of.bindings[at];
+        let (variable, previous) = Variable::new(self.scope, value.width());
+        if !of.bindings[..=at].iter().any(|(_, earlier)| earlier.reads(*id)) {
+            self.loose_ends.push(previous.stream.clone());
+        }
+        (variable, previous)
+    }
+
+    /// Counts a trace toward the view's memory.
+    fn measured(&self, arranged: Arranged<'scope>) -> Arranged<'scope> {
+        recursion::measure(&arranged, &self.context);
+        arranged
     }
 
     pub(super) fn join_in_loop(
@@ -39,7 +58,7 @@ impl<'scope> Renderer<'scope> {
             _ => {
                 let shape =
                     Shape { keys: plan.keys, strict: plan.strict.clone(), ..Shape::default() };
-                recursion::arrange(sides[at].clone(), shape)
+                self.measured(recursion::arrange(sides[at].clone(), shape))
             }
         });
         recursion::join(arranged, plan, &self.context)
@@ -51,8 +70,8 @@ impl<'scope> Renderer<'scope> {
         shape: Shape,
     ) -> Collection<'scope> {
         let (keys, width) = (shape.keys, rows.columns.len());
-        let firsts =
-            recursion::reduce(recursion::arrange(rows, shape), Logic::First, &self.context);
+        let rows = self.measured(recursion::arrange(rows, shape));
+        let firsts = self.measured(recursion::reduce(rows, Logic::First, &self.context));
         let flat = recursion::flatten(firsts.clone(), keys, width, &self.context);
         Collection { arranged: Some((firsts, keys)), ..flat }
     }
@@ -65,9 +84,9 @@ impl<'scope> Renderer<'scope> {
         new: Box<dyn Fn() -> Box<dyn Kernel>>,
     ) -> Collection<'scope> {
         let logic = Logic::Kernel { new, keys, width: rows.columns.len() };
-        let groups = recursion::arrange(rows, Shape { keys, ..Shape::default() });
+        let groups = self.measured(recursion::arrange(rows, Shape { keys, ..Shape::default() }));
         recursion::flatten(
-            recursion::reduce(groups, logic, &self.context),
+            self.measured(recursion::reduce(groups, logic, &self.context)),
             keys,
             width,
             &self.context,
@@ -76,11 +95,8 @@ impl<'scope> Renderer<'scope> {
 
     fn bindings(&mut self, of: &physical::Loop, bound: Bound) {
         let mut variables = Vec::new();
-        for (at, (id, value)) in of.bindings.iter().enumerate() {
-            let (variable, previous) = Variable::new(self.scope, value.width());
-            if !of.bindings[..=at].iter().any(|(_, earlier)| earlier.reads(*id)) {
-                self.loose_ends.push(previous.stream.clone());
-            }
+        for (at, (id, _)) in of.bindings.iter().enumerate() {
+            let (variable, previous) = self.variable(of, at);
             self.locals.insert(*id, previous);
             variables.push(variable);
         }

@@ -2,8 +2,11 @@
 
 mod context;
 mod export;
+mod flow;
 mod import;
+mod lattice;
 mod loops;
+mod machine;
 mod operator;
 mod updates;
 
@@ -21,7 +24,9 @@ use timely::dataflow::{Scope, Stream};
 use timely::progress::frontier::MutableAntichain;
 
 pub(crate) use context::{Context, has_open_times, running};
-use import::Import;
+use export::Tap;
+use flow::Flow;
+use import::{Import, Sent};
 pub(crate) use updates::Updates;
 
 use crate::Time;
@@ -51,22 +56,32 @@ impl Dataflow {
             reporter,
             inputs: Default::default(),
             errors: Default::default(),
+            ahead: Default::default(),
+            listeners: Arc::clone(&install.listeners),
+            meters: Default::default(),
         });
         context.enter();
-        let (start, (imports, locals, loose_ends)) = (install.time, Default::default());
+        let (start, (imports, locals, flows, loose_ends)) = (install.time, Default::default());
         let mut renderer = Renderer {
             scope,
             context,
             start,
             tier: install.tier,
+            plan: &install.spec.plan,
             imports,
             locals,
+            flows,
             loose_ends,
             depth: 0,
         };
-        let rows = renderer.render(install.tier.root(&install.spec.plan));
+        let root = install.tier.root(&install.spec.plan);
+        let (rows, tap) = if install.tier == Tier::Lattice && root.growth.is_monotone() {
+            renderer.tapped_root(root)
+        } else {
+            (renderer.render(root), Tap::Nothing)
+        };
         let rows = renderer.stage(rows, &Arc::new(with_key(&install.spec.layout)));
-        export::export(rows, renderer.loose_ends, start, &install.already, &renderer.context);
+        export::export(rows, tap, renderer.loose_ends, start, &install.already, &renderer.context);
         let dataflow = Self { context: renderer.context, imports: renderer.imports };
         dataflow.feed(start, install.inputs.iter().cloned().map(Input::whole).collect());
         dataflow
@@ -75,7 +90,18 @@ impl Dataflow {
     /// Gives every source its change at `time`, and moves them all past it.
     pub(crate) fn feed(&self, time: Time, inputs: Arc<[Input]>) {
         let worker = self.context.worker;
-        self.imports.iter().for_each(|import| import.feed(time, &inputs, worker));
+        let mut ahead = self.context.ahead.borrow_mut();
+        for import in &self.imports {
+            // Its readers need no versions for a time that they know to be the earliest.
+            import.close(Time(time.0 - 1));
+            if !ahead.contains_key(&(time, import.input())) {
+                import.send(time, &inputs[import.input()], worker);
+            }
+            import.close(time);
+        }
+        while let Some(fed) = ahead.first_entry().filter(|fed| fed.key().0 <= time) {
+            fed.remove();
+        }
         for change in inputs.iter().filter_map(|input| input.change.as_ref()) {
             if change.errors.entries() > 0 {
                 self.context
@@ -83,6 +109,19 @@ impl Dataflow {
             }
         }
         self.context.open_time(time, inputs);
+    }
+
+    /// Sends one input's change at `time`, though other inputs have not got that far.
+    pub(crate) fn feed_ahead(&self, time: Time, at: usize, input: Input) {
+        for import in self.imports.iter().filter(|import| import.input() == at) {
+            import.send(time, &input, self.context.worker);
+        }
+        self.context.ahead.borrow_mut().insert((time, at), input);
+    }
+
+    /// About how much memory its operators hold on this worker.
+    pub(crate) fn state_bytes(&self) -> usize {
+        self.context.meters.borrow().iter().map(|meter| meter()).sum()
     }
 }
 
@@ -107,11 +146,22 @@ pub(crate) struct Collection<'scope> {
     carried: usize,
     /// The stream's rows in a trace, if they are in one, and how many columns its key has.
     arranged: Option<(Arranged<'scope>, usize)>,
+    /// For deltas, whether a span may end.
+    retractions: Retractions,
 }
 
 impl<'scope> Collection<'scope> {
     pub(crate) fn new(stream: Stream<'scope, LoopTime, Updates>, width: usize) -> Self {
-        Self { stream, columns: (0..width).collect(), carried: width, arranged: None }
+        let (columns, retractions) = ((0..width).collect(), Retractions::Possible);
+        Self { stream, columns, carried: width, arranged: None, retractions }
+    }
+
+    fn appending(self) -> Self {
+        Self { retractions: Retractions::Never, ..self }
+    }
+
+    fn project(&mut self, columns: &[usize]) {
+        self.columns = columns.iter().map(|&at| self.columns[at]).collect();
     }
 
     pub(crate) fn exchange(&self, key: impl Iterator<Item = usize>) -> updates::Exchange {
@@ -129,7 +179,7 @@ impl<'scope> Collection<'scope> {
 
 /// The earliest commit that an input outside loops may still bring.
 fn earliest(frontier: &MutableAntichain<LoopTime>) -> Time {
-    frontier.frontier().iter().map(|time| time.time()).min().unwrap_or(Time(u64::MAX))
+    frontier.frontier().iter().map(|time| time.time()).min().unwrap_or(Time::NEVER)
 }
 
 /// Appends the parts of a layout's key that it stores.
@@ -138,39 +188,46 @@ fn with_key(layout: &Layout) -> physical::Stage {
     physical::Stage { steps, output: (0..layout.stored_width()).collect() }
 }
 
-struct Renderer<'scope> {
+struct Renderer<'scope, 'plan> {
     scope: Scope<'scope, LoopTime>,
     context: Rc<Context>,
     start: Time,
     tier: Tier,
+    plan: &'plan physical::Plan,
     imports: Vec<Import>,
     locals: HashMap<LocalId, Collection<'scope>>,
+    /// The bindings that are on the lattice path.
+    flows: HashMap<LocalId, Flow<'scope>>,
     /// Feedback edges that nothing reads. They still raise errors, so the export must wait for them.
     loose_ends: Vec<Stream<'scope, LoopTime, Updates>>,
     /// How many loops are around the node in hand.
     depth: usize,
 }
 
-impl<'scope> Renderer<'scope> {
+impl<'scope> Renderer<'scope, '_> {
+    /// The node's ordinary updates.
     fn render(&mut self, node: &Node) -> Collection<'scope> {
+        if self.is_on_path(node) {
+            return self.flow(node).sealed();
+        }
         let width = node.width();
         match &node.operator {
             Operator::Values(rows) => self.values(rows, width),
-            Operator::Scan(scan) => self.import(scan, self.start),
-            Operator::Get(id) => self.locals[id].clone(),
-            Operator::Let { id, value, body } => {
-                let value = self.render(value);
-                self.locals.insert(*id, value);
+            Operator::Scan(scan) => self.import(scan, self.start, Sent::Rows),
+            Operator::Get(id) => {
+                self.flows.get(id).map_or_else(|| self.locals[id].clone(), Flow::sealed)
+            }
+            Operator::Let { .. } | Operator::Loop(_) => {
+                let body = self.bind(node);
                 self.render(body)
             }
-            Operator::Loop(of) => self.render_loop(of),
             Operator::Stage(input, stage) => {
                 let input = self.render(input);
                 self.stage(input, stage)
             }
             Operator::FlatMap(input, plan) => {
-                let kernel = kernel::FlatMap::new(Arc::clone(plan), Arc::clone(&self.context.env));
-                operator::stateless(self.render(input), Box::new(kernel), width, &self.context)
+                let rows = self.render(input);
+                self.flat_map(rows, plan, width)
             }
             Operator::Join(sides, plan) => self.join(sides, plan),
             Operator::Threshold(sides, plan) => {
@@ -189,20 +246,20 @@ impl<'scope> Renderer<'scope> {
                 let range =
                     RowRange::evaluate(&plan.range, &self.context.env).expect("it was checked");
                 let (keys, plan) = (plan.keys, Arc::clone(plan));
-                self.grouped(input, keys, width, move || {
-                    Box::new(kernel::TopK::new(Arc::clone(&plan), range))
+                self.grouped(input, keys, width, move |retractions| {
+                    Box::new(kernel::TopK::new(Arc::clone(&plan), range, retractions))
                 })
             }
             Operator::Window(input, plan) => {
                 let frames = kernel::Frames::new(plan, &self.context.env).expect("it was checked");
-                self.grouped(input, plan.keys, width, move || {
+                self.grouped(input, plan.keys, width, move |_| {
                     Box::new(kernel::Window::new(frames.clone()))
                 })
             }
             Operator::Sort(..) => unreachable!("it was checked"),
             Operator::Union(inputs) => {
-                let streams: Vec<_> = inputs.iter().map(|input| self.render_exact(input)).collect();
-                Collection::new(self.scope.concatenate(streams), width)
+                let inputs = inputs.iter().map(|input| self.render(input)).collect();
+                self.union(inputs, width)
             }
             Operator::Stagger(input, plan) => {
                 recursion::stagger(self.render(input), *plan, Level(self.depth - 1))
@@ -210,15 +267,54 @@ impl<'scope> Renderer<'scope> {
         }
     }
 
-    /// A stream with just the node's columns.
-    fn render_exact(&mut self, node: &Node) -> Stream<'scope, LoopTime, Updates> {
-        let rows = self.render(node);
-        if rows.is_whole_stream() {
-            return rows.stream;
+    /// Renders the bindings of a `Let` or a `Loop`, and gives its body.
+    fn bind<'n>(&mut self, node: &'n Node) -> &'n Node {
+        match &node.operator {
+            Operator::Let { id, value, body } => {
+                if self.is_on_path(value) {
+                    let value = self.flow(value);
+                    self.flows.insert(*id, value);
+                } else {
+                    let value = self.render(value);
+                    self.locals.insert(*id, value);
+                }
+                body
+            }
+            Operator::Loop(of) => {
+                if of.bindings.iter().all(|(_, value)| self.is_on_path(value)) {
+                    self.lattice_loop(of);
+                } else {
+                    self.differential_loop(of);
+                }
+                &of.body
+            }
+            _ => unreachable!("it binds nothing"),
         }
-        let copy = physical::Stage { steps: Vec::new(), output: (0..node.width()).collect() };
-        let kernel = kernel::Stage::new(Arc::new(copy), Arc::clone(&self.context.env));
-        operator::stateless(rows, Box::new(kernel), node.width(), &self.context).stream
+    }
+
+    fn union(&self, inputs: Vec<Collection<'scope>>, width: usize) -> Collection<'scope> {
+        let appends = inputs.iter().all(|input| input.retractions == Retractions::Never);
+        let exact = |rows: Collection<'scope>| {
+            if rows.is_whole_stream() {
+                return rows.stream;
+            }
+            let copy = physical::Stage { steps: Vec::new(), output: (0..width).collect() };
+            let kernel = kernel::Stage::new(Arc::new(copy), Arc::clone(&self.context.env));
+            operator::stateless(rows, Box::new(kernel), width, &self.context).stream
+        };
+        let streams: Vec<_> = inputs.into_iter().map(exact).collect();
+        let all = Collection::new(self.scope.concatenate(streams), width);
+        if appends { all.appending() } else { all }
+    }
+
+    fn flat_map(
+        &self,
+        input: Collection<'scope>,
+        plan: &Arc<physical::FlatMap>,
+        width: usize,
+    ) -> Collection<'scope> {
+        let kernel = kernel::FlatMap::new(Arc::clone(plan), Arc::clone(&self.context.env));
+        operator::stateless(input, Box::new(kernel), width, &self.context)
     }
 
     fn values(&self, rows: &[Vec<tidewell_plan::Expr>], width: usize) -> Collection<'scope> {
@@ -240,16 +336,20 @@ impl<'scope> Renderer<'scope> {
         Collection::new(stream, width)
     }
 
-    fn import(&mut self, scan: &Arc<physical::Scan>, from: Time) -> Collection<'scope> {
-        let (import, rows) = Import::new(self.scope, scan, from);
+    fn import(&mut self, scan: &Arc<physical::Scan>, from: Time, sent: Sent) -> Collection<'scope> {
+        let (import, rows) = Import::new(self.scope, scan, from, sent);
         self.imports.push(import);
         rows
     }
 
-    fn stage(&self, input: Collection<'scope>, stage: &Arc<physical::Stage>) -> Collection<'scope> {
+    fn stage(
+        &self,
+        mut input: Collection<'scope>,
+        stage: &Arc<physical::Stage>,
+    ) -> Collection<'scope> {
         if stage.steps.is_empty() {
-            let columns = stage.output.iter().map(|&at| input.columns[at]).collect();
-            return Collection { columns, ..input };
+            input.project(&stage.output);
+            return input;
         }
         let kernel = kernel::Stage::new(Arc::clone(stage), Arc::clone(&self.context.env));
         operator::stateless(input, Box::new(kernel), stage.output.len(), &self.context)
@@ -263,7 +363,7 @@ impl<'scope> Renderer<'scope> {
         let right = match &plan.shared[RIGHT] {
             // At the start the left side is empty, so the right's snapshot would match nothing.
             Some(shared) => {
-                let changes = self.import(&shared.scan, self.start.next());
+                let changes = self.import(&shared.scan, self.start.next(), Sent::Rows);
                 self.stage(changes, &shared.stage)
             }
             None => self.render(&sides[RIGHT]),
@@ -284,7 +384,11 @@ impl<'scope> Renderer<'scope> {
     fn fixpoint(&mut self, sides: &[Node; 2], plan: &Arc<Fixpoint>) -> Collection<'scope> {
         let appends = sides.iter().all(|side| side.growth == Growth::Appends);
         let method = plan.method(appends && self.tier == Tier::Lattice);
-        let [seeds, mut edges] = sides.each_ref().map(|side| self.render(side));
+        // The kernel takes its inputs as sets, so it need not know where a span ends.
+        let [seeds, mut edges] = sides.each_ref().map(|side| match side.growth {
+            Growth::Appends if self.is_on_path(side) => self.deltas(side),
+            _ => self.render(side),
+        });
         if method == Method::UnionFind && self.scope.peers() > 1 {
             let (forest, width) = (kernel::forest(plan), edges.columns.len());
             edges = operator::stateful(vec![edges], plan.node.len(), forest, width, &self.context);
@@ -299,8 +403,8 @@ impl<'scope> Renderer<'scope> {
             return self.first_in_loop(rows, shape);
         }
         let (keys, width, plan) = (plan.keys, plan.keys + plan.aggregates.len(), Arc::clone(plan));
-        self.grouped(input, keys, width, move || {
-            Box::new(kernel::Reduce::new(&plan, Retractions::Possible))
+        self.grouped(input, keys, width, move |retractions| {
+            Box::new(kernel::Reduce::new(&plan, retractions))
         })
     }
 
@@ -310,12 +414,14 @@ impl<'scope> Renderer<'scope> {
         input: &Node,
         keys: usize,
         width: usize,
-        new_kernel: impl Fn() -> Box<dyn Kernel> + 'static,
+        new_kernel: impl Fn(Retractions) -> Box<dyn Kernel> + 'static,
     ) -> Collection<'scope> {
         let rows = self.render(input);
         if self.depth > 0 {
-            return self.kernel_in_loop(rows, keys, width, Box::new(new_kernel));
+            let new_kernel = Box::new(move || new_kernel(Retractions::Possible));
+            return self.kernel_in_loop(rows, keys, width, new_kernel);
         }
-        operator::stateful(vec![rows], keys, new_kernel(), width, &self.context)
+        let kernel = new_kernel(rows.retractions);
+        operator::stateful(vec![rows], keys, kernel, width, &self.context)
     }
 }

@@ -1,10 +1,12 @@
 //! Runs a kernel as a timely operator.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use tidewell_data::Batch;
+use tidewell_lattice::operator::Span;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::channels::pushers::Output;
 use timely::dataflow::operators::Capability;
@@ -19,7 +21,7 @@ use crate::kernel::Kernel;
 use crate::recursion::LoopTime;
 
 /// How long an operator works before it lets others run.
-const TURN: Duration = Duration::from_millis(2);
+pub(super) const TURN: Duration = Duration::from_millis(2);
 
 /// For a kernel without state, which takes times in any order, in loops too.
 pub(super) fn stateless<'scope>(
@@ -28,23 +30,25 @@ pub(super) fn stateless<'scope>(
     width: usize,
     context: &Rc<Context>,
 ) -> Collection<'scope> {
-    let scope = input.stream.scope();
+    let (scope, retractions) = (input.stream.scope(), input.retractions);
     let mut builder = OperatorBuilder::new("Stateless".to_owned(), scope);
     let activator = scope.activator_for(builder.operator_info().address);
     let (mut handle, columns) = (builder.new_input(input.stream, Pipeline), input.columns);
     let (output, stream) = builder.new_output();
     builder.set_notify_for(0, FrontierInterest::Never);
-    let mut runner = Runner { kernel, output, context: Rc::clone(context) };
-    let mut queue: VecDeque<(Capability<LoopTime>, Option<Batch>)> = VecDeque::new();
+    let mut runner = Runner::new(kernel, output, context);
+    let mut queue: VecDeque<(Capability<LoopTime>, Time, Option<Batch>)> = VecDeque::new();
     builder.build(move |_| {
         move |_| {
             handle.for_each(|capability, updates| {
-                for (time, batch) in updates.drain() {
-                    queue.push_back((capability.delayed(&time, 0), Some(batch.project(&columns))));
+                for (time, delta) in updates.drain_deltas() {
+                    let batch = Some(delta.value.project(&columns));
+                    queue.push_back((capability.delayed(&time, 0), delta.span.until, batch));
                 }
             });
             let deadline = Instant::now() + TURN;
-            while let Some((capability, batch)) = queue.front_mut() {
+            while let Some((capability, until, batch)) = queue.front_mut() {
+                runner.until = *until;
                 if !runner.run(batch.take().map(|batch| (0, batch)), capability, deadline) {
                     return activator.activate();
                 }
@@ -52,7 +56,7 @@ pub(super) fn stateless<'scope>(
             }
         }
     });
-    Collection::new(stream, width)
+    Collection { retractions, ..Collection::new(stream, width) }
 }
 
 /// For a kernel with state, outside loops. Rows go to workers by their first `route` columns, and
@@ -74,7 +78,8 @@ pub(super) fn stateful<'scope>(
         builder.set_notify_for(port, FrontierInterest::IfCapability);
     }
     let (output, stream) = builder.new_output();
-    let mut runner = Runner { kernel, output, context: Rc::clone(context) };
+    let mut runner = Runner::new(kernel, output, context);
+    context.measure(&runner.kernel, |kernel| kernel.state_bytes());
     let mut commits: BTreeMap<Time, Commit> = BTreeMap::new();
     let ports = handles.len();
     builder.build(move |_| {
@@ -135,7 +140,7 @@ impl Commit {
             if frontiers.iter().any(|frontier| earliest(frontier) < time) {
                 return Progress::NeedsInput;
             }
-            runner.kernel.open(&runner.context.inputs_at(time));
+            runner.kernel.borrow_mut().open(&runner.context.inputs_at(time));
             self.stage = Stage::Open;
         }
         let mut next = None;
@@ -151,7 +156,7 @@ impl Commit {
                     None => return Progress::NeedsInput,
                 },
                 None => {
-                    runner.kernel.close();
+                    runner.kernel.borrow_mut().close();
                     self.stage = Stage::Closed;
                 }
             }
@@ -161,12 +166,23 @@ impl Commit {
 }
 
 struct Runner {
-    kernel: Box<dyn Kernel>,
+    kernel: Rc<RefCell<Box<dyn Kernel>>>,
     output: Output<LoopTime, Updates>,
     context: Rc<Context>,
+    /// The end of the span of the rows in hand, and so of what comes of them.
+    until: Time,
 }
 
 impl Runner {
+    fn new(
+        kernel: Box<dyn Kernel>,
+        output: Output<LoopTime, Updates>,
+        context: &Rc<Context>,
+    ) -> Self {
+        let kernel = Rc::new(RefCell::new(kernel));
+        Self { kernel, output, context: Rc::clone(context), until: Time::NEVER }
+    }
+
     /// Pushes a batch to a port, if given one, and sends what the kernel yields. Returns false if
     /// the deadline passed, in which case the kernel may have more.
     fn run(
@@ -177,16 +193,18 @@ impl Runner {
     ) -> bool {
         self.context.enter();
         let (time, mut errors) = (*capability.time(), Errors::default());
-        let mut in_time = true;
+        let (mut kernel, mut in_time) = (self.kernel.borrow_mut(), true);
         if let Some((port, batch)) = input {
-            self.kernel.push(port, batch, &mut errors);
+            kernel.push(port, batch, &mut errors);
             in_time = Instant::now() < deadline;
         }
-        while in_time && let Some(batch) = self.kernel.pull(&mut errors) {
-            self.output.activate().give(capability, &mut Updates::one(time, batch));
+        while in_time && let Some(batch) = kernel.pull(&mut errors) {
+            self.output
+                .activate()
+                .give(capability, &mut Updates::one(time, batch).ending(self.until));
             in_time = Instant::now() < deadline;
         }
-        self.context.add_errors(time.time(), &mut errors);
+        self.context.add_errors_over(Span { from: time.time(), until: self.until }, &mut errors);
         in_time
     }
 }

@@ -7,6 +7,7 @@ use columnar::Borrow;
 use columnar::bytes::indexed;
 use columnar::bytes::stash::Stash;
 use tidewell_data::{Batch, wire};
+use tidewell_lattice::operator::{Delta, Operator, Span, Split};
 use tidewell_plan::MAX_LOOP_DEPTH;
 use timely::Accountable;
 use timely::bytes::arc::Bytes;
@@ -16,23 +17,48 @@ use timely::dataflow::channels::pushers::exchange::Distributor;
 use timely::dataflow::channels::{ContainerBytes, Message};
 use timely::progress::Stamp;
 
+use crate::Time;
 use crate::recursion::LoopTime;
 
 /// Batches, none of them empty, each with its time.
 #[derive(Clone, Default)]
 pub(crate) struct Updates {
     batches: Vec<(LoopTime, Batch)>,
+    /// On the lattice path, the end of all their spans, if those do not last.
+    until: Option<Time>,
     /// Set in place of `batches` between one worker and another.
     parcel: Option<Box<Parcel>>,
 }
 
-/// Updates as a `columnar` container: the commits, all their rounds, and the batches. It is a few
+/// Updates as a `columnar` container: the commits and the end of their spans, all their
+/// rounds, and the batches. It is a few
 /// flat arrays, whatever it holds, and goes to another thread or onto the network as it is.
 type Parcel = (Vec<u64>, Vec<u32>, wire::Batches);
 
 impl Updates {
     pub(crate) fn one(time: LoopTime, batch: Batch) -> Self {
         [(time, batch)].into_iter().collect()
+    }
+
+    pub(crate) fn delta(
+        rounds: [u32; MAX_LOOP_DEPTH],
+        Delta { span, value }: Delta<Batch>,
+    ) -> Self {
+        Self::one(LoopTime { commit: span.from.0, rounds }, value).ending(span.until)
+    }
+
+    pub(crate) fn until(&self) -> Time {
+        self.until.unwrap_or(Time::NEVER)
+    }
+
+    pub(crate) fn ending(self, until: Time) -> Self {
+        Self { until: Some(until), ..self }
+    }
+
+    pub(crate) fn drain_deltas(&mut self) -> impl Iterator<Item = (LoopTime, Delta<Batch>)> {
+        let until = self.until();
+        let span = move |time: LoopTime| Span { from: time.time(), until };
+        self.drain().map(move |(time, value)| (time, Delta { span: span(time), value }))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -47,17 +73,20 @@ impl Updates {
     }
 
     fn to_parcel(&self) -> Cow<'_, Parcel> {
-        self.parcel.as_deref().map_or_else(|| Cow::Owned(wrap(&self.batches)), Cow::Borrowed)
+        self.parcel
+            .as_deref()
+            .map_or_else(|| Cow::Owned(wrap(&self.batches, self.until())), Cow::Borrowed)
     }
 }
 
-fn wrap(batches: &[(LoopTime, Batch)]) -> Parcel {
+fn wrap(batches: &[(LoopTime, Batch)], until: Time) -> Parcel {
     let mut parcel = Parcel::default();
     for (time, batch) in batches {
         parcel.0.push(time.commit);
         parcel.1.extend(time.rounds);
         wire::push(&mut parcel.2, batch);
     }
+    parcel.0.push(until.0);
     parcel
 }
 
@@ -69,7 +98,7 @@ fn open((commits, rounds, batches): <Parcel as Borrow>::Borrowed<'_>) -> Vec<(Lo
 impl FromIterator<(LoopTime, Batch)> for Updates {
     fn from_iter<I: IntoIterator<Item = (LoopTime, Batch)>>(batches: I) -> Self {
         let batches = batches.into_iter().filter(|(_, batch)| !batch.is_empty()).collect();
-        Self { batches, parcel: None }
+        Self { batches, ..Self::default() }
     }
 }
 
@@ -83,7 +112,8 @@ impl Accountable for Updates {
 impl ContainerBytes for Updates {
     fn from_bytes(bytes: Bytes) -> Self {
         let stash = Stash::<Parcel, _>::try_from_bytes(bytes).expect("a worker sent whole updates");
-        Self { batches: open(stash.borrow()), parcel: None }
+        let parcel = stash.borrow();
+        Self { batches: open(parcel), until: parcel.0.last().copied().map(Time), parcel: None }
     }
 
     fn length_in_bytes(&self) -> usize {
@@ -100,11 +130,16 @@ pub(crate) type Exchange = DistributorPact<Box<dyn FnOnce(usize) -> Dealer>>;
 
 /// Sends each row to the worker that a hash of the columns `key` chooses.
 pub(crate) fn exchange(key: Vec<usize>, sender: usize) -> Exchange {
-    DistributorPact(Box::new(move |_| Dealer { key, sender }))
+    DistributorPact(Box::new(move |_| Dealer { key: Some(key), sender }))
+}
+
+/// Keeps every row on its worker.
+pub(crate) fn local(sender: usize) -> Exchange {
+    DistributorPact(Box::new(move |_| Dealer { key: None, sender }))
 }
 
 pub(crate) struct Dealer {
-    key: Vec<usize>,
+    key: Option<Vec<usize>>,
     sender: usize,
 }
 
@@ -115,19 +150,24 @@ impl Distributor<Updates> for Dealer {
         stamp: &Stamp<T>,
         pushers: &mut [P],
     ) {
-        let mut parts = vec![Vec::new(); pushers.len()];
-        for (time, batch) in updates.drain() {
-            for (part, batch) in parts.iter_mut().zip(batch.partition(&self.key, pushers.len())) {
-                part.extend((!batch.is_empty()).then_some((time, batch)));
-            }
+        let Some(key) = &self.key else {
+            return Message::push_at(updates, stamp.clone(), &mut pushers[self.sender]);
+        };
+        let (mut parts, until) = (vec![Vec::new(); pushers.len()], updates.until());
+        let mut split = Split::new(|batch: Batch| batch.partition(key, pushers.len()));
+        for (time, delta) in updates.drain_deltas() {
+            split.push(0, delta, &mut |worker, part| {
+                parts[worker].extend((!part.value.is_empty()).then_some((time, part.value)));
+            });
         }
         for (worker, batches) in parts.into_iter().enumerate().filter(|(_, part)| !part.is_empty())
         {
-            let mut part = if worker == self.sender {
-                Updates { batches, parcel: None }
+            let mut part = Updates::default().ending(until);
+            if worker == self.sender {
+                part.batches = batches;
             } else {
-                Updates { batches: Vec::new(), parcel: Some(Box::new(wrap(&batches))) }
-            };
+                part.parcel = Some(Box::new(wrap(&batches, until)));
+            }
             Message::push_at(&mut part, stamp.clone(), &mut pushers[worker]);
         }
     }
@@ -151,12 +191,13 @@ mod tests {
             (time, Batch::new([words, texts], vec![1, -2, 3])),
             (LoopTime::default(), Batch::unit()),
         ];
-        let updates: Updates = sent.iter().cloned().collect();
+        let updates = sent.iter().cloned().collect::<Updates>().ending(Time(9));
         let mut bytes = Vec::new();
         updates.into_bytes(&mut bytes);
         assert_eq!(bytes.len(), updates.length_in_bytes());
         let mut received = Updates::from_bytes(BytesMut::from(bytes).freeze());
         assert_eq!(received.record_count(), 4);
+        assert_eq!(received.until(), Time(9));
         assert_eq!(received.drain().collect::<Vec<_>>(), sent);
     }
 }

@@ -11,7 +11,7 @@ use crate::{Field, Object, ObjectKind, Subscribe, SubscribeSource, TailFormat, r
 impl<'a> Binder<'a> {
     pub(super) fn subscribe(&mut self, subscribe: &'a ast::Subscribe) -> Result<Subscribe> {
         refuse([(subscribe.as_of.is_some(), "AS OF"), (subscribe.up_to.is_some(), "UP TO")])?;
-        let (mut snapshot, mut progress) = (true, false);
+        let (mut snapshot, mut progress, mut eager) = (true, false, false);
         let mut tail = subscribe.tail.then_some(TailFormat::Text);
         options::check_distinct(&subscribe.options)?;
         for option in &subscribe.options {
@@ -19,9 +19,8 @@ impl<'a> Binder<'a> {
                 "snapshot" => snapshot = options::boolean(option)?,
                 "progress" => progress = options::boolean(option)?,
                 "format" if subscribe.tail => tail = Some(format(option)?),
-                name @ ("skip_errors" | "eager") => {
-                    refuse([(options::boolean(option)?, &name.to_uppercase())])?
-                }
+                "eager" => eager = options::boolean(option)?,
+                "skip_errors" => refuse([(options::boolean(option)?, "SKIP_ERRORS")])?,
                 _ => {
                     return Err(options::unrecognized(
                         if subscribe.tail { "TAIL" } else { "SUBSCRIBE" },
@@ -30,16 +29,22 @@ impl<'a> Binder<'a> {
                 }
             }
         }
+        refuse([(eager && progress, "PROGRESS with EAGER")])?;
+        let mut eager = eager.then(|| "the query".to_owned());
         let (relation, arranged) = match &subscribe.subject {
             SubscribeSubject::Query(query) => (self.query(query)?, None),
             SubscribeSubject::Relation(name) => {
                 let object = self.context.relation(name)?;
+                eager.iter_mut().for_each(|called| called.clone_from(&object.name));
                 (self.whole(object, name.position)?, is_arranged(object).then_some(object.id))
             }
         };
-        let mut fields = vec![Field::new("_time", Type::Int8)];
-        fields.extend(progress.then(|| Field::new("_progress", Type::Bool)));
-        fields.push(Field::new("_diff", Type::Int8));
+        let mut fields = Vec::new();
+        if eager.is_none() {
+            fields.push(Field::new("_time", Type::Int8));
+            fields.extend(progress.then(|| Field::new("_progress", Type::Bool)));
+            fields.push(Field::new("_diff", Type::Int8));
+        }
         fields.extend(relation.fields());
         let source = match arranged {
             Some(id) => SubscribeSource::Arrangement(id),
@@ -49,7 +54,7 @@ impl<'a> Binder<'a> {
             )?)),
         };
         let reads = self.reads.iter().copied().collect();
-        Ok(Subscribe { source, fields, reads, snapshot, progress, tail })
+        Ok(Subscribe { source, fields, reads, snapshot, progress, eager, tail })
     }
 }
 

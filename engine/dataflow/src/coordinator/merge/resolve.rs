@@ -6,11 +6,12 @@ use std::sync::Arc;
 use tidewell_data::sort::{self, SortKey};
 use tidewell_data::{Batch, Column, Datum, Env, Result, Type, key};
 use tidewell_lattice::Lattice as _;
-use tidewell_lattice::lattices::{Cell, CellKind, Spelled};
+use tidewell_lattice::lattices::{Cell, Spelled};
 use tidewell_plan::{Lattice, Layout, Role};
 
 use crate::arrangement::Snapshot;
 use crate::coordinator::write::conflict;
+use crate::lattice::cell_kind;
 
 /// How each stored column of a table merges.
 pub struct Merging(Vec<(Role, Type)>);
@@ -197,18 +198,4 @@ fn best<'a>(
         leaders.push(row);
     }
     leaders
-}
-
-fn cell_kind(lattice: Lattice, ty: &Type) -> CellKind {
-    let element = || ty.element().unwrap_or(ty).clone();
-    match lattice {
-        Lattice::Min => CellKind::Min,
-        Lattice::Max => CellKind::Max,
-        Lattice::MinBy(_) => CellKind::MinBy,
-        Lattice::MaxBy(_) => CellKind::MaxBy,
-        Lattice::BitOr => CellKind::BitOr,
-        Lattice::BitAnd => CellKind::BitAnd,
-        Lattice::SetUnion => CellKind::SetUnion(element()),
-        Lattice::SetIntersect => CellKind::SetIntersect(element()),
-    }
 }
