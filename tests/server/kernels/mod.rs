@@ -6,7 +6,7 @@ mod spellings;
 use crate::support::Connection;
 
 /// What `EXPLAIN` says of a view whose data has broken a condition of its kernel.
-const FELL_BACK: &str = "XXX";
+const FELL_BACK: &str = "has left its first plan";
 
 /// Makes the view `name`, and its twin `name_plain`.
 async fn create_twins(connection: &Connection, name: &str, query: &str) {

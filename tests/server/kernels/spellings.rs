@@ -142,6 +142,22 @@ const LOOPS: &[Loop] = &[
          SELECT * FROM p",
     ),
     worklist(
+        "WITH RECURSIVE r (n) AS (SELECT node FROM roots
+           UNION SELECT CASE WHEN src = n THEN dst ELSE src END FROM r JOIN e ON n IN (src, dst))
+         SELECT n FROM r",
+    ),
+    worklist(
+        "WITH RECURSIVE r (n) AS (SELECT node FROM roots UNION
+           SELECT unnest(next) FROM r JOIN lists ON src = n)
+         SELECT node, count(n) FROM roots LEFT JOIN r ON n < node GROUP BY node",
+    ),
+    worklist(
+        "WITH MUTUALLY RECURSIVE
+           ints (a int, b int) AS (SELECT src::int, dst::int FROM e),
+           l (n int, c int) AS (SELECT b, least(b, min(c)) FROM ints LEFT JOIN l ON n = a GROUP BY b)
+         SELECT * FROM l",
+    ),
+    worklist(
         "WITH MUTUALLY RECURSIVE t (n {N}, at {W}) AS (SELECT n, min(at) FROM (
            SELECT node AS n, start AS at FROM roots
            UNION ALL SELECT dst, w FROM t JOIN e ON src = n WHERE at <= w) s GROUP BY n)
@@ -191,6 +207,7 @@ async fn check(types: [&str; 2], append_only: bool, workers: usize, rng: &mut St
         "CREATE TABLE e (src {{N}}, dst {{N}}, w {{W}}) {options};
          CREATE TABLE roots (node {{N}}, start {{W}}) {options};
          CREATE VIEW links AS SELECT src, dst, w FROM e UNION ALL SELECT dst, src, w FROM e;
+         CREATE MATERIALIZED VIEW lists AS SELECT src, ARRAY[dst, src] AS next FROM e;
          CREATE VIEW known AS SELECT * FROM e WHERE src IS NOT NULL AND dst IS NOT NULL"
     );
     connection.run(&typed(&setup)).await;

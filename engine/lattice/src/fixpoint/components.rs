@@ -135,6 +135,10 @@ impl<V: Clone + Ord> Solver<V, ()> for Components<V> {
         self.opened.push(inside);
     }
 
+    fn expect(&self, nodes: &[u32]) {
+        self.partition.fetch(nodes);
+    }
+
     fn dead_end(&mut self, node: u32) {
         self.dead_ends.insert(node);
     }

@@ -1,6 +1,7 @@
 //! What is known of each key: its seeds, its value, and what that value rests on.
 
 use std::collections::BTreeMap;
+use std::hint::black_box;
 
 use foldhash::HashMap;
 
@@ -115,6 +116,17 @@ impl<V: Clone + Default + Ord> Facts<V> {
             self.facts.resize_with(id as usize + 1, Fact::default);
         }
         id
+    }
+
+    /// Brings the nodes' facts into the cache, if each has only one.
+    #[inline]
+    pub(super) fn fetch(&self, nodes: impl Iterator<Item = u32>) {
+        if self.groups.is_none() {
+            let facts = nodes.filter_map(|node| self.facts.get(node as usize));
+            black_box(
+                facts.fold(0, |all, fact| all ^ fact.seed_count ^ Diff::from(fact.has_more_seeds)),
+            );
+        }
     }
 
     /// The facts of a node that are reached, in every group.

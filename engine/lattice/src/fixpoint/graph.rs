@@ -1,6 +1,7 @@
 //! The edges, as a list for each node.
 
 use std::hash::Hash;
+use std::hint::black_box;
 
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
@@ -61,6 +62,16 @@ impl<W: Clone + Ord + Hash> Graph<W> {
     pub(super) fn leading_to(&self, node: u32) -> impl Iterator<Item = &Link<W>> {
         let lists = if self.inbound == Inbound::Mirrored { &self.out } else { &self.into };
         lists.get(node as usize).into_iter().flatten().filter(|(from, _)| self.leads_on(*from))
+    }
+
+    /// Brings the nodes' lists into the cache.
+    #[inline]
+    pub(super) fn fetch(&self, nodes: impl Iterator<Item = u32> + Clone) {
+        for lists in [&self.out, &self.into].into_iter().filter(|lists| !lists.is_empty()) {
+            let links = || nodes.clone().filter_map(|node| lists.get(node as usize));
+            black_box(links().map(SmallVec::capacity).sum::<usize>());
+            black_box(links().filter_map(|links| links.last()).fold(0, |all, link| all ^ link.0));
+        }
     }
 
     pub(super) fn is_linked(&self, node: u32) -> bool {

@@ -50,6 +50,7 @@ pub struct Key {
 }
 
 impl From<u32> for Key {
+    #[inline]
     fn from(node: u32) -> Self {
         Self { group: 0, node }
     }
@@ -61,6 +62,10 @@ pub trait Solver<V, W> {
     fn seed(&mut self, key: Key, value: V, diff: Diff);
 
     fn edge(&mut self, from: u32, to: u32, weight: W, diff: Diff);
+
+    /// A hint that these nodes are about to get edges. Fetching their state together is several
+    /// times faster than missing the cache for each in turn.
+    fn expect(&self, nodes: &[u32]);
 
     /// Says, before its first edge, that no edge is followed away from this node.
     fn dead_end(&mut self, node: u32);

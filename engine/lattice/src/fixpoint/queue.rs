@@ -33,6 +33,14 @@ impl<V: Clone + Default + Ord> Queue<V> {
         self.line.push_back(id);
     }
 
+    /// The next facts in line, once for each so many that it yields.
+    #[inline]
+    pub(super) fn upcoming(&self) -> Option<impl Iterator<Item = FactId> + Clone> {
+        const AHEAD: usize = 32;
+        let is_due = self.unswept.is_multiple_of(AHEAD) && self.line.len() >= AHEAD;
+        is_due.then(|| self.line.range(..AHEAD).copied())
+    }
+
     /// Gives up the order by value.
     pub(super) fn line_up(&mut self) {
         self.line.extend(self.heap.drain().map(|Reverse((.., id))| id));

@@ -164,6 +164,12 @@ impl<V: Clone + Default + Ord, W: Clone + Ord + Hash> Worklist<V, W> {
     #[inline]
     fn spread_next(&mut self, step: &mut impl Step<V, W>) -> Result<Option<usize>, Unfit> {
         let Self { graph, facts, queue, order, .. } = self;
+        if let Some(ids) = queue.upcoming() {
+            let nodes = ids.map(|id| facts.key(id).node);
+            graph.fetch(nodes.clone());
+            facts
+                .fetch(nodes.flat_map(|node| graph.out_of(node).iter().take(8)).map(|link| link.0));
+        }
         let Some(id) = queue.pop(facts) else { return Ok(None) };
         let (Key { group, node: from }, value, rank) =
             (facts.key(id), facts[id].value.clone(), facts[id].rank);
@@ -239,6 +245,11 @@ impl<V: Clone + Default + Ord, W: Clone + Ord + Hash> Solver<V, W> for Worklist<
         if diff > 0 {
             self.graph.insert((from, to, weight), diff);
         }
+    }
+
+    fn expect(&self, nodes: &[u32]) {
+        self.graph.fetch(nodes.iter().copied());
+        self.facts.fetch(nodes.iter().copied());
     }
 
     fn dead_end(&mut self, node: u32) {

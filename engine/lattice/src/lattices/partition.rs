@@ -50,6 +50,13 @@ impl Partition {
         Some((kept, absorbed))
     }
 
+    /// Brings the elements and their parents into the cache.
+    #[inline]
+    pub(crate) fn fetch(&self, elements: &[u32]) {
+        let parents = elements.iter().filter_map(|&element| self.parents.get(element as usize));
+        std::hint::black_box(parents.fold(0, |all, &parent| all ^ self.parents[parent as usize]));
+    }
+
     pub fn bytes(&self) -> usize {
         4 * self.parents.capacity() + self.heights.capacity()
     }

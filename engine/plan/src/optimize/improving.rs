@@ -69,8 +69,10 @@ impl Improving<'_> {
                 needs.no_nulls = true;
                 self.follows(a, needs) && self.follows(b, needs)
             }
-            (Op::Call(function, _), args) if matches!(function.name, "least" | "greatest") => {
-                needs.no_nulls = true;
+            (Op::Call(function, ty), args) if matches!(function.name, "least" | "greatest") => {
+                // Choosing the better of two is the merge itself, to which NULL adds nothing.
+                let is_merge = self.greatest == (function.name == "greatest") && ty.is_own_key();
+                needs.no_nulls |= !is_merge;
                 args.iter().all(|arg| self.follows(arg, needs))
             }
             (Op::Call(function, result), [value, rest @ ..]) if function.name == "::" => {

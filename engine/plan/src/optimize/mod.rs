@@ -28,7 +28,7 @@ pub enum Mode {
 
 pub fn optimize(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
     rewrite(&mut query, mode);
-    stagger::run(&mut query.output.rel, &mut query.columns);
+    expand(&mut query);
     finish(query, mode, storage, Vec::new())
 }
 
@@ -38,11 +38,8 @@ pub fn optimize_with_kernels(mut query: Query, storage: &dyn Storage) -> Plan {
     rewrite(&mut query, mode);
     let mut has_loop = false;
     query.output.rel.walk(&mut |rel| has_loop |= matches!(rel, Rel::Loop { .. }));
-    if !has_loop {
-        return finish(query, mode, storage, Vec::new());
-    }
-    let output = query.output.clone();
-    let outcome = kernels::run(&mut query);
+    let original = has_loop.then(|| query.output.clone());
+    let outcome = if has_loop { kernels::run(&mut query) } else { Default::default() };
     if outcome.has_kernels {
         tidy::run(&mut query);
         locals::run(&mut query.output.rel, &query.columns);
@@ -50,13 +47,13 @@ pub fn optimize_with_kernels(mut query: Query, storage: &dyn Storage) -> Plan {
         kernels::remove_regrouping(&mut query.output.rel);
         tidy::run(&mut query);
     }
-    stagger::run(&mut query.output.rel, &mut query.columns);
+    expand(&mut query);
     let mut plan =
         Plan { missed_kernels: outcome.missed, ..finish(query, mode, storage, Vec::new()) };
-    if outcome.has_kernels {
+    if let Some(output) = original.filter(|_| outcome.has_kernels) {
         let mut query =
             Query { output, order: Vec::new(), columns: std::mem::take(&mut plan.names) };
-        stagger::run(&mut query.output.rel, &mut query.columns);
+        expand(&mut query);
         let plain = finish(query, mode, storage, std::mem::take(&mut plan.inputs));
         (plan.plain, plan.inputs, plan.names) = (Some(plain.root), plain.inputs, plain.names);
     }
@@ -79,11 +76,16 @@ fn rewrite(query: &mut Query, mode: Mode) {
     tidy::run(query);
     locals::remove_unread(&mut query.output.rel);
     prune::run(query);
-    // An outer join keeps every column of its preserved sides, so it is expanded after pruning.
+}
+
+/// Runs the passes that hide a query's shape. An outer join keeps every column of its preserved
+/// sides, so it is expanded after pruning.
+fn expand(query: &mut Query) {
     if outer_join::run(&mut query.output.rel, &mut query.columns) {
         pushdown::run(&mut query.output.rel);
         prune::run(query);
     }
+    stagger::run(&mut query.output.rel, &mut query.columns);
 }
 
 fn prepare(query: &mut Query, mode: Mode) {

@@ -68,7 +68,8 @@ fn push(rel: &mut Rel, mut predicates: Vec<Expr>) {
             *rel = join(rel.take(), std::mem::take(&mut predicates));
         }
         Rel::Values { .. } | Rel::Get { .. } | Rel::Apply { .. } => {}
-        Rel::Stagger { .. } | Rel::Fixpoint { .. } => {}
+        Rel::Stagger { .. } => {}
+        Rel::Fixpoint { inputs, .. } => inputs.iter_mut().for_each(|input| run(&mut input.rel)),
         Rel::Window { input, window } => {
             push(input, sink(&mut predicates, |p| on_groups(p, &window.partition)));
             if let Some(top) =

@@ -8,11 +8,12 @@ mod form;
 mod formula;
 mod names;
 mod rows;
+mod word_table;
 mod words;
 
 use std::sync::Arc;
 
-use tidewell_data::{BATCH_ROWS, Batch, Column, Env};
+use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, Env};
 use tidewell_lattice::fixpoint::{
     Change, Components, Deletes, Key, Progress, Shape, Solver, Unfit, Worklist,
 };
@@ -29,6 +30,9 @@ use crate::errors::Errors;
 use crate::recursion::limit_error;
 
 const SEEDS: usize = 0;
+
+/// For how many edges the kernel fetches its state together.
+const AHEAD: usize = 64;
 
 /// How many edges are followed in one call.
 const BUDGET: usize = 8192;
@@ -150,27 +154,38 @@ impl<F: Form, S: Solver<F::Value, F::Weight> + 'static> Driver<F, S> {
                 let nulls = (0..batch.len()).filter(|&row| part.is_null(row));
                 nulls.for_each(|row| self.solver.dead_end(nodes[row]));
             }
-            if plan.ends_are_seeds {
-                self.seed_ends(&end[0], &nodes, batch)?;
-            }
             numbers.push(nodes);
         }
-        for (row, ((&from, &to), &diff)) in
-            numbers[0].iter().zip(&numbers[1]).zip(&batch.diffs).enumerate()
-        {
-            self.solver.edge(from, to, self.form.weight(weights, row)?, diff);
+        let counts = self.method == Method::Repair;
+        self.seeded
+            .resize(if plan.ends_are_seeds && !counts { self.nodes.len() } else { 0 }, false);
+        for start in (0..batch.len()).step_by(AHEAD) {
+            let rows = start..batch.len().min(start + AHEAD);
+            numbers.iter().for_each(|nodes| self.solver.expect(&nodes[rows.clone()]));
+            for row in rows {
+                let ([from, to], diff) = ([0, 1].map(|end| numbers[end][row]), batch.diffs[row]);
+                self.solver.edge(from, to, self.form.weight(weights, row)?, diff);
+                if plan.ends_are_seeds {
+                    self.seed_end(from, &ends[0], row, diff)?;
+                    self.seed_end(to, &ends[plan.node.len()], row, diff)?;
+                }
+            }
         }
         Ok(())
     }
 
-    fn seed_ends(&mut self, labels: &Column, nodes: &[u32], batch: &Batch) -> Result<(), Unfit> {
-        let (counts, has_value) = (self.method == Method::Repair, self.plan.value.is_some());
-        self.seeded.resize(if counts { 0 } else { self.nodes.len() }, false);
-        for (row, (&node, &diff)) in nodes.iter().zip(&batch.diffs).enumerate() {
-            if counts || !std::mem::replace(&mut self.seeded[node as usize], true) {
-                let label = self.form.value(has_value.then(|| labels.get(row)))?;
-                self.solver.seed(node.into(), label, diff);
-            }
+    #[inline]
+    fn seed_end(
+        &mut self,
+        node: u32,
+        labels: &Column,
+        row: usize,
+        diff: Diff,
+    ) -> Result<(), Unfit> {
+        if !self.seeded.get_mut(node as usize).is_some_and(|seeded| std::mem::replace(seeded, true))
+        {
+            let label = self.form.value(self.plan.value.as_ref().map(|_| labels.get(row)))?;
+            self.solver.seed(node.into(), label, diff);
         }
         Ok(())
     }

@@ -9,10 +9,12 @@ use hashbrown::hash_table::Entry;
 use tidewell_data::{Column, Datum, Type, key};
 use tidewell_lattice::fixpoint::Unfit;
 
+use super::word_table::WordTable;
+
 /// The plain plan shows a key's least live spelling, which a kernel does not follow.
 const TWO_SPELLINGS: Unfit = Unfit("a key has two spellings, such as 2.5 and 2.50");
-const TOO_MANY: Unfit = Unfit("the loop has more than 4,000,000,000 nodes");
-const MOST_NAMES: usize = 4_000_000_000;
+const TOO_MANY: Unfit = Unfit("the loop has more than 2,000,000,000 nodes");
+const MOST_NAMES: usize = 2_000_000_000;
 
 pub(super) struct Names {
     types: Vec<Type>,
@@ -21,16 +23,9 @@ pub(super) struct Names {
     /// The canonical keys of those columns that have them.
     keys: Vec<Option<Column>>,
     hasher: RandomState,
-    /// The keys that are one word. The table has the word itself, which saves a cache miss.
-    words: HashTable<WordEntry>,
+    /// The keys that are one word.
+    words: WordTable,
     others: HashTable<u32>,
-}
-
-#[derive(Clone, Copy)]
-#[repr(C, packed(4))]
-struct WordEntry {
-    word: i64,
-    number: u32,
 }
 
 impl Names {
@@ -40,13 +35,13 @@ impl Names {
             columns: vec![Column::default(); types.len()],
             keys: types.iter().map(|ty| (!ty.is_own_key()).then(Column::default)).collect(),
             hasher: RandomState::default(),
-            words: HashTable::new(),
+            words: WordTable::default(),
             others: HashTable::new(),
         }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.words.len() + self.others.len()
+        self.columns.first().map_or(0, Column::len)
     }
 
     pub(super) fn columns(&self) -> &[Column] {
@@ -67,19 +62,23 @@ impl Names {
             ([only], [None]) => Some(only),
             _ => None,
         };
+        let mut numbers = Vec::with_capacity(rows);
         if let Some(words) = single.and_then(|only| only.dense_words()) {
-            return Ok(words.iter().map(|&word| self.number_word(word)).collect());
+            self.number_words(words, &mut numbers);
+            return Ok(numbers);
         }
         let canonical = |(column, ty): (&Arc<Column>, &Type)| match ty.is_own_key() {
             true => Arc::clone(column),
             false => Arc::new(key::canonical(column, ty)),
         };
         let keys: Vec<_> = columns.iter().zip(&self.types).map(canonical).collect();
-        let number = |row| match single.map(|only| only.get(row)) {
-            Some(Datum::Word(word)) => Ok(self.number_word(word)),
-            _ => self.number_row(columns, &keys, row),
-        };
-        (0..rows).map(number).collect()
+        for row in 0..rows {
+            match single.map(|only| only.get(row)) {
+                Some(Datum::Word(word)) => self.number_words(&[word], &mut numbers),
+                _ => numbers.push(self.number_row(columns, &keys, row)?),
+            }
+        }
+        Ok(numbers)
     }
 
     /// Keeps these numbers, each under its position in the list.
@@ -93,21 +92,16 @@ impl Names {
         let columns = self.columns.iter().chain(self.keys.iter().flatten());
         let values =
             columns.flat_map(Column::iter).map(|datum| size_of::<i64>() + datum.bytes().len());
-        values.sum::<usize>() + self.words.allocation_size() + self.others.allocation_size()
+        values.sum::<usize>() + self.words.bytes() + self.others.allocation_size()
     }
 
-    #[inline]
-    fn number_word(&mut self, word: i64) -> u32 {
-        let (hasher, number) = (&self.hasher, self.len() as u32);
-        let rehash = |&WordEntry { word, .. }: &WordEntry| hasher.hash_one(word);
-        match self.words.entry(hasher.hash_one(word), |entry| { entry.word } == word, rehash) {
-            Entry::Occupied(entry) => entry.get().number,
-            Entry::Vacant(entry) => {
-                entry.insert(WordEntry { word, number });
-                self.columns[0].push_word(word);
-                number
-            }
-        }
+    fn number_words(&mut self, words: &[i64], numbers: &mut Vec<u32>) {
+        let column = &mut self.columns[0];
+        let new = |word| {
+            column.push_word(word);
+            column.len() as u32 - 1
+        };
+        self.words.number(words, new, numbers);
     }
 
     fn number_row(

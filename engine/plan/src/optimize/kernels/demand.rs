@@ -78,7 +78,7 @@ impl Demand {
             Rel::Filter { predicates, .. } | Rel::Join { predicates, .. } => {
                 unless(&|value| !predicates.iter().all(|it| value.always_stays_true(it)))
             }
-            Rel::Map { .. } | Rel::FlatMap { .. } => {
+            Rel::Map { .. } | Rel::FlatMap { .. } | Rel::OuterJoin { .. } => {
                 unless(&|value| rel.exprs().into_iter().any(|expr| value.is_read_by(expr)))
             }
             Rel::Union { inputs, columns } => {

@@ -4,11 +4,15 @@
 //! `min` or `max` like the merge's own, if all that is done with its result is monotone.
 
 use foldhash::HashMap;
+use tidewell_data::Type;
 
 use super::demand::Extreme;
 use crate::optimize::improving::Improving;
 use crate::physical::Miss;
-use crate::{AggregateKind, Binding, ColumnId, Columns, Expr, LocalId, Output, Rel, Source};
+use crate::{
+    AggregateKind, Binding, ColumnId, Columns, Comparison, Expr, LocalId, Op, OuterKind, Output,
+    Rel, Source,
+};
 
 pub(super) const NO_MERGE: Miss = Miss {
     cause: "it does not keep one min or max, or one distinct row, for each key",
@@ -61,6 +65,8 @@ pub(super) struct Leg {
     /// One for each position of the binding.
     pub(super) output: Vec<Expr>,
     computed: HashMap<ColumnId, Expr>,
+    /// It has the rows of an outer join that are padded with NULL.
+    is_padded: bool,
 }
 
 impl Merge {
@@ -69,12 +75,14 @@ impl Merge {
         Self { keys: positions.iter().copied().filter(is_key).collect(), value }
     }
 
-    /// The merge that a binding ends in.
+    /// The merge that a binding ends in, perhaps under row-by-row work on its value.
     pub(super) fn of(value: &Output) -> Option<Self> {
         let mut rel = &value.rel;
         loop {
             rel = match rel {
-                Rel::Let { body, .. } => body,
+                Rel::Map { input, .. }
+                | Rel::Filter { input, .. }
+                | Rel::Let { body: input, .. } => input,
                 Rel::TopK { input, top } if top.keeps_all() => input,
                 _ => break,
             };
@@ -205,6 +213,38 @@ impl Walk<'_> {
                 legs.iter_mut().for_each(|leg| leg.inputs.extend(others.iter().copied().cloned()));
                 self.filter(legs, predicates)
             }
+            // A padded row is no better than a matched one, so it may as well always be there.
+            Rel::OuterJoin { left, right, kind: OuterKind::Left, on } if !self.recurses(left) => {
+                let mut legs = self.legs(right)?;
+                legs.iter_mut().for_each(|leg| leg.inputs.push((**left).clone()));
+                let mut legs = self.filter(legs, on)?;
+                let null = |id| (id, Expr::null(self.pool.ty(id).clone()));
+                let (inputs, computed) =
+                    (vec![(**left).clone()], right.columns().into_iter().map(null).collect());
+                legs.push(Leg { inputs, computed, is_padded: true, ..Leg::default() });
+                self.merged.extend(right.columns());
+                Ok(legs)
+            }
+            // It cannot fail, so it may as well run for the edges that are not reached.
+            Rel::FlatMap { input, function, args, columns, ordinal }
+                if function.name == "unnest" =>
+            {
+                let mut legs = self.legs(input)?;
+                for leg in &mut legs {
+                    let args: Vec<_> =
+                        args.iter().map(|arg| leg.resolve(arg)).collect::<Result<_, _>>()?;
+                    let has_args = |it: &&mut Rel| {
+                        let own = it.columns();
+                        args.iter()
+                            .all(|arg| !arg.is_fallible() && arg.reads_only(|id| own.contains(&id)))
+                    };
+                    let edges = leg.inputs.iter_mut().find(has_args).ok_or(NOT_A_JOIN)?;
+                    let (input, columns) = (Box::new(edges.take()), columns.clone());
+                    *edges = Rel::FlatMap { input, function, args, columns, ordinal: *ordinal };
+                }
+                args.iter().try_for_each(|arg| self.check_use(&legs, arg, false))?;
+                Ok(legs)
+            }
             Rel::Union { inputs, columns } => {
                 let mut all = Vec::new();
                 for input in inputs {
@@ -253,7 +293,8 @@ impl Walk<'_> {
 
     /// A seed that would have lost must not raise an error.
     fn check_use(&self, legs: &[Leg], expr: &Expr, is_monotone: bool) -> Result<(), Miss> {
-        let can_fail = expr.is_fallible() && legs.iter().any(|leg| !leg.recursive);
+        let can_fail =
+            expr.is_fallible() && legs.iter().any(|leg| !leg.recursive && !leg.is_padded);
         if self.improving().is_read_by(expr) && (!is_monotone || can_fail) {
             return Err(NOT_MONOTONE);
         }
@@ -271,10 +312,38 @@ impl Walk<'_> {
     fn filter(&self, mut legs: Vec<Leg>, predicates: &[Expr]) -> Result<Vec<Leg>, Miss> {
         for predicate in predicates {
             self.check_use(&legs, predicate, self.improving().always_stays_true(predicate))?;
-            for leg in &mut legs {
-                leg.predicates.push(leg.resolve(predicate)?);
+            for leg in std::mem::take(&mut legs) {
+                for arm in self.arms(leg.resolve(predicate)?) {
+                    let predicates = [leg.predicates.clone(), arm.conjuncts()].concat();
+                    legs.push(Leg { predicates, ..leg.clone() });
+                }
+            }
+            if legs.len() > MOST_LEGS {
+                return Err(TOO_LARGE);
             }
         }
         Ok(legs)
+    }
+
+    /// The alternatives of a predicate such as `node IN (src, dst)`, if each is a way to join.
+    fn arms(&self, predicate: Expr) -> Vec<Expr> {
+        let equal = |list: &[Expr], item: &Expr| {
+            Expr::new(Op::Compare(Comparison::Eq), vec![list[0].clone(), item.clone()], Type::Bool)
+        };
+        let arms = match &predicate.op {
+            Op::Or => predicate.args.clone(),
+            Op::In => predicate.args[1..].iter().map(|item| equal(&predicate.args, item)).collect(),
+            _ => Vec::new(),
+        };
+        let of_edge = |expr: &Expr| expr.reads_only(|id| !self.variable.contains(&id));
+        let joins = |term: &Expr| {
+            term.op == Op::Compare(Comparison::Eq)
+                && !of_edge(term)
+                && term.args.iter().any(|side| of_edge(side) && !side.is_constant())
+        };
+        let can_split = !arms.is_empty()
+            && !predicate.is_fallible()
+            && arms.iter().all(|arm| arm.clone().conjuncts().iter().any(joins));
+        if can_split { arms } else { vec![predicate] }
     }
 }

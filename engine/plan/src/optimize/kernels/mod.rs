@@ -212,11 +212,21 @@ impl Finder<'_> {
         body: &mut Rel,
         guard: u32,
     ) -> Result<(Binding, Merge), Miss> {
-        if let Some((inner, outer)) = rotate::rotate(binding, self.pool) {
-            let (inner, merge) = self.kernel(&inner, Demand::Bag, body, guard)?;
+        self.kernel_as_written(binding, demand, body, guard).or_else(|miss| {
+            let (inner, outer) = rotate::rotate(binding, self.pool).ok_or(miss)?;
+            let (inner, merge) = self.kernel_as_written(&inner, Demand::Bag, body, guard)?;
             let value = Output { rel: outer.rel.under(vec![inner]), columns: outer.columns };
-            return Ok((Binding { id: binding.id, value }, merge));
-        }
+            Ok((Binding { id: binding.id, value }, merge))
+        })
+    }
+
+    fn kernel_as_written(
+        &mut self,
+        binding: &Binding,
+        demand: Demand,
+        body: &mut Rel,
+        guard: u32,
+    ) -> Result<(Binding, Merge), Miss> {
         let own = Merge::of(&binding.value);
         let mut legs = Legs::of(binding, own.as_ref().and_then(|merge| merge.value), self.pool)?;
         let mut plain_body = body.clone();
