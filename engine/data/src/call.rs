@@ -11,7 +11,7 @@ use crate::{Column, Datum, Error, Result, Type, Value};
 /// What an expression may read besides its row. A view keeps its creator's.
 #[derive(Clone, Debug, Default)]
 pub struct Env {
-    pub parameters: Vec<Value>,
+    pub parameters: Arc<[Value]>,
     pub calendar: Calendar,
     /// Set if `extra_float_digits` is not positive, to its negation. Floats then print rounded.
     pub dropped_float_digits: Option<u8>,
@@ -50,6 +50,9 @@ pub trait Session: fmt::Debug + Send + Sync {
 
     /// The name of the sequence that belongs to a column.
     fn serial_sequence(&self, table: &str, column: &str) -> Result<Option<String>>;
+
+    /// The columns of a relation in the schema `tidewell`.
+    fn introspect(&self, relation: &str) -> Result<Vec<Column>>;
 }
 
 #[derive(Clone, Copy, Debug)]

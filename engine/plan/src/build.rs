@@ -6,7 +6,7 @@ use crate::{Aggregate, AggregateKind, Binding, ColumnId, Columns, Comparison, Ex
 
 /// The names of the aggregates by which set operations count rows.
 pub(crate) const RIGHT_TALLY: &str = "in_right";
-pub(crate) const NET_COPIES: &str = "copies";
+pub(crate) const NET_COPIES: &str = "net_copies";
 
 impl Rel {
     /// One row with no columns.
@@ -80,12 +80,22 @@ impl Rel {
             aggregates.iter_mut().flat_map(|(_, a)| a.exprs_mut()).collect();
         let [mut values, mut nulls] =
             keys.map(|ids| ids.iter().map(|&id| pool.expr(id)).collect::<Vec<_>>());
-        values.extend(arguments.iter().map(|argument| (**argument).clone()));
-        nulls.extend(arguments.iter().map(|argument| Expr::null(argument.ty.clone())));
+        // Equal arguments share a column, so that they are still seen to be equal.
+        let own = values.len();
+        let mut position = |argument: &&mut Expr| {
+            let is_same = |other: &Expr| other == &**argument && !other.is_volatile();
+            values[own..].iter().position(is_same).unwrap_or_else(|| {
+                values.push((**argument).clone());
+                nulls.push(Expr::null(argument.ty.clone()));
+                values.len() - own - 1
+            })
+        };
+        let positions: Vec<usize> = arguments.iter().map(&mut position).collect();
         let branches = vec![self.select(values, pool), groups.select(nulls, pool)];
         let mut all = Output::union_all(branches, pool);
-        for (argument, id) in arguments.iter_mut().zip(all.columns.split_off(keys[0].len())) {
-            **argument = Expr::column(id, argument.ty.clone());
+        let ids = all.columns.split_off(own);
+        for (argument, at) in arguments.iter_mut().zip(positions) {
+            **argument = Expr::column(ids[at], argument.ty.clone());
         }
         all
     }
@@ -197,9 +207,6 @@ impl Output {
         pool: &mut Columns,
     ) -> (ColumnId, Aggregate) {
         let argument = self.columns.pop().map_or(Expr::null(Type::Int8), |id| pool.expr(id));
-        (
-            pool.add(name, Type::Int8),
-            Aggregate::new(kind, argument),
-        )
+        (pool.add(name, Type::Int8), Aggregate::new(kind, argument))
     }
 }

@@ -5,7 +5,7 @@
 
 mod build;
 mod eval;
-mod explain;
+pub mod explain;
 mod expr;
 pub mod fixpoint;
 mod growth;

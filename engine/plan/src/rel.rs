@@ -301,6 +301,10 @@ impl Columns {
         &self.columns[id.0].0
     }
 
+    pub fn set_name(&mut self, id: ColumnId, name: &str) {
+        self.columns[id.0].0 = name.into();
+    }
+
     pub fn ty(&self, id: ColumnId) -> &Type {
         &self.columns[id.0].1
     }

@@ -2,16 +2,13 @@
 
 use std::rc::Rc;
 
-use tidewell_data::{Datum, Env, Error, Result, SqlState, Value};
-use tidewell_plan::Mode;
-use tidewell_plan::physical::Plan;
-use tidewell_planner::{CopyOut, Explain, Field, RowSource, Work};
+use tidewell_data::{Env, Error, Result, SqlState, Value};
+use tidewell_planner::{CopyOut, Field, RowSource, Work};
 use tidewell_syntax::ast::{self, CopyDirection, Discard, Ident, SetValue, StatementKind};
 
 use super::feed::Source;
-use super::prepared::{Compiled, explain_fields};
+use super::prepared::Compiled;
 use super::settings::Scope;
-use super::violation::render;
 use super::{Prepared, Reply, Results, Session, Tag};
 use crate::copy::CopyFormat;
 
@@ -98,7 +95,7 @@ impl Session {
             }
             // The plan may draw on a sequence that is newer than the statement.
             let is_newer = compiled.catalog_version != self.statement_catalog;
-            let renewed = is_newer.then(|| self.env(env.parameters.clone()));
+            let renewed = is_newer.then(|| self.env(env.parameters.to_vec()));
             match self.start(&compiled, renewed.as_ref().unwrap_or(env)) {
                 // Perhaps only an index has been dropped, and another plan needs none.
                 Err(error)
@@ -152,19 +149,6 @@ impl Session {
         let rows = self.query(compiled.plan()?, env.clone())?;
         let fields = compiled.fields.clone().unwrap_or_else(|| fields.into());
         Ok(Results::new(fields, Source::Query(rows)))
-    }
-
-    fn explain(&self, subject: &Explain, env: &Env) -> Results {
-        let show = |plan: &Plan| plan.explain(&|datum, ty| render(datum, ty, env));
-        let lines = match subject {
-            Explain::Once(query) => show(&self.optimize(query.clone(), Mode::Once)),
-            Explain::Write(write) => self.explain_write(write, &show),
-            Explain::Maintained(query) | Explain::Existing { query, .. } => {
-                show(&self.optimize(query.clone(), Mode::Maintained))
-            }
-        };
-        let column = lines.iter().map(|line| Datum::from(line.as_str())).collect();
-        Results::listing("EXPLAIN", explain_fields(), vec![column])
     }
 
     /// `EXECUTE`.

@@ -1,17 +1,19 @@
 //! What a statement's functions may ask of the connection.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use tidewell_data::{Error, Result, SequenceName, SqlState};
+use tidewell_data::{Column, Error, Result, SequenceName, SqlState};
 use tidewell_plan::ArrangementId;
 use tidewell_planner::{Catalog, Counter, Object, SearchPath};
 
 use super::Session;
 use super::settings::Snapshot;
 use super::transaction::read_only;
+use crate::database::Database;
 
 /// From 1970 to 2000, where timestamps count from.
 const EPOCH_MICROSECONDS: i64 = 946_684_800_000_000;
@@ -23,12 +25,11 @@ pub(super) struct Drawn {
     last: Option<ArrangementId>,
 }
 
-#[derive(Debug)]
 struct Facts {
     transaction_start: i64,
     statement_start: i64,
     read_only: bool,
-    database: &'static str,
+    database: Arc<Database>,
     catalog: Arc<Catalog>,
     settings: Arc<Snapshot>,
     temporary_schema: Arc<str>,
@@ -42,7 +43,7 @@ impl Session {
             transaction_start,
             statement_start: self.statement_start.max(transaction_start),
             read_only: self.settings.is_read_only(),
-            database: self.database.name,
+            database: Arc::clone(&self.database),
             catalog,
             settings: self.snapshots.of(&self.settings),
             temporary_schema: Arc::clone(&self.temporary_schema),
@@ -71,6 +72,12 @@ impl Facts {
     }
 }
 
+impl fmt::Debug for Facts {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Facts").field("database", &self.database.name).finish_non_exhaustive()
+    }
+}
+
 impl tidewell_data::Session for Facts {
     fn transaction_start(&self) -> i64 {
         self.transaction_start
@@ -81,7 +88,7 @@ impl tidewell_data::Session for Facts {
     }
 
     fn database(&self) -> &str {
-        self.database
+        self.database.name
     }
 
     fn setting(&self, name: &str) -> Result<String> {
@@ -136,5 +143,9 @@ impl tidewell_data::Session for Facts {
 
     fn serial_sequence(&self, table: &str, column: &str) -> Result<Option<String>> {
         self.path().serial_sequence(table, column)
+    }
+
+    fn introspect(&self, relation: &str) -> Result<Vec<Column>> {
+        super::introspection::rows(relation, &self.catalog, &self.database.engine)
     }
 }

@@ -6,8 +6,10 @@
 mod cursor;
 mod ddl;
 mod execute;
+mod explain;
 mod facts;
 mod feed;
+mod introspection;
 mod prepared;
 mod reply;
 mod reshape;
@@ -88,7 +90,8 @@ impl Session {
 
     /// What expressions and value formats may read of this connection.
     pub(crate) fn env(&self, parameters: Vec<Value>) -> Env {
-        Env { parameters, session: Some(self.facts(self.catalog())), ..self.settings.env() }
+        let session = Some(self.facts(self.catalog()));
+        Env { parameters: parameters.into(), session, ..self.settings.env() }
     }
 
     fn notify(&mut self, severity: Severity, report: Error) {

@@ -9,13 +9,11 @@ use tidewell_functions::types;
 use tidewell_plan::physical::Plan;
 use tidewell_plan::{Arrangement, ArrangementId, Mode, Query, Storage, StoredRelation};
 use tidewell_planner::{
-    CatalogStorage, Context, CopyOut, Field, Parameters, Planned, RowSource, Select, Step, Work,
-    Write,
+    CatalogStorage, Context, CopyOut, Field, Parameters, Planned, RowSource, Select, Work,
 };
 use tidewell_syntax::ast::{CopySubject, Dml, Statement, StatementKind};
 
 use super::Session;
-use super::reply::text_fields;
 use super::settings::{self, Planning};
 
 /// A plan is made again when a relation has grown or shrunk by this factor.
@@ -247,45 +245,6 @@ impl Session {
         plan
     }
 
-    /// The lines of `EXPLAIN`: each step's plans, in the order in which they run.
-    pub(super) fn explain_write(
-        &self,
-        write: &Write,
-        show: &dyn Fn(&Plan) -> Vec<String>,
-    ) -> Vec<String> {
-        let (catalog, row_count) = (self.catalog(), |id| self.database.engine.row_count(id));
-        let catalog = CatalogStorage { catalog: &catalog, row_count: &row_count };
-        let storage = WithPassed { catalog, passed: &write.passed };
-        let mut parts = Vec::new();
-        for step in &write.steps {
-            match step {
-                Step::Compute { query, passed } => {
-                    parts.push((format!("With {}", write.passed[*passed].name), *query))
-                }
-                Step::Change(change) => {
-                    parts.push((
-                        format!("{} on {}", change.kind.command(), change.table.name),
-                        change.query,
-                    ));
-                    parts.extend(
-                        change.conflict_update().map(|it| ("On conflict".to_owned(), it.query)),
-                    );
-                }
-            }
-        }
-        parts.extend(write.answer.iter().map(|answer| ("Result".to_owned(), answer.query)));
-        let plan = |query: usize| {
-            show(&tidewell_plan::optimize(write.queries[query].clone(), Mode::Once, &storage))
-        };
-        if let [(_, only)] = parts[..] {
-            return plan(only);
-        }
-        let lines = parts.into_iter().flat_map(|(title, query)| {
-            [title].into_iter().chain(plan(query).into_iter().map(|line| format!("  {line}")))
-        });
-        lines.collect()
-    }
-
     fn is_current(&self, compiled: &Compiled) -> bool {
         let is_near = |&(id, then): &(ArrangementId, usize)| {
             let now = self.database.engine.row_count(id);
@@ -297,14 +256,10 @@ impl Session {
     }
 }
 
-pub(super) fn explain_fields() -> Rc<[Field]> {
-    text_fields(&["QUERY PLAN"])
-}
-
 /// The catalog, and the relations that the steps of a write pass on.
-struct WithPassed<'a> {
-    catalog: CatalogStorage<'a>,
-    passed: &'a [Arrangement],
+pub(super) struct WithPassed<'a> {
+    pub(super) catalog: CatalogStorage<'a>,
+    pub(super) passed: &'a [Arrangement],
 }
 
 impl Storage for WithPassed<'_> {
@@ -345,7 +300,7 @@ fn fields_of(work: &Work) -> Option<Rc<[Field]>> {
             Some(request.fields.as_slice().into())
         }
         Work::Write(write) => write.answer.as_ref().map(|answer| answer.fields.as_slice().into()),
-        Work::Explain(_) => Some(explain_fields()),
+        Work::Explain(explain) => Some(super::explain::fields(explain.format)),
         _ => None,
     }
 }

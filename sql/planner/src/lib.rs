@@ -32,13 +32,13 @@ mod suggest;
 mod write;
 
 pub use catalog::{
-    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, Identity, Index, KeyPart,
+    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, INTROSPECTION_SCHEMA, Identity, Index, KeyPart,
     KeyRole, NO_TYPMOD, Object, ObjectKind, Sequence, Table, TableColumn, UniqueKey, View,
 };
 pub use context::{Context, Parameters};
 pub use path::{SearchPath, TEMPORARY_PREFIX};
 pub use planned::{
-    Action, Command, CopyIn, CopyOut, Ddl, Explain, Filling, Planned, RowSource, Select, Subscribe,
+    Action, Command, CopyIn, CopyOut, Ddl, Explain, Explained, Filling, Planned, RowSource, Select, Subscribe,
     SubscribeSource, TailFormat, Work,
 };
 pub use statement::plan_removal;

@@ -7,13 +7,16 @@ use tidewell_data::{Error, Result, Type};
 use tidewell_syntax::ast::{Ident, Name};
 
 use crate::suggest::closest;
-use crate::{Context, Object, ObjectKind};
+use crate::{Context, INTROSPECTION_SCHEMA, Object, ObjectKind};
 
 impl<'a> Context<'a> {
     pub fn relation(&self, name: &Name) -> Result<&'a Arc<Object>> {
         self.find(name)?.filter(|it| !matches!(it.kind, ObjectKind::Enum(_))).ok_or_else(|| {
             let error = error!(UNDEFINED_TABLE, "relation \"{name}\" does not exist");
-            let is_visible = |object: &&Arc<Object>| self.path().visible(&object.schema).is_some();
+            let is_visible = |object: &&Arc<Object>| match object.schema.as_str() {
+                INTROSPECTION_SCHEMA => name.schema.as_deref() == Some(INTROSPECTION_SCHEMA),
+                schema => self.path().visible(schema).is_some(),
+            };
             let relations =
                 self.catalog.objects().filter(|it| it.owner().is_none()).filter(is_visible);
             match closest(&name.name, relations, |object| &object.name) {

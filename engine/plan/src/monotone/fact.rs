@@ -51,6 +51,11 @@ impl Fact {
         matches!(self.growth, Growth::Grows(_))
     }
 
+    /// Whether no two rows are equal.
+    pub(crate) fn is_set(&self) -> bool {
+        self.key.is_some()
+    }
+
     pub(super) fn role(&self, column: usize) -> Role {
         self.growth.role(column)
     }
@@ -119,6 +124,15 @@ impl Node {
         let step = stage.output[key].checked_sub(input.width()).and_then(|at| computed.nth(at));
         matches!(step, Some(Step::Compute(expr)) if expr.op == Op::Key
             && expr.args[0].as_column().is_some_and(|id| id.0 == stage.output[value]))
+    }
+
+    /// Whether it is a merge, or some columns of one.
+    pub(super) fn ends_in_merge(&self) -> bool {
+        match &self.operator {
+            Operator::Stage(input, stage) => stage.steps.is_empty() && input.ends_in_merge(),
+            Operator::Let { body, .. } => body.ends_in_merge(),
+            _ => self.is_merge(),
+        }
     }
 
     /// Whether it keeps the cumulative value of each group.

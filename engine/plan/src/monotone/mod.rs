@@ -1,7 +1,8 @@
 //! Finds the parts of a physical plan that are monotone, and puts them on the lattice path.
 //!
 //! `prove` works upward, and gives each node a [`Fact`] or a [`Point`] of order. `place` then works
-//! downward, and marks the nodes that can use their facts and gain by it.
+//! downward, and marks the nodes that can use their facts and gain by it. Between them, `settle` and
+//! `merge` may add a reduction that changes no row, if that makes the plan coordination-free.
 //!
 //! # What the marks mean
 //!
@@ -10,6 +11,8 @@
 //!   row that it has replaced, any number of times. Its `Fixed` columns need not be a key.
 //! - A `Let` or `Loop` has the marks of its body. A loop itself runs on lattices just if its bindings
 //!   are on the path, and then so is every node in them. No node in any other loop is marked.
+//! - A loop's binding may grow without ending in a merge, if every cycle through it has one and nothing
+//!   reads it sealed.
 //! - A `Get` that is off the path reads its binding sealed.
 //! - Off the path, `growth` is `Changes`, except in the root's tail.
 //!
@@ -33,6 +36,7 @@ mod place;
 mod point;
 mod prove;
 mod reduce;
+mod settle;
 mod stage;
 mod trend;
 
@@ -51,6 +55,15 @@ impl Plan {
         let mut unsealable = HashSet::new();
         loop {
             prove::run(self, &stored, &unsealable);
+            if let Some(settled) = settle::run(&self.root, &stored, &mut self.names) {
+                let before = std::mem::replace(&mut self.root, settled);
+                prove::run(self, &stored, &unsealable);
+                if self.root.fact.tainted {
+                    self.root = before;
+                } else {
+                    self.unmerged.get_or_insert(before);
+                }
+            }
             if let Some(before) = merge::run(&mut self.root, &mut self.names) {
                 self.unmerged.get_or_insert(before);
                 prove::run(self, &stored, &unsealable);
@@ -59,6 +72,10 @@ impl Plan {
             unsealable.extend(place::run(&mut self.root));
             if unsealable.len() == known {
                 return;
+            }
+            // What was added may no longer be on the path, where the keys that it needs are assumed.
+            if let Some(before) = self.unmerged.take() {
+                self.root = before;
             }
         }
     }

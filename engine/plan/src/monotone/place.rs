@@ -45,8 +45,10 @@ impl Bindings {
                 return self.collect(body);
             }
             Operator::Loop(of) => {
-                let summary = Summary { sealable: true, has_state: true };
-                self.0.extend(of.bindings.iter().map(|(id, _)| (*id, summary)));
+                for (id, value) in &of.bindings {
+                    let sealable = !value.fact.is_growing() || value.ends_in_merge();
+                    self.0.insert(*id, Summary { sealable, has_state: true });
+                }
             }
             _ => {}
         }
@@ -118,7 +120,11 @@ impl Placer {
                 self.place(&mut of.body, demand);
                 let is_monotone = of.bindings.iter().all(|(_, value)| value.fact.allows_path());
                 let on_path = is_monotone && demand != Demand::Rounds;
-                for (_, value) in &mut of.bindings {
+                for (id, value) in &mut of.bindings {
+                    let is_sealed = self.readers.contains(&(*id, Path::Differential));
+                    if on_path && is_sealed && !self.bindings.0[id].sealable {
+                        self.unsealable.push(*id);
+                    }
                     self.place(value, if on_path { Demand::Deltas } else { Demand::Rounds });
                 }
                 &of.body

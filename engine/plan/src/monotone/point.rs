@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// A point of order.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Point {
     pub(crate) cause: String,
     pub(crate) remedy: String,
@@ -20,10 +20,17 @@ impl Point {
         Self { cause: cause.into(), remedy: remedy.into() }
     }
 
-    pub(crate) fn switched_off() -> Self {
+    pub(super) fn switched_off() -> Self {
         Self::new(
             "it was planned with lattice_paths off, so every operator waits",
             "SET lattice_paths = on before it is planned",
+        )
+    }
+
+    pub(crate) fn fallen_back(cause: &str) -> Self {
+        Self::new(
+            format!("the view has left its first plan: {cause}"),
+            "create the view again, once the cause is gone",
         )
     }
 
@@ -91,6 +98,13 @@ impl Point {
         Self::new(
             format!("the rows of {name} grow, but its last step does not merge them"),
             format!("end {name} in GROUP BY with lattice aggregates"),
+        )
+    }
+
+    pub(super) fn read_both_ways(name: &str) -> Self {
+        Self::new(
+            format!("{name} is also read by an operator that waits"),
+            "give that reader a copy of its query",
         )
     }
 

@@ -48,7 +48,7 @@ impl Prover<'_> {
             Operator::Let { id, value, body } => {
                 self.visit(value, Position::Inner);
                 if self.unsealable.contains(id) && value.fact.is_growing() {
-                    wait(value, Point::unmerged_binding(self.names.local_name(*id)));
+                    hold_back(value, Point::read_both_ways(self.names.local_name(*id)));
                 }
                 self.locals.insert(*id, value.fact.clone());
                 self.visit(body, position);
@@ -94,15 +94,23 @@ impl Prover<'_> {
             for ((id, _), growth) in bindings.iter().zip(&assumed) {
                 self.locals.insert(*id, Fact { tainted, ..Fact::new(growth.clone()) });
             }
-            for ((id, value), assumed) in bindings.iter_mut().zip(&mut assumed) {
+            let is_relay = |((id, value), growth): (&(LocalId, Node), &Growth)| {
+                (*growth != Growth::Appends && !value.ends_in_merge()).then_some(*id)
+            };
+            let relays: Vec<_> = bindings.iter().zip(&assumed).map(is_relay).collect();
+            for (at, ((id, value), assumed)) in bindings.iter_mut().zip(&mut assumed).enumerate() {
                 self.visit(value, Position::Inner);
-                if value.fact.is_growing() && *assumed == Growth::Appends && ends_in_merge(value) {
+                if is_below(assumed, &value.fact.growth) {
                     (*assumed, settled) = (value.fact.growth.clone(), false);
                     self.locals.insert(*id, Fact { tainted, ..Fact::new(assumed.clone()) });
                 }
-                if value.fact.growth != *assumed && (value.fact.is_growing() || !value.fact.tainted)
-                {
-                    wait(value, Point::unmerged_binding(self.names.local_name(*id)));
+                let is_unproved = value.fact.growth != *assumed && !value.fact.tainted;
+                // Every cycle of growing rows must pass through a merge, or it would not end.
+                let circles = relays[at].is_some()
+                    && (self.unsealable.contains(id)
+                        || relays[at..].iter().flatten().any(|&other| value.reads(other)));
+                if is_unproved || circles {
+                    hold_back(value, Point::unmerged_binding(self.names.local_name(*id)));
                 }
                 if !tainted && !is_clean(value) {
                     (tainted, settled) = (true, false);
@@ -207,6 +215,19 @@ fn wait(node: &mut Node, point: Point) {
     node.point = Some(point);
 }
 
+/// Makes a point of order of a node that would be monotone in another place.
+fn hold_back(node: &mut Node, point: Point) {
+    node.fact.tainted = true;
+    node.point.get_or_insert(point);
+}
+
+/// Whether `later` differs only in letting more grow.
+fn is_below(earlier: &Growth, later: &Growth) -> bool {
+    let Growth::Grows(roles) = later else { return false };
+    let covers = |(at, &role): (usize, &Role)| earlier.role(at).either(role) == Some(role);
+    earlier != later && roles.iter().enumerate().all(covers)
+}
+
 /// Whoever reads a view as it grows must be able to tell which rows replace which.
 fn mergeable(fact: Fact, position: Position) -> Result<Fact, Point> {
     match fact.growth {
@@ -219,15 +240,6 @@ fn mergeable(fact: Fact, position: Position) -> Result<Fact, Point> {
 
 fn is_clean(node: &Node) -> bool {
     !node.fact.tainted && node.children().into_iter().all(is_clean)
-}
-
-/// A loop ends only if what it feeds back is stripped of what is not new.
-fn ends_in_merge(node: &Node) -> bool {
-    match &node.operator {
-        Operator::Stage(input, stage) => stage.steps.is_empty() && ends_in_merge(input),
-        Operator::Let { body, .. } => ends_in_merge(body),
-        _ => node.is_merge(),
-    }
 }
 
 fn fixpoint(plan: &Fixpoint, inputs: &[Node; 2]) -> Result<Fact, Point> {

@@ -5,8 +5,9 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use tidewell_data::{Datum, Numeric, Type};
+use tidewell_data::{Datum, Type};
 
+use crate::fixpoint::sign_if_finite;
 use crate::{Comparison, Expr, Lattice, Op, Role};
 
 const RISES: Role = Role::Grows(Lattice::Max);
@@ -263,7 +264,7 @@ fn call(name: &str, result: &Type, exprs: &[Expr], args: &[Trend]) -> Option<Rol
         ("+" | "-" | "*" | "/", [a, b]) => {
             let at = usize::from(a.is_fixed());
             let (direction, sign) = ([a, b][at].direction(), sign(&exprs[1 - at])?);
-            let on_fractions = matches!(result, Type::Numeric | Type::Float4 | Type::Float8);
+            let on_fractions = is_fraction(result);
             match (name, at, sign) {
                 ("*", _, Greater) | ("/", 0, Greater) if on_whole => moving([direction]),
                 ("*", _, Less) | ("/", 0, Less) if on_whole => moving([reversed(direction)]),
@@ -288,12 +289,11 @@ fn cast_keeps_order(from: &Type, to: &Type) -> bool {
 
 /// The sign of a literal number that is finite and not zero.
 fn sign(expr: &Expr) -> Option<Ordering> {
-    let datum = expr.as_literal().filter(|datum| !datum.is_null())?;
-    let number = match &expr.ty {
-        Type::Float4 | Type::Float8 => datum.float(),
-        Type::Numeric => Numeric::decode(datum.bytes()).to_string().parse().ok()?,
-        ty if ty.is_integer() => datum.word() as f64,
-        _ => return None,
-    };
-    number.partial_cmp(&0.0).filter(|sign| number.is_finite() && sign.is_ne())
+    let is_number = expr.ty.is_integer() || is_fraction(&expr.ty);
+    let sign = sign_if_finite(expr.as_literal().filter(|_| is_number)?, &expr.ty)?;
+    (sign != 0).then(|| sign.cmp(&0))
+}
+
+fn is_fraction(ty: &Type) -> bool {
+    matches!(ty, Type::Numeric | Type::Float4 | Type::Float8)
 }

@@ -187,8 +187,10 @@ impl Values {
         }
         let (path, limit) = const { (known("search_path"), known("recursion_limit")) };
         let mut search_path = table::names(&self.texts[path]).unwrap_or_default();
-        for schema in search_path.iter_mut().filter(|schema| *schema == "$user") {
-            *schema = self.texts[const { known("session_authorization") }].to_string();
+        let user = self.texts[const { known("session_authorization") }].to_string();
+        // The user `tidewell` does not own the schema of that name.
+        if user != tidewell_planner::INTROSPECTION_SCHEMA {
+            search_path.iter_mut().filter(|it| *it == "$user").for_each(|it| it.clone_from(&user));
         }
         let recursion_limit = self.texts[limit].parse().unwrap_or_default();
         let optimizer = self.texts[const { known("optimizer") }] == "on";

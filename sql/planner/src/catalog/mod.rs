@@ -3,6 +3,7 @@
 //! A catalog is a value made of persistent trees: a copy costs nothing and an edit is logarithmic,
 //! so a transaction works on a copy of its own.
 
+mod introspection;
 mod object;
 mod sequence;
 mod storage;
@@ -15,6 +16,8 @@ use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
 
+pub use introspection::INTROSPECTION_SCHEMA;
+pub(crate) use introspection::check_no_introspection;
 pub use object::{Field, Index, NO_TYPMOD, Object, ObjectKind, View};
 pub(crate) use object::{named_type, type_objects};
 pub(crate) use sequence::SequenceRange;
@@ -48,9 +51,11 @@ pub enum Edit {
 
 impl Default for Catalog {
     fn default() -> Self {
+        let names = introspection::objects().map(|it| (it.name.clone(), it.id)).collect();
+        let schemas = [(DEFAULT_SCHEMA, Map::new_sync()), (INTROSPECTION_SCHEMA, names)];
         Self {
-            schemas: Map::new_sync().insert(DEFAULT_SCHEMA.to_owned(), Map::new_sync()),
-            objects: Map::new_sync(),
+            schemas: schemas.into_iter().map(|(name, names)| (name.to_owned(), names)).collect(),
+            objects: introspection::objects().map(|object| (object.id, object)).collect(),
             dependents: Links::default(),
             indexes: Links::default(),
             version: 0,
@@ -111,6 +116,7 @@ impl Catalog {
         static VERSIONS: AtomicU64 = AtomicU64::new(1);
         let mut next = self.clone();
         for edit in edits {
+            next.check_editable(edit)?;
             match edit {
                 Edit::Create(object) => next.insert(object)?,
                 Edit::Replace(object) => {

@@ -1,12 +1,13 @@
 //! `EXPLAIN`: which query to print, and how it would run.
 
 use tidewell_data::{Error, Result};
+use tidewell_plan::explain::Format;
 use tidewell_syntax::ast::{self, ExplainSubject, NamedOption, StatementKind, SubscribeSubject};
 
 use super::define::check_maintainable;
 use super::options;
 use crate::bind::Binder;
-use crate::{Explain, Work, refuse};
+use crate::{Explain, Explained, Work, refuse};
 
 impl<'a> Binder<'a> {
     pub(super) fn explain(
@@ -14,7 +15,17 @@ impl<'a> Binder<'a> {
         list: &[NamedOption],
         subject: &'a ExplainSubject,
     ) -> Result<Explain> {
-        list.iter().try_for_each(check_option)?;
+        let mut format = Format::Text;
+        for option in list {
+            match option.name.name.as_str() {
+                "format" => format = read_format(option)?,
+                _ => check_option(option)?,
+            }
+        }
+        Ok(Explain { format, subject: self.explained(subject)? })
+    }
+
+    fn explained(&mut self, subject: &'a ExplainSubject) -> Result<Explained> {
         let statement = match subject {
             ExplainSubject::MaterializedView(name) => return self.explain_existing(name),
             ExplainSubject::Statement(statement) => statement,
@@ -30,34 +41,51 @@ impl<'a> Binder<'a> {
             },
             StatementKind::CreateTableAs(table) => {
                 let relation = self.query(&table.query)?;
-                return self.finish(relation).map(Explain::Once);
+                return self.finish(relation).map(Explained::Once);
             }
             StatementKind::Declare(_) => return Err(Error::unsupported("EXPLAIN DECLARE")),
             StatementKind::Execute { .. } => return Err(Error::unsupported("EXPLAIN EXECUTE")),
             _ => {
                 return match self.statement(statement)? {
-                    Work::Select(select) => Ok(Explain::Once(select.query)),
-                    Work::Write(write) => Ok(Explain::Write(write)),
+                    Work::Select(select) => {
+                        let view = check_maintainable(select.query.clone(), "a materialized view");
+                        Ok(Explained::Select { query: select.query, obstacle: view.err() })
+                    }
+                    Work::Write(write) => Ok(Explained::Write(write)),
                     _ => Err(Error::unsupported("EXPLAIN of this statement")),
                 };
             }
         };
-        check_maintainable(self.finish(relation)?, "a maintained query").map(Explain::Maintained)
+        check_maintainable(self.finish(relation)?, "a maintained query").map(Explained::Maintained)
     }
 
-    fn explain_existing(&mut self, name: &ast::Name) -> Result<Explain> {
+    fn explain_existing(&mut self, name: &ast::Name) -> Result<Explained> {
         let (view, definition) = self.materialized_view(name)?;
-        Ok(Explain::Existing { view, query: self.expand(definition.query.clone())? })
+        Ok(Explained::Existing { view, query: self.expand(definition.query.clone())? })
+    }
+}
+
+fn read_format(option: &NamedOption) -> Result<Format> {
+    match options::word(option).as_deref() {
+        Some("text") => Ok(Format::Text),
+        Some("json") => Ok(Format::Json),
+        Some("dot") => Ok(Format::Dot),
+        Some(known @ ("xml" | "yaml")) => {
+            Err(Error::unsupported(format!("the EXPLAIN format {known}"))
+                .with_hint("Use TEXT, JSON or DOT."))
+        }
+        other => Err(error!(
+            INVALID_PARAMETER_VALUE,
+            "unrecognized value for EXPLAIN option \"format\": \"{}\"",
+            other.unwrap_or_default()
+        )
+        .at(option.name.position)),
     }
 }
 
 fn check_option(option: &NamedOption) -> Result<()> {
     match option.name.name.as_str() {
         "analyze" => refuse([(options::boolean(option)?, "EXPLAIN ANALYZE")]),
-        "format" => refuse([(
-            options::word(option).as_deref() != Some("text"),
-            "an EXPLAIN format other than text",
-        )]),
         "verbose" | "costs" | "settings" | "buffers" | "wal" | "timing" | "summary" => {
             options::boolean(option).map(drop)
         }

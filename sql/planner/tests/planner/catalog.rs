@@ -17,7 +17,7 @@ fn a_cascade_drops_dependents_first() {
     let removed = |action: &Action| if let Action::Remove(id) = action { Some(*id) } else { None };
     assert_eq!(ddl.actions.iter().filter_map(removed).collect::<Vec<_>>(), expected);
     assert_eq!(ddl.notices[0].message, "drop cascades to 2 other objects");
-    assert_eq!(database.catalog.objects().count(), 1);
+    assert_eq!(database.catalog.contents("public").count(), 1);
 }
 
 #[test]

@@ -60,7 +60,13 @@ impl<'a> Binder<'a> {
                 items.extend(columns);
             } else {
                 let name = alias.as_ref().map_or_else(|| output_name(expr), |alias| &alias.name);
-                items.push(self.item(name, expr)?);
+                let item = self.item(name, expr)?;
+                // So that EXPLAIN calls an aggregate what the query does.
+                let is_aggregate = |id: &_| self.level.aggregates.iter().any(|(own, _)| own == id);
+                if let Some(id) = item.expr.as_column().filter(is_aggregate) {
+                    self.pool.set_name(id, name);
+                }
+                items.push(item);
             }
             check_width(items.len())?;
         }

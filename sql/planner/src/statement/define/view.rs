@@ -151,6 +151,7 @@ impl<'a> Binder<'a> {
 /// A maintained query must depend on the data alone.
 pub(in crate::statement) fn check_maintainable(query: Query, what: &str) -> Result<Query> {
     check_no_parameters(&query, what)?;
+    crate::catalog::check_no_introspection(&query, what)?;
     let varying = find_op(&query, |op| match op {
         Op::Call(function, _) if function.volatility >= Volatility::Statement => Some(*function),
         _ => None,

@@ -1,36 +1,29 @@
-//! Prints a physical plan as a tree, each operator above its inputs.
+//! Puts operators and expressions into words.
 
 use tidewell_data::sort::Direction;
 use tidewell_data::{Datum, Type};
 
+use super::Render;
+use crate::fixpoint::Fixpoint;
 use crate::physical::{
     Accumulate, Aggregation, Join, Node, Operator, Plan, RowRange, Scan, Stage, Step,
 };
 use crate::{ColumnId, Comparison, Expr, LocalId, Op, RecursionLimit};
 
-impl Plan {
-    /// `render` gives the text of a value that is not NULL.
-    pub fn explain(&self, render: &dyn Fn(Datum<'_>, &Type) -> String) -> Vec<String> {
-        let mut printer = Printer { plan: self, render, lines: Vec::new(), unnamed: Vec::new() };
-        printer.node(&self.root, 0);
-        printer.lines
-    }
-}
-
-struct Printer<'a> {
+pub(super) struct Words<'a> {
     plan: &'a Plan,
-    render: &'a dyn Fn(Datum<'_>, &Type) -> String,
-    lines: Vec<String>,
+    render: Render<'a>,
     /// Columns without names are numbered as they are met.
     unnamed: Vec<ColumnId>,
 }
 
-impl Printer<'_> {
-    fn line(&mut self, depth: usize, text: String) {
-        self.lines.push(format!("{}{text}", "  ".repeat(depth)));
+impl<'a> Words<'a> {
+    pub(super) fn new(plan: &'a Plan, render: Render<'a>) -> Self {
+        Self { plan, render, unnamed: Vec::new() }
     }
 
-    fn node(&mut self, node: &Node, depth: usize) {
+    /// A line for each thing that the operator does, the last first. A projection has none.
+    pub(super) fn lines(&mut self, node: &Node) -> Vec<String> {
         let names = self.names(node);
         let inputs: Vec<Vec<String>> =
             node.children().into_iter().map(|child| self.names(child)).collect();
@@ -40,29 +33,13 @@ impl Printer<'_> {
             }
             Operator::Scan(scan) => self.scan(scan, &names),
             Operator::Get(id) => format!("Read {} ({})", self.local(*id), names.join(", ")),
-            Operator::Let { id, value, body } => {
-                self.binding("With", *id, value, depth);
-                return self.node(body, depth);
-            }
-            Operator::Loop(of) => {
-                self.line(
-                    depth,
-                    match of.limit {
-                        RecursionLimit::Guard(_) => "Loop to a fixed point".to_owned(),
-                        RecursionLimit::ErrorAt(rounds) => {
-                            format!("Loop, failing at round {rounds}")
-                        }
-                        RecursionLimit::ReturnAt(rounds) => {
-                            format!("Loop, returning at round {rounds}")
-                        }
-                    },
-                );
-                of.bindings
-                    .iter()
-                    .for_each(|(id, value)| self.binding("Set", *id, value, depth + 1));
-                return self.node(&of.body, depth);
-            }
-            Operator::Stage(input, stage) => return self.stage(stage, input, &names, depth),
+            Operator::Let { id, .. } => format!("With {} =", self.local(*id)),
+            Operator::Loop(of) => match of.limit {
+                RecursionLimit::Guard(_) => "Loop to a fixed point".to_owned(),
+                RecursionLimit::ErrorAt(rounds) => format!("Loop, failing at round {rounds}"),
+                RecursionLimit::ReturnAt(rounds) => format!("Loop, returning at round {rounds}"),
+            },
+            Operator::Stage(_, stage) => return self.stage(stage, inputs.concat(), &names),
             Operator::FlatMap(_, plan) => {
                 format!("Call {}({})", plan.function.name, self.list(&plan.args, &inputs[0]))
             }
@@ -112,48 +89,60 @@ impl Printer<'_> {
                 );
                 format!("Threshold {} {sign}{equal} {}", inputs[0][0], inputs[1][0])
             }
-            Operator::Fixpoint(_, plan) => format!("Fixed point {}", plan.name),
+            Operator::Fixpoint(_, plan) => self.fixpoint(plan, &names, &inputs[1]),
             Operator::Union(_) => "Union all".to_owned(),
             Operator::Stagger(_, plan) => {
                 let best = if plan.best.descending { "greatest" } else { "least" };
                 format!("Stagger seeds, {best} {} first", names[plan.keys])
             }
         };
-        self.line(depth, title);
-        node.children().into_iter().for_each(|child| self.node(child, depth + 1));
+        vec![title]
     }
 
-    fn binding(&mut self, verb: &str, id: LocalId, value: &Node, depth: usize) {
-        self.line(depth, format!("{verb} {} =", self.local(id)));
-        self.node(value, depth + 1);
-    }
-
-    fn stage(&mut self, stage: &Stage, input: &Node, output: &[String], mut depth: usize) {
-        let mut names = self.names(input);
+    fn stage(&self, stage: &Stage, mut names: Vec<String>, output: &[String]) -> Vec<String> {
         let mut titles = Vec::new();
         for step in &stage.steps {
-            let text = |exprs: &[Expr], separator| {
-                exprs.iter().map(|expr| self.expr(expr, &names)).collect::<Vec<_>>().join(separator)
-            };
+            let text = self.conjunction(step.exprs(), &names);
             match step {
-                Step::Filter(predicates) => {
-                    titles.push(format!("Filter {}", text(predicates, " AND ")))
-                }
-                Step::Repeat(_) => titles.push(format!("Repeat {} times", text(step.exprs(), ""))),
+                Step::Filter(_) => titles.push(format!("Filter {text}")),
+                Step::Repeat(_) => titles.push(format!("Repeat {text} times")),
                 Step::Compute(_) => {
                     let shown = stage.output.iter().position(|&at| at == names.len());
                     let name =
                         shown.map_or_else(|| format!("#t{}", names.len()), |at| output[at].clone());
-                    titles.push(format!("Compute {name} = {}", text(step.exprs(), "")));
+                    titles.push(format!("Compute {name} = {text}"));
                     names.push(name);
                 }
             }
         }
-        for title in titles.into_iter().rev() {
-            self.line(depth, title);
-            depth += 1;
+        titles.reverse();
+        titles
+    }
+
+    fn fixpoint(&self, plan: &Fixpoint, names: &[String], edges: &[String]) -> String {
+        let (ends, weights) = edges.split_at(2 * plan.node.len());
+        let (from, to) = ends.split_at(plan.node.len());
+        let both = if plan.symmetric { " and back" } else { "" };
+        let mut title = format!(
+            "Fixpoint {} ({}), from ({}) to ({}){both}",
+            plan.name,
+            names.join(", "),
+            from.join(", "),
+            to.join(", ")
+        );
+        let read = [&names[..plan.group.len()], &names[plan.keys()..], weights].concat();
+        if let (Some(best), Some(step)) = (&plan.value, &plan.step.value) {
+            let merge = if best.greatest { "max" } else { "min" };
+            title += &format!(", step {merge} of {}", self.expr(step, &read));
         }
-        self.node(input, depth);
+        if !plan.step.conditions.is_empty() {
+            title += &format!(", where {}", self.conjunction(&plan.step.conditions, &read));
+        }
+        title
+    }
+
+    pub(super) fn conjunction(&self, terms: &[Expr], names: &[String]) -> String {
+        terms.iter().map(|term| self.expr(term, names)).collect::<Vec<_>>().join(" AND ")
     }
 
     fn scan(&self, scan: &Scan, names: &[String]) -> String {
@@ -194,7 +183,7 @@ impl Printer<'_> {
         format!(" {}{offset}", given(&range.limit).unwrap_or_else(|| "all".to_owned()))
     }
 
-    fn names(&mut self, node: &Node) -> Vec<String> {
+    pub(super) fn names(&mut self, node: &Node) -> Vec<String> {
         let name = |&id: &ColumnId| match self.plan.names.name(id) {
             "" | "?column?" => {
                 let known = self.unnamed.iter().position(|&other| other == id);
@@ -206,7 +195,7 @@ impl Printer<'_> {
         node.columns.iter().map(name).collect()
     }
 
-    fn local(&self, id: LocalId) -> String {
+    pub(super) fn local(&self, id: LocalId) -> String {
         self.plan.names.local_name(id).to_owned()
     }
 
@@ -265,24 +254,12 @@ fn sign(comparison: Comparison) -> &'static str {
 }
 
 fn aggregate(of: &Aggregation, input: &[String]) -> String {
-    let name = match of.function {
-        Accumulate::Count => "count",
-        Accumulate::SumInt
-        | Accumulate::SumWideInt
-        | Accumulate::SumNumeric
-        | Accumulate::SumFloat => "sum",
-        Accumulate::First(by) if by.direction.descending => "max",
-        Accumulate::First(_) => "min",
-        Accumulate::Collect(_) => "collect",
-        Accumulate::FirstBy(by) if by.greatest => "max_by",
-        Accumulate::FirstBy(_) => "min_by",
-        Accumulate::BitOr => "bit_or",
-        Accumulate::BitAnd => "bit_and",
-        Accumulate::SetUnion(_) => "set_union",
-        Accumulate::SetIntersect(_) => "set_intersect",
-        Accumulate::Sketch => "approx_count_distinct",
+    let distinct = if of.distinct.is_some() { "DISTINCT " } else { "" };
+    let payload = match &of.function {
+        Accumulate::FirstBy(by) => format!("{}, ", input[by.payload]),
+        _ => String::new(),
     };
-    format!("{name}({}{})", if of.distinct.is_some() { "DISTINCT " } else { "" }, input[of.value])
+    format!("{}({distinct}{payload}{})", of.function.name(), input[of.value])
 }
 
 fn windowed(call: &crate::physical::WindowCall, input: &[String]) -> String {

@@ -1,0 +1,54 @@
+//! What the engine can tell of a view without waiting for it.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use tidewell_plan::ArrangementId;
+use tidewell_plan::explain::{Description, Render, Running};
+
+use super::{Engine, Tier};
+
+pub struct ViewStatus {
+    pub health: Health,
+    /// The age of the oldest commit that it does not show yet.
+    pub lag: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    /// It has published nothing yet.
+    Building,
+    Ready,
+    /// A read of what it last published would fail.
+    Failing,
+}
+
+impl Engine {
+    pub fn view_status(&self, id: ArrangementId) -> Option<ViewStatus> {
+        let state = self.0.state.lock();
+        let entry = state.entry(id).ok()?;
+        let view = entry.view()?;
+        let health = match entry.version.error(&view.spec.name) {
+            _ if !view.has_published => Health::Building,
+            Some(_) => Health::Failing,
+            None => Health::Ready,
+        };
+        let committed = view.first_unpublished().map(|it| UNIX_EPOCH + Duration::from_micros(it.0));
+        let lag = committed.and_then(|then| SystemTime::now().duration_since(then).ok());
+        Some(ViewStatus { health, lag: lag.unwrap_or_default() })
+    }
+
+    /// Describes the plan that a view runs now.
+    pub fn describe_view(&self, id: ArrangementId, render: Render<'_>) -> Option<Description> {
+        let (plan, tier) = {
+            let state = self.0.state.lock();
+            let view = state.entry(id).ok()?.view()?;
+            (Arc::clone(&view.spec.plan), view.tier)
+        };
+        let running = match self.fallback_cause(id).filter(|_| tier != Tier::Lattice) {
+            Some(cause) => Running::FallenBack { root: tier.root(&plan), cause },
+            None => Running::Maintained,
+        };
+        Some(plan.describe(running, render))
+    }
+}
