@@ -139,6 +139,23 @@ async fn it_delivers_while_one_input_is_held_back() {
 }
 
 #[tokio::test]
+async fn a_new_dataflow_repeats_nothing() {
+    let server = TestServer::start(3);
+    let writer = server.connect().await;
+    writer.run(TABLES).await;
+    writer
+        .run("CREATE MATERIALIZED VIEW pairs AS SELECT DISTINCT * FROM t UNION ALL TABLE t")
+        .await;
+    let mut reader = Reader::start(&server, "pairs", Merge::Bag).await;
+    for round in 0..8 {
+        let insert = |k| format!("INSERT INTO t VALUES ({k}, {round}), ({k}, 0)");
+        writer.run_pipelined(&(0..8).map(insert).collect::<Vec<_>>()).await;
+        server.engine().rebuild().unwrap();
+    }
+    reader.expect(&numbers(writer.rows("TABLE pairs").await), "pairs").await;
+}
+
+#[tokio::test]
 async fn tables_and_queries_can_be_followed() {
     let (server, writer) = TestServer::with(TABLES).await;
     let insert =

@@ -11,6 +11,7 @@ mod eager;
 mod explain;
 mod interruption;
 mod kernels;
+mod lattice_path;
 mod manual;
 mod merge;
 mod protocol;

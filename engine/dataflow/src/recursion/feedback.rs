@@ -6,6 +6,7 @@ use std::rc::Rc;
 use tidewell_data::{Batch, Error, SqlState, packed};
 use tidewell_lattice::operator::{Delta, Feedback, Operator};
 use tidewell_plan::RecursionLimit;
+use tidewell_plan::physical::Stagger;
 use timely::dataflow::Scope;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::channels::pushers::Output;
@@ -63,10 +64,14 @@ impl<'scope> Variable<'scope> {
         let (mut edge, context) = (Feedback::new(limit.rounds()), Rc::clone(context));
         self.connect(value, level.next_round(), move |time, delta| {
             let mut admitted = None;
-            edge.push(0, (time.rounds[level.0], delta), &mut |port, (_, delta)| {
-                let is_exhausted = port == Feedback::<Batch>::EXHAUSTED;
-                admitted = admit(delta, is_exhausted.then_some(limit), &context);
-            });
+            edge.push(
+                0,
+                (time.rounds[level.0] % Stagger::PHASE_ROUNDS, delta),
+                &mut |port, (_, delta)| {
+                    let is_exhausted = port == Feedback::<Batch>::EXHAUSTED;
+                    admitted = admit(delta, is_exhausted.then_some(limit), &context);
+                },
+            );
             admitted
         });
     }

@@ -23,7 +23,7 @@ pub(crate) use feedback::{Bound, Variable, leave, limit_error};
 pub(crate) use history::{Arranged, measure};
 pub(crate) use join::join;
 pub(crate) use reduce::{Logic, reduce};
-pub(crate) use stagger::{Phases, stagger};
+pub(crate) use stagger::{Phases, stagger, stagger_deltas};
 pub(crate) use time::{Level, LoopTime};
 
 /// Left alone, an idle trace never merges, and so keeps deleted rows. This goes on merging while the

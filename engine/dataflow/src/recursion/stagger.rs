@@ -59,6 +59,15 @@ impl Phases {
         rows.into_iter().map(|(phase, rows)| (phase, seeds.gather(&rows))).collect()
     }
 
+    fn delay(&self, seeds: &Batch, time: LoopTime, level: Level) -> Updates {
+        let delay = |(phase, batch): (u32, Batch)| {
+            let mut time = time;
+            time.rounds[level.0] += phase * Stagger::PHASE_ROUNDS;
+            (time, batch)
+        };
+        self.split(seeds).into_iter().map(delay).collect()
+    }
+
     fn observe(&mut self, seeds: &[&Batch], best_elsewhere: u64) {
         let ranks = || seeds.iter().flat_map(|batch| self.ranks(batch));
         if seeds.iter().map(|batch| batch.len()).sum::<usize>() >= ENOUGH_SEEDS {
@@ -131,14 +140,32 @@ pub(crate) fn stagger(seeds: Collection<'_>, plan: Stagger, level: Level) -> Col
             for (capability, batch) in
                 waiting.extract_if(.., |w| phases.best.is_some() || complete(w))
             {
-                let delay = |(phase, batch): (u32, Batch)| {
-                    let mut time = *capability.time();
-                    time.rounds[level.0] += phase * Stagger::PHASE_ROUNDS;
-                    (time, batch)
-                };
-                let mut delayed: Updates = phases.split(&batch).into_iter().map(delay).collect();
-                output.give(&capability, &mut delayed);
+                output.give(&capability, &mut phases.delay(&batch, *capability.time(), level));
             }
+        }
+    });
+    Collection::new(stream, width)
+}
+
+/// For the lattice path. No seed is retracted there, so each is measured from the best so far, and
+/// nothing waits to learn the best of all.
+pub(crate) fn stagger_deltas(seeds: Collection<'_>, plan: Stagger, level: Level) -> Collection<'_> {
+    let mut phases = Phases { plan, best: None, early: HashSet::default() };
+    let mut builder = OperatorBuilder::new("Stagger".to_owned(), seeds.stream.scope());
+    let (mut input, columns) = (builder.new_input(seeds.stream, Pipeline), seeds.columns);
+    let ((mut output, stream), width) = (builder.new_output(), columns.len());
+    builder.set_notify_for(0, FrontierInterest::Never);
+    builder.build(move |_| {
+        move |_| {
+            input.for_each(|capability, updates| {
+                let until = updates.until();
+                for (time, batch) in updates.drain() {
+                    let batch = batch.project(&columns);
+                    phases.best = phases.ranks(&batch).chain(phases.best).min();
+                    let mut delayed = phases.delay(&batch, time, level).ending(until);
+                    output.activate().give(&capability, &mut delayed);
+                }
+            });
         }
     });
     Collection::new(stream, width)

@@ -6,6 +6,7 @@
 use differential_dataflow::lattice::Lattice;
 use serde::{Deserialize, Serialize};
 use tidewell_plan::MAX_LOOP_DEPTH;
+use tidewell_plan::physical::Stagger;
 use timely::order::PartialOrder;
 use timely::progress::timestamp::Refines;
 use timely::progress::{PathSummary, Timestamp};
@@ -37,6 +38,12 @@ pub(crate) struct Summary {
 impl LoopTime {
     pub(crate) fn time(self) -> Time {
         Time(self.commit)
+    }
+
+    /// Whether it belongs to the same commit as `other`, and to an earlier phase of staggered seeds.
+    pub(crate) fn is_earlier_phase(&self, other: &Self) -> bool {
+        let phases = |time: &Self| time.rounds.map(|round| round / Stagger::PHASE_ROUNDS);
+        self.commit == other.commit && self.less_equal(other) && phases(self) != phases(other)
     }
 }
 

@@ -13,7 +13,7 @@ use super::{Collection, Renderer, machine};
 use crate::coordinator::Tier;
 use crate::kernel::{Retractions, RowRange};
 use crate::lattice::{self, Dominance, Gather, Machine, Sends};
-use crate::recursion::Level;
+use crate::recursion::{self, Level};
 
 impl<'scope> Renderer<'scope, '_> {
     pub(super) fn is_on_path(&self, node: &Node) -> bool {
@@ -55,8 +55,10 @@ impl<'scope> Renderer<'scope, '_> {
                 let inputs = inputs.iter().map(|input| self.deltas(input)).collect();
                 Flow::plain(self.union(inputs, width))
             }
-            // To delay a seed would be to wait.
-            Operator::Stagger(input, _) => self.flow(input),
+            Operator::Stagger(input, plan) => {
+                let seeds = self.deltas(input);
+                Flow::plain(recursion::stagger_deltas(seeds, *plan, Level(self.depth - 1)))
+            }
             Operator::Join(sides, plan) => Flow::plain(self.delta_join(sides, plan)),
             Operator::Reduce(..) => self.state_merge(node, Sends::Versions),
             Operator::TopK(input, plan) => {

@@ -2,7 +2,8 @@
 //!
 //! Work costs least in order of time, and in large pieces. So the operator takes the earliest of
 //! what it has, and while input keeps coming it lets others run before it goes ahead of the frontier
-//! or flushes. It never waits for the frontier to move, unless nobody reads its deltas.
+//! or flushes. It waits for the frontier only where nobody could tell: if its deltas have no reader,
+//! or, while no subscriber listens, to let a commit's better seeds spread before its worse ones.
 
 use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
@@ -180,6 +181,12 @@ impl Driver {
                 && !frontiers[port + 1..].iter().any(|later_port| later_port.less_equal(&time));
             if !is_due && let Some(next) = delay.take() {
                 break next;
+            }
+            let lags = |input: &MutableAntichain<LoopTime>| {
+                input.frontier().iter().any(|open| open.is_earlier_phase(&time))
+            };
+            if !is_heard && frontiers.iter().any(lags) {
+                break Next::OnChange;
             }
             self.push_first(machine);
         };
