@@ -2,6 +2,9 @@
 
 use super::{Description, Flow, Operator, PointOfOrder, point_name};
 
+/// Deeper values are indented no further, or the text would grow with the square of the depth.
+const MOST_INDENTS: usize = 64;
+
 enum Json {
     Number(usize),
     Text(String),
@@ -90,6 +93,7 @@ impl Json {
                 (['{', '}'], fields.iter().map(|(key, it)| (Some(*key), it)).collect())
             }
         };
+        let depth = depth.min(MOST_INDENTS);
         out.push(brackets[0]);
         for (at, (key, value)) in members.into_iter().enumerate() {
             out.push_str(if at == 0 { "\n" } else { ",\n" });
