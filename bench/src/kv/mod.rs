@@ -3,6 +3,7 @@
 //! Both keep, for each key, the value of the highest version, and the greater value on a tie. Both
 //! get the same statements from the same client, each its own transaction, into a full table.
 
+mod parameters;
 mod workload;
 
 use std::num::NonZeroUsize;
@@ -13,6 +14,7 @@ use futures_util::future::try_join_all;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Client, NoTls, Statement};
 
+use self::parameters::Parameters;
 use self::workload::{FIRST_VALUE, FIRST_VERSION, Put, Workload};
 use crate::harness::latency::Latencies;
 use crate::harness::postgres::Cluster;
@@ -169,14 +171,17 @@ impl Trial<'_> {
         let mut writers = Vec::new();
         for puts in &self.workload.clients {
             let client = connect().await?;
-            writers.push((wire::prepare(&client, &sql).await?, client, puts));
+            let statement = wire::prepare(&client, &sql).await?;
+            let puts = puts.iter().map(|put| self.form.encode(&statement, put));
+            let puts = puts.collect::<Result<Vec<_>>>()?;
+            writers.push((statement, client, puts));
         }
         let start = Instant::now();
         let writing = writers.iter().map(|(statement, client, puts)| async move {
             let mut latencies = Vec::with_capacity(puts.len());
-            for put in *puts {
+            for put in puts {
                 let sent = Instant::now();
-                self.form.send(client, statement, put).await?;
+                client.execute_raw(statement, put.iter()).await?;
                 latencies.push(sent.elapsed());
             }
             anyhow::Ok(latencies)
@@ -198,11 +203,12 @@ impl Trial<'_> {
 
     async fn check(&self, reader: &Client) -> Result<()> {
         let (name, outcome) = (self.store.name(), &self.workload.outcome);
-        let (untouched, mut count) = ((FIRST_VERSION, FIRST_VALUE.to_owned()), 0);
+        let mut count = 0;
         wire::for_each_row(reader, "SELECT key, version, value FROM kv ORDER BY key", |row| {
             count += 1;
-            let found = (row.try_get(0)?, &(row.try_get(1)?, row.try_get(2)?));
-            let expected = (count, outcome.get(&count).unwrap_or(&untouched));
+            let (version, value) = outcome.get(&count).unwrap_or(&(FIRST_VERSION, FIRST_VALUE));
+            let found = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
+            let expected = (count, *version, value.to_string());
             ensure!(found == expected, "WRONG ANSWER: {name} has {found:?}, not {expected:?}");
             Ok(())
         })
@@ -239,16 +245,16 @@ impl Form {
         format!("INSERT INTO kv (key, version, value) {source}")
     }
 
-    async fn send(self, client: &Client, statement: &Statement, put: &Put) -> Result<()> {
+    fn encode(self, statement: &Statement, put: &Put) -> Result<Parameters> {
+        let values: Vec<String> = put.values.iter().map(ToString::to_string).collect();
         let parameters: Vec<&(dyn ToSql + Sync)> = match self {
-            Self::Unnest => vec![&put.keys, &put.versions, &put.values],
+            Self::Unnest => vec![&put.keys, &put.versions, &values],
             Self::Values => {
-                let row = |at| [&put.keys[at] as _, &put.versions[at] as _, &put.values[at] as _];
+                let row = |at| [&put.keys[at] as _, &put.versions[at] as _, &values[at] as _];
                 (0..put.keys.len()).flat_map(|at: usize| row(at)).collect()
             }
         };
-        client.execute(statement, &parameters).await?;
-        Ok(())
+        Parameters::encode(&parameters, statement.params())
     }
 }
 

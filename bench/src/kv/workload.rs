@@ -1,6 +1,7 @@
 //! The writes of each client, made ahead of time, and the table that they must leave.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use foldhash::HashMap;
 use rand::rngs::StdRng;
@@ -11,7 +12,7 @@ use super::Shape;
 
 /// What every key holds before the first write.
 pub(super) const FIRST_VERSION: i64 = 0;
-pub(super) const FIRST_VALUE: &str = "0000000000000000";
+pub(super) const FIRST_VALUE: Value = Value(0);
 
 /// A version is the number of its statement, from a clock that runs ahead by up to this many.
 /// So most writes win, some come too late, and some tie.
@@ -21,7 +22,7 @@ pub(super) struct Workload {
     /// The statements of each client.
     pub(super) clients: Vec<Vec<Put>>,
     /// The version and value of each key that is written.
-    pub(super) outcome: HashMap<i64, (i64, String)>,
+    pub(super) outcome: HashMap<i64, (i64, Value)>,
 }
 
 /// The rows of one statement. PostgreSQL refuses a repeated key, and deadlocks unless all
@@ -29,8 +30,12 @@ pub(super) struct Workload {
 pub(super) struct Put {
     pub(super) keys: Vec<i64>,
     pub(super) versions: Vec<i64>,
-    pub(super) values: Vec<String>,
+    pub(super) values: Vec<Value>,
 }
+
+/// It is stored as 16 hexadecimal digits, which sort as the number does.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Value(u64);
 
 /// Draws the key of rank `r` with a weight of `r` to the power of minus the skew.
 struct Zipf {
@@ -54,11 +59,9 @@ impl Workload {
             let mut put = Put { keys: Vec::new(), versions: Vec::new(), values: Vec::new() };
             for key in keys {
                 let version = FIRST_VERSION + number as i64 + random.random_range(1..=CLOCK_ERROR);
-                let write = (version, format!("{:016x}", random.random::<u64>()));
-                let best: &mut (i64, String) = outcome.entry(key).or_default();
-                if write > *best {
-                    best.clone_from(&write);
-                }
+                let write = (version, Value(random.random()));
+                let best = outcome.entry(key).or_default();
+                *best = write.max(*best);
                 put.keys.push(key);
                 put.versions.push(write.0);
                 put.values.push(write.1);
@@ -66,6 +69,12 @@ impl Workload {
             clients[number % shape.clients].push(put);
         }
         Self { clients, outcome }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{:016x}", self.0)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use crate::Datum;
+use crate::{Datum, Value};
 
 /// A column holds words until it is first given bytes, so building one needs no type, and a column
 /// of only NULLs suits every type. A NULL is stored as the word 0 or as no bytes.
@@ -143,16 +143,24 @@ impl Column {
     }
 
     pub fn extend_from(&mut self, other: &Self, rows: Range<usize>) {
-        match other.dense_words() {
-            Some(words) if !self.may_have_nulls() => self.words.extend_from_slice(&words[rows]),
-            _ => self.extend(rows.map(|row| other.get(row))),
+        match &other.bytes {
+            _ if self.may_have_nulls() || other.may_have_nulls() || rows.is_empty() => {
+                self.extend(rows.map(|row| other.get(row)));
+            }
+            None => self.words.extend_from_slice(&other.words[rows]),
+            Some(theirs) => {
+                let (mine, start) = (self.bytes.get_or_insert_default(), other.start(rows.start));
+                let shift = mine.len() as i64 - start as i64;
+                mine.extend_from_slice(&theirs[start..other.start(rows.end)]);
+                self.words.extend(other.words[rows].iter().map(|end| end + shift));
+            }
         }
     }
 
     pub fn gather(&self, rows: &[u32]) -> Self {
         match self.dense_words() {
             Some(words) => Self::from_words(rows.iter().map(|&row| words[row as usize]).collect()),
-            None => rows.iter().map(|&row| self.get(row as usize)).collect(),
+            None => Self::picked(&[self], rows.iter().map(|&row| (self, row as usize))),
         }
     }
 
@@ -162,8 +170,33 @@ impl Column {
         if sources.iter().all(|source| source.dense_words().is_some()) {
             Self::from_words(picks.map(|(source, row)| source.words[row]).collect())
         } else {
-            picks.map(|(source, row)| source.get(row)).collect()
+            Self::picked(sources, picks)
         }
+    }
+
+    /// The total length of its values, if they are bytes.
+    pub fn byte_count(&self) -> usize {
+        self.bytes.as_ref().map_or(0, Vec::len)
+    }
+
+    /// Makes room for more bytes, if it has any.
+    #[inline]
+    pub fn reserve_bytes(&mut self, more: usize) {
+        if let Some(bytes) = &mut self.bytes {
+            bytes.reserve(more);
+        }
+    }
+
+    /// Empties a column of one value, and gives that without copying it.
+    #[inline]
+    pub fn take_only(&mut self) -> Value {
+        let value = match self.bytes.take() {
+            _ if self.is_null(0) => Value::Null,
+            Some(bytes) => Value::Bytes(bytes.into()),
+            None => Value::Word(self.words[0]),
+        };
+        self.clear();
+        value
     }
 
     pub fn clear(&mut self) {
@@ -178,6 +211,27 @@ impl Column {
         if let Some(bytes) = &mut self.bytes {
             bytes.shrink_to_fit();
         }
+    }
+
+    /// Some rows of `sources`, which are not all dense words.
+    fn picked<'a>(
+        sources: &[&Self],
+        picks: impl ExactSizeIterator<Item = (&'a Self, usize)> + Clone,
+    ) -> Self {
+        let is_plain = |source: &&Self| source.bytes.is_some() && !source.may_have_nulls();
+        if picks.len() == 0 || !sources.iter().all(is_plain) {
+            return picks.map(|(source, row)| source.get(row)).collect();
+        }
+        // Finding the ends first gives the exact size, and lets the cache misses overlap.
+        let mut end = 0;
+        let ends = picks.clone().map(|(source, row)| {
+            end += source.words[row] - source.start(row) as i64;
+            end
+        });
+        let words = ends.collect();
+        let mut bytes = Vec::with_capacity(end as usize);
+        picks.for_each(|(source, row)| bytes.extend_from_slice(source.bytes(row)));
+        Self { words, bytes: Some(bytes), nulls: Vec::new() }
     }
 
     #[inline]

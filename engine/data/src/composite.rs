@@ -37,15 +37,19 @@ impl Array {
             rest = packed::unpack(rest, &mut header);
         }
         let dimension = |&[length, lower]: &[i64; 2]| Dimension { length, lower };
-        let dimensions = header.words()[1..].as_chunks().0.iter().map(dimension).collect();
-        let mut elements = Column::default();
+        let dimensions: Vec<_> = header.words()[1..].as_chunks().0.iter().map(dimension).collect();
+        let count = dimensions.iter().fold(1_usize, |n, of| n.saturating_mul(of.length as usize));
+        let mut elements = Column::with_capacity(count.min(rest.len()));
         while !rest.is_empty() {
             rest = packed::unpack(rest, &mut elements);
+            elements.reserve_bytes(rest.len());
         }
         Self { dimensions, elements }
     }
 
     pub fn encode(&self, out: &mut Vec<u8>) {
+        // A packed word takes up to nine bytes, and so does the framing of a short string.
+        out.reserve(9 * (self.elements.len() + 3) + self.elements.byte_count());
         self.encode_dimensions(out);
         self.elements.iter().for_each(|element| packed::pack(element, out));
     }

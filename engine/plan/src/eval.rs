@@ -35,10 +35,19 @@ impl Expr {
 
     /// The value of an expression that reads no column.
     pub fn evaluate_constant(&self, env: &Env) -> Result<Value> {
+        match self.as_given(env) {
+            Some(datum) => Ok(datum.to_value()),
+            None => Ok(self.try_evaluate(&Batch::unit(), env)?.get(0).to_value()),
+        }
+    }
+
+    /// The value of a literal or a parameter.
+    #[inline]
+    pub fn as_given<'a>(&'a self, env: &'a Env) -> Option<Datum<'a>> {
         match &self.op {
-            Op::Literal(value) => Ok(value.clone()),
-            Op::Parameter(at) => Ok(parameter(env, *at).to_value()),
-            _ => Ok(self.try_evaluate(&Batch::unit(), env)?.get(0).to_value()),
+            Op::Literal(value) => Some(value.datum()),
+            Op::Parameter(at) => Some(parameter(env, *at)),
+            _ => None,
         }
     }
 

@@ -144,8 +144,13 @@ impl<'a> Body<'a> {
         utf8(&self.bytes(end + 1)?[..end])
     }
 
-    fn list<T>(&mut self, item: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        (0..self.u16()?).map(|_| item(self)).collect()
+    fn list<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let count = usize::from(self.u16()?);
+        let mut items = Vec::with_capacity(count.min(self.0.len()));
+        for _ in 0..count {
+            items.push(item(self)?);
+        }
+        Ok(items)
     }
 
     fn format(&mut self) -> Result<Format> {

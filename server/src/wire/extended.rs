@@ -140,16 +140,19 @@ impl Connection<'_> {
             )));
         }
         let (env, mut column) = (self.session.env(Vec::new()), Column::default());
-        let read = |(at, (value, ty)): (usize, (&Option<&[u8]>, &Type))| {
-            let Some(bytes) = value else { return Ok(Value::Null) };
-            column.clear();
+        let mut parameters = Vec::with_capacity(values.len());
+        for (at, (value, ty)) in values.iter().zip(types).enumerate() {
+            let Some(bytes) = value else {
+                parameters.push(Value::Null);
+                continue;
+            };
             let outcome = match formats.get(at) {
                 Format::Text => read_text(bytes, ty, &env, &mut column),
                 Format::Binary => read_binary(bytes, ty, &env, &mut column),
             };
             outcome.map_err(|error| error.with_context(format!("parameter ${}", at + 1)))?;
-            Ok(column.get(0).to_value())
-        };
-        values.iter().zip(types).enumerate().map(read).collect()
+            parameters.push(column.take_only());
+        }
+        Ok(parameters)
     }
 }

@@ -4,12 +4,16 @@
 //! leading column into equal parts, so evenly spread keys leave a few rows to bisect, and others
 //! leave no more than the whole run.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use tidewell_data::sort::abbreviate;
-use tidewell_data::{Column, Datum};
+use tidewell_data::{Batch, Column, Datum};
 
-use super::gallop;
+use super::{Snapshot, gallop};
+
+/// How many keys to give [`Snapshot::prefetch`] at once.
+pub(crate) const PREFETCHED_KEYS: usize = 64;
 
 /// The rows in an average part: between this and twice as many.
 const PART_ROWS: usize = 8;
@@ -20,6 +24,36 @@ pub(super) struct Directory {
     shift: u32,
     /// Where each part starts, and then where the last ends.
     starts: Box<[u32]>,
+}
+
+impl Snapshot {
+    /// Reads the memory that seeks will need, given the first parts of their keys. One seek waits
+    /// for each cache miss in turn, while here they all overlap.
+    pub(crate) fn prefetch<'a>(&self, keys: impl Iterator<Item = Datum<'a>> + Clone) {
+        if keys.clone().nth(1).is_none() {
+            return;
+        }
+        let shard = |key| Batch::part_of([key].into_iter(), self.shards);
+        let keys: Vec<_> = keys.map(|key| (key, shard(key))).collect();
+        let (mut rows, entries) = (Vec::new(), self.entries());
+        for run in &self.runs {
+            let Some(directory) = &run.directory else { continue };
+            rows.clear();
+            for &(key, _) in keys.iter().filter(|(_, shard)| *shard == run.shard) {
+                let around = directory.around(key);
+                rows.extend([around.start, around.end.saturating_sub(1)]);
+            }
+            let touch = |words: &[i64]| {
+                black_box(rows.iter().filter_map(|&row| words.get(row)).fold(0, |a, b| a ^ b));
+            };
+            let mut columns = self.layout.order().iter().map(|&at| run.rows.columns[at].words());
+            columns.by_ref().take(1).for_each(touch);
+            // Only a run with much of its shard is likely to have the key.
+            if 2 * run.rows.len() * self.shards > entries {
+                columns.take(2).chain([&run.rows.diffs[..]]).for_each(touch);
+            }
+        }
+    }
 }
 
 impl Directory {

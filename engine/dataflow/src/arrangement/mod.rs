@@ -6,6 +6,7 @@
 
 mod cursor;
 mod directory;
+mod lookup;
 mod reshape;
 
 use std::sync::Arc;

@@ -14,7 +14,7 @@ use super::read::Hold;
 use super::state::{Entry, Kind, State, dropped};
 use super::{Engine, Time};
 use crate::Cancel;
-use crate::arrangement::{RunClass, Snapshot, Version};
+use crate::arrangement::{PREFETCHED_KEYS, RunClass, Snapshot, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Uniqueness {
@@ -219,8 +219,7 @@ impl Writes {
         if rows.is_empty() {
             return Ok(());
         }
-        let changes = table.arrange(&rows)?;
-        drop(rows);
+        let changes = table.arrange(rows)?;
         for (part, (id, change)) in table.parts.iter().zip(&changes) {
             table.check(part, self.overlay(*id), change)?;
         }
@@ -270,12 +269,12 @@ impl TableState {
     }
 
     /// A change of the table's rows, as a change of each arrangement.
-    pub(super) fn arrange(&self, rows: &Batch) -> Result<Vec<(ArrangementId, Snapshot)>> {
-        let arrange = |part: &Part| {
+    pub(super) fn arrange(&self, rows: Batch) -> Result<Vec<(ArrangementId, Snapshot)>> {
+        let arrange = |(part, rows): (&Part, Batch)| {
             let Snapshot { layout, shards, .. } = &part.version.rows;
-            Ok((part.id, Snapshot::arrange(layout, *shards, rows.clone())?))
+            Ok((part.id, Snapshot::arrange(layout, *shards, rows)?))
         };
-        self.parts.iter().map(arrange).collect()
+        self.parts.iter().zip(std::iter::repeat_n(rows, self.parts.len())).map(arrange).collect()
     }
 
     /// Whether no index has a key that could fail.
@@ -314,6 +313,13 @@ impl TableState {
             }
             let mut key = Vec::with_capacity(key_columns.len());
             for (row, &diff) in rows.diffs.iter().enumerate() {
+                if row % PREFETCHED_KEYS == 0 && !alone {
+                    let ahead = row..rows.len().min(row + PREFETCHED_KEYS);
+                    let sought = ahead.filter(|&row| unique || rows.diffs[row] < 0);
+                    result.prefetch(
+                        sought.filter_map(|row| Some(rows.columns[*key_columns.first()?].get(row))),
+                    );
+                }
                 let repeats = || row > 0 && rows.compare(row - 1, rows, row, key_columns).is_eq();
                 if diff > 0 && (!unique || alone && diff == 1 && !repeats()) {
                     continue;

@@ -109,11 +109,11 @@ impl Kernel for Stage {
 /// The rows of a `VALUES` list, without those that fail.
 pub(crate) fn evaluate_values(rows: &[Vec<Expr>], env: &Env, errors: &mut Errors) -> Batch {
     let width = rows.first().map_or(0, Vec::len);
-    let mut columns = vec![Column::default(); width];
+    let mut columns: Vec<_> = (0..width).map(|_| Column::with_capacity(rows.len())).collect();
     let mut failed = Vec::new();
     for (row, exprs) in rows.iter().enumerate() {
         for (column, expr) in columns.iter_mut().zip(exprs) {
-            if let Some(datum) = expr.as_literal() {
+            if let Some(datum) = expr.as_given(env) {
                 column.push(datum);
                 continue;
             }

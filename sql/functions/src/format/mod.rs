@@ -27,6 +27,11 @@ pub fn read_text(bytes: &[u8], ty: &Type, env: &Env, column: &mut Column) -> Res
         column.push_word(word);
         return Ok(());
     }
+    let is_plain = |plain, byte: &u8| plain & (1..0x80).contains(byte);
+    if matches!(ty, Type::Text) && bytes.iter().fold(true, is_plain) {
+        column.push(Datum::Bytes(bytes));
+        return Ok(());
+    }
     read_str(utf8(bytes)?, ty, env, column)
 }
 
@@ -170,6 +175,9 @@ fn parse_bool(text: &str) -> Result<bool> {
 }
 
 fn read_word(bytes: &[u8], ty: &Type) -> Result<i64> {
+    if let (Type::Int8 | Type::Float8, Ok(word)) = (ty, bytes.try_into()) {
+        return Ok(i64::from_be_bytes(word));
+    }
     check_length(bytes, word_size(ty))?;
     Ok(bytes.iter().fold(i64::from(bytes[0] as i8 >> 7), |word, &b| word << 8 | i64::from(b)))
 }

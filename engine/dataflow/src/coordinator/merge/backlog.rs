@@ -18,7 +18,7 @@ use crate::coordinator::state::{Entry, Kind, State};
 use crate::coordinator::{Engine, Writes};
 
 /// A queue is settled at either size. They bound its memory, and what a read may have to wait for.
-const MOST_ROWS: usize = 1 << 16;
+const MOST_ROWS: usize = 1 << 17;
 const MOST_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
@@ -130,7 +130,7 @@ impl Engine {
         for (table, Operands { merging, batches, .. }) in taken {
             let rows = merging.resolve(&batches, &table.rows_with([]))?;
             if !rows.is_empty() {
-                changes.extend(table.arrange(&rows)?);
+                changes.extend(table.arrange(rows)?);
             }
         }
         let mut state = self.0.state.lock();
@@ -176,7 +176,6 @@ impl State {
 
 /// About how much memory the rows take.
 fn size(rows: &Batch) -> usize {
-    let long = rows.columns.iter().filter(|column| column.dense_words().is_none());
-    let bytes = long.flat_map(|column| (0..rows.len()).map(|row| column.bytes(row).len()));
+    let bytes = rows.columns.iter().map(|column| column.byte_count());
     (rows.width() + 1) * rows.len() * size_of::<i64>() + bytes.sum::<usize>()
 }

@@ -69,7 +69,7 @@ impl Writes {
         };
         let current = table.rows_with([&self.overlays, &overlays]);
         let changes = operands.merging.resolve(&operands.batches[done..], &current)?;
-        overlay_with(&mut overlays, table.arrange(&changes)?);
+        overlay_with(&mut overlays, table.arrange(changes)?);
         let batches = operands.batches.len();
         operands.preview = Some(Preview { changed: table.changed, batches, overlays });
         Ok(())

@@ -119,28 +119,25 @@ impl Merging {
 
 impl Groups {
     fn new(operands: &[Batch], current: &Snapshot) -> Result<Self> {
-        let width = current.layout.width();
-        let mut rows = Batch::concat(width, operands.iter().cloned());
+        let mut rows = concat(current.layout.width(), operands);
         let (keys, count) = (keys(&current.layout, &rows)?, rows.len());
         let parts: Vec<usize> = (0..keys.width()).collect();
         let order: Vec<_> = parts.iter().copied().map(SortKey::ascending).collect();
         let sorted = sort::permutation(&keys, &order);
-        let (mut members, mut starts) = (Vec::with_capacity(2 * count), vec![0]);
-        let (mut cursor, mut key) = (current.cursor(), Vec::new());
         let same = |&a: &u32, &b: &u32| keys.compare(a as usize, &keys, b as usize, &parts).is_eq();
-        for group in sorted.chunk_by(same) {
-            key.clear();
-            key.extend(keys.row(group[0] as usize));
-            let found = cursor.picked().len();
-            cursor.seek(&key);
-            cursor.fill(usize::MAX / 2);
-            members.extend((found..cursor.picked().len()).map(|at| (count + at) as u32));
+        let groups: Vec<&[u32]> = sorted.chunk_by(same).collect();
+        let firsts: Vec<u32> = groups.iter().map(|group| group[0]).collect();
+        let (stored, found) = current.look_up(&keys.gather(&firsts));
+        // They share columns with `rows`, which would have to be copied to grow.
+        drop(keys);
+        let mut members = Vec::with_capacity(count + stored.len());
+        let (mut starts, mut places) = (vec![0], count as u32..);
+        for (group, found) in groups.into_iter().zip(found) {
+            members.extend(places.by_ref().take(found.into()));
             members.extend_from_slice(group);
             starts.push(members.len() as u32);
         }
-        drop(key);
-        drop(keys);
-        rows.append(cursor.take(&(0..width).collect::<Vec<_>>()));
+        rows.append(stored);
         Ok(Self { rows, operands: count, members, starts })
     }
 
@@ -177,6 +174,22 @@ impl Groups {
 pub(super) fn keys(layout: &Layout, rows: &Batch) -> Result<Batch> {
     let columns = layout.key().iter().map(|part| part.try_evaluate(rows, &Env::default()));
     Ok(Batch { columns: columns.collect::<Result<_>>()?, diffs: rows.diffs.clone() })
+}
+
+/// All the rows, with room for as many again.
+fn concat(width: usize, batches: &[Batch]) -> Batch {
+    let count: usize = batches.iter().map(Batch::len).sum();
+    let whole = |at: usize| {
+        let parts = batches.iter().map(|batch| &*batch.columns[at]);
+        let bytes: usize = parts.clone().map(Column::byte_count).sum();
+        let mut whole = Column::with_capacity(2 * count);
+        for part in parts {
+            whole.extend_from(part, 0..part.len());
+            whole.reserve_bytes(2 * bytes - whole.byte_count());
+        }
+        whole
+    };
+    Batch::new((0..width).map(whole), vec![1; count])
 }
 
 /// The members with the best rank that is not NULL. The others cannot change the result, and

@@ -80,8 +80,11 @@ pub(super) fn read_binary(
     for _ in 0..count {
         array.dimensions.push(Dimension { length: message.integer()?, lower: message.integer()? });
     }
-    for _ in 0..shape::checked_count(&array.dimensions)? {
+    let count = shape::checked_count(&array.dimensions)?;
+    array.elements = Column::with_capacity(count.min(message.0.len()));
+    for _ in 0..count {
         message.item(element, env, &mut array.elements)?;
+        array.elements.reserve_bytes(message.0.len());
     }
     message.end()?;
     shape::push(array, column)

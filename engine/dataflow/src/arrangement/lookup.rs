@@ -1,0 +1,101 @@
+//! Finds the rows of many unique keys at once, in one sweep of each run.
+
+use std::cmp::Ordering;
+use std::iter::successors;
+
+use tidewell_data::{Batch, Column, Datum, Diff};
+
+use super::{Run, Snapshot, gallop};
+
+/// An entry of a run that has one of the keys.
+struct Hit {
+    run: u32,
+    row: u32,
+    /// The hit before it with the same key.
+    earlier: Option<u32>,
+}
+
+impl Snapshot {
+    /// The rows that have `keys`, and whether each key has one. The keys ascend, have no NULL, and
+    /// are whole keys of a unique arrangement.
+    pub(crate) fn look_up(&self, keys: &Batch) -> (Batch, Vec<bool>) {
+        let (key, rest) = self.layout.order().split_at(keys.width());
+        let shard = |first| Batch::part_of([first].into_iter(), self.shards);
+        let shards: Vec<usize> = keys.columns[0].iter().map(shard).collect();
+        // Commits add runs at the end, so a key's last hit is most likely the row that is left.
+        let runs = self.runs();
+        let (mut hits, mut last) = (Vec::with_capacity(2 * keys.len()), vec![None; keys.len()]);
+        for (at, run) in (0..).zip(runs) {
+            let wanted = (0..keys.len()).filter(|&wanted| shards[wanted] == run.shard);
+            run.sweep(key, keys, wanted, |wanted, row| {
+                let earlier = last[wanted].replace(hits.len() as u32);
+                hits.push(Hit { run: at, row: row as u32, earlier });
+            });
+        }
+        let entry = |hit: &Hit| (&runs[hit.run as usize].rows, hit.row as usize);
+        let diff = |hit: &Hit| entry(hit).0.diffs[hit.row as usize];
+        let same = |a: &Hit, b: &Hit| {
+            let ((rows, row), (others, other)) = (entry(a), entry(b));
+            std::ptr::eq(a, b) || rows.compare(row, others, other, rest).is_eq()
+        };
+        let (mut picks, mut found) = (Vec::with_capacity(keys.len()), vec![false; keys.len()]);
+        for (last, found) in last.into_iter().zip(&mut found) {
+            let hit = |at: Option<u32>| at.map(|at| &hits[at as usize]);
+            let all = successors(hit(last), |later| hit(later.earlier));
+            let count = |hit| all.clone().filter(|it| same(hit, it)).map(diff).sum::<Diff>();
+            if let Some(left) = all.clone().find(|hit| diff(hit) > 0 && count(hit) > 0) {
+                picks.push((left.run, left.row));
+                *found = true;
+            }
+        }
+        let gather = |at: usize| {
+            let sources: Vec<_> = runs.iter().map(|run| &*run.rows.columns[at]).collect();
+            Column::interleave(&sources, &picks)
+        };
+        (Batch::new((0..self.layout.width()).map(gather), vec![1; picks.len()]), found)
+    }
+}
+
+impl Run {
+    /// Calls `hit` with each of the `wanted` rows of `keys` and each row here that has it in the
+    /// columns `key`.
+    fn sweep(
+        &self,
+        key: &[usize],
+        keys: &Batch,
+        wanted: impl Iterator<Item = usize>,
+        hit: impl FnMut(usize, usize),
+    ) {
+        let (firsts, mine) = (&*keys.columns[0], &*self.rows.columns[key[0]]);
+        if let (Some(theirs), Some(mine), 1) = (firsts.dense_words(), mine.dense_words(), key.len())
+        {
+            let wanted = wanted.map(|at| (at, Datum::Word(theirs[at])));
+            return self.sweep_by(wanted, |row, at| mine[row].cmp(&theirs[at]), hit);
+        }
+        let compare = |row, at| {
+            let parts = key.iter().zip(&keys.columns);
+            let mut each =
+                parts.map(|(&mine, keys)| self.rows.columns[mine].compare(row, keys, at));
+            each.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
+        };
+        self.sweep_by(wanted.map(|at| (at, firsts.get(at))), compare, hit);
+    }
+
+    /// Each wanted key comes with its first part.
+    fn sweep_by<'a>(
+        &self,
+        wanted: impl Iterator<Item = (usize, Datum<'a>)>,
+        compare: impl Fn(usize, usize) -> Ordering,
+        mut hit: impl FnMut(usize, usize),
+    ) {
+        let (mut row, end) = (0, self.rows.len());
+        for (at, first) in wanted {
+            let start = self.directory.as_ref().map_or(0, |it| it.around(first).start);
+            row = gallop(row.max(start)..end, |row| compare(row, at).is_lt());
+            while row < end && compare(row, at).is_eq() {
+                hit(at, row);
+                row += 1;
+            }
+        }
+    }
+}
