@@ -1,9 +1,13 @@
 //! Random schemas, queries and changes, compared with a real PostgreSQL after every commit.
 //!
+//! Each query is a view under several settings. Some or all of the tables may be append-only, and
+//! then most queries are of monotone shapes.
+//!
 //! `TIDEWELL_TEST_SEED` chooses the first case, and `TIDEWELL_TEST_SECONDS` keeps trying new ones for
 //! that long. A failure is shrunk, and printed as a script.
 
 mod expr;
+mod monotone;
 mod query;
 mod schema;
 mod tape;
@@ -12,17 +16,22 @@ use std::time::Instant;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
 
 use self::schema::Schema;
 use self::tape::Tape;
-use crate::support::{self, Connection, Postgres, Subscriber, TestServer, WORKER_COUNTS};
+use crate::support::{self, Connection, Methods, Postgres, Subscriber, TestServer, WORKER_COUNTS};
 
 const CASES: u64 = 40;
 const QUERIES: usize = 4;
 const COMMITS: usize = 10;
 /// The views are made after this many commits, so that they start from a snapshot.
 const EARLY_COMMITS: usize = 3;
-const OPTIMIZER: [&str; 2] = ["on", "off"];
+const SETTINGS: [&str; 3] = [
+    "SET optimizer = on; SET lattice_paths = on",
+    "SET optimizer = off; SET lattice_paths = on",
+    "SET optimizer = on; SET lattice_paths = off",
+];
 
 #[tokio::test]
 async fn views_agree_with_postgresql() {
@@ -32,7 +41,8 @@ async fn views_agree_with_postgresql() {
         let server = TestServer::start(workers);
         let theirs = postgres.connect().await;
         theirs.run("SET statement_timeout = '5s'").await;
-        benches.push(Bench { mine: server.connect().await, theirs, server, compared: 0 });
+        let (mine, methods) = (server.connect().await, Vec::new());
+        benches.push(Bench { mine, theirs, server, compared: 0, methods });
     }
     let (first, started) = (support::seed(), Instant::now());
     let seconds = support::number_in_environment("TIDEWELL_TEST_SECONDS").unwrap_or(0);
@@ -50,6 +60,17 @@ async fn views_agree_with_postgresql() {
     println!("{} cases, {compared} results compared", seed - first);
     let possible = (seed - first) as usize * QUERIES * (COMMITS - EARLY_COMMITS);
     assert!(compared > possible / 2, "PostgreSQL refused most of the queries");
+
+    let methods: Vec<_> = benches.into_iter().flat_map(|bench| bench.methods).collect();
+    let count = |test: fn(&Methods) -> bool| methods.iter().filter(|it| test(it)).count();
+    for (what, count) in [
+        ("free of coordination", count(|it| it.is_coordination_free)),
+        ("only partly on lattices", count(|it| it.has_lattices && !it.is_coordination_free)),
+        ("with a kernel", count(|it| it.has_kernel)),
+    ] {
+        println!("{count} of {} plans were {what}", methods.len());
+        assert!(count >= methods.len() / 40, "too few plans were {what}");
+    }
 }
 
 #[derive(Clone)]
@@ -58,6 +79,8 @@ struct Case {
     queries: Vec<Tape>,
     /// The commits before and after the views are made.
     commits: [Vec<String>; 2],
+    /// How many of the later commits are sent at once.
+    burst: usize,
 }
 
 struct Failure {
@@ -72,7 +95,7 @@ impl Case {
         let queries = (0..QUERIES).map(|_| query::write(&schema, Tape::random(rng)).1).collect();
         let commits = [EARLY_COMMITS, COMMITS - EARLY_COMMITS]
             .map(|n| (0..n).map(|_| schema.commit(rng)).collect());
-        Self { schema, queries, commits }
+        Self { schema, queries, commits, burst: *[1, 2, 4].choose(rng).unwrap() }
     }
 
     fn sql(&self, query: usize) -> String {
@@ -93,6 +116,8 @@ struct Bench {
     mine: Connection,
     theirs: Connection,
     compared: usize,
+    /// Those of each query under the first settings.
+    methods: Vec<Methods>,
 }
 
 impl Bench {
@@ -100,23 +125,31 @@ impl Bench {
         for table in 0..Schema::MOST_TABLES {
             self.both(&format!("DROP TABLE IF EXISTS t{table} CASCADE")).await;
         }
+        self.mine.run(SETTINGS[0]).await;
         for sql in case.schema.statements.iter().chain(&case.commits[0]) {
             self.both(sql).await;
         }
         let mut watched = Vec::new();
         for query in 0..case.queries.len() {
             let sql = case.sql(query);
-            if self.theirs.try_rows(&sql).await.is_ok() {
-                let made = self.watch(query, sql).await;
+            if let Ok(rows) = self.theirs.try_rows(&sql).await {
+                let made = self.watch(query, sql, sorted(rows)).await;
                 watched.push(made.map_err(|description| Failure { query, description })?);
             }
         }
-        for commit in [None].into_iter().chain(case.commits[1].iter().map(Some)) {
-            if let Some(commit) = commit {
-                self.both(commit).await;
+        for burst in [&[][..]].into_iter().chain(case.commits[1].chunks(case.burst)) {
+            for commit in burst {
+                self.theirs.run(commit).await;
+                for watch in &mut watched {
+                    let rows = self.theirs.try_rows(&watch.sql).await.ok().map(sorted);
+                    self.compared += usize::from(rows.is_some());
+                    watch.history.push(rows);
+                    watch.history.dedup();
+                }
             }
+            self.mine.run_pipelined(burst).await;
             for watch in &mut watched {
-                let after = |fault| format!("after {commit:?}: {fault}");
+                let after = |fault| format!("after {burst:?}: {fault}");
                 self.compare(watch)
                     .await
                     .map_err(|fault| Failure { query: watch.query, description: after(fault) })?;
@@ -127,44 +160,48 @@ impl Bench {
 
     async fn both(&self, sql: &str) {
         self.mine.run(sql).await;
-        self.theirs.run(sql).await;
+        self.theirs.run(&schema::for_postgresql(sql)).await;
     }
 
-    async fn watch(&self, query: usize, sql: String) -> Result<Watch, String> {
+    async fn watch(&mut self, query: usize, sql: String, rows: Rows) -> Result<Watch, String> {
         let mut subscribers = Vec::new();
-        for setting in OPTIMIZER {
-            let view = format!("v{query}_{setting}");
+        for (at, settings) in SETTINGS.iter().enumerate() {
+            let view = format!("v{query}_{at}");
             let create = format!(
-                "DROP MATERIALIZED VIEW IF EXISTS {view}; SET optimizer = {setting}; CREATE MATERIALIZED VIEW {view} AS {sql}"
+                "DROP MATERIALIZED VIEW IF EXISTS {view}; {settings}; CREATE MATERIALIZED VIEW {view} AS {sql}"
             );
             self.mine.try_rows(&create).await?;
             self.mine.try_rows(&format!("TABLE {view}")).await?;
-            subscribers.push(Subscriber::start(&self.server, &view).await);
+            subscribers.push((Subscriber::start(&self.server, &view).await, 0));
         }
-        Ok(Watch { query, sql, subscribers })
+        self.methods.push(Methods::of(&self.mine, &format!("v{query}_0")).await);
+        Ok(Watch { query, sql, subscribers, history: vec![Some(rows)] })
     }
 
-    /// Checks each view, each subscription, and the query run once.
-    async fn compare(&mut self, watch: &mut Watch) -> Result<(), String> {
-        let expected = self.theirs.try_rows(&watch.sql).await.ok().map(sorted);
-        self.compared += usize::from(expected.is_some());
-        for (setting, subscriber) in OPTIMIZER.iter().zip(&mut watch.subscribers) {
-            let view =
-                sorted(self.mine.try_rows(&format!("TABLE v{}_{setting}", watch.query)).await?);
-            let once = sorted(
-                self.mine.try_rows(&format!("SET optimizer = {setting}; {}", watch.sql)).await?,
-            );
-            if subscriber.rows() != view {
-                subscriber.next_commit().await;
+    /// Checks each view, each commit that each subscription shows, and the query run once.
+    async fn compare(&self, watch: &mut Watch) -> Result<(), String> {
+        let Watch { query, sql, subscribers, history } = watch;
+        let is_known = history.iter().all(Option::is_some);
+        for (at, (subscriber, seen)) in subscribers.iter_mut().enumerate() {
+            let settings = SETTINGS[at];
+            let check = |what, rows: Rows, expected: Option<&Rows>| match expected {
+                Some(expected) if rows == *expected => Ok(()),
+                _ => Err(format!("the {what} under {settings} has {rows:?}, not {expected:?}")),
+            };
+            let view = sorted(self.mine.try_rows(&format!("TABLE v{query}_{at}")).await?);
+            let expected = history.last().unwrap().as_ref().or(Some(&view));
+            check("view", view.clone(), expected)?;
+            // Only views heed `lattice_paths`.
+            if settings.ends_with("lattice_paths = on") {
+                let once = self.mine.try_rows(&format!("{settings}; {sql}")).await?;
+                check("SELECT", sorted(once), expected)?;
             }
-            let expected = expected.as_ref().unwrap_or(&view);
-            for (what, rows) in
-                [("view", &view), ("SELECT", &once), ("subscription", &subscriber.rows())]
-            {
-                if rows != expected {
-                    return Err(format!(
-                        "the {what} with the optimizer {setting} has {rows:?}, not {expected:?}"
-                    ));
+            while subscriber.rows() != view {
+                subscriber.next_commit().await;
+                *seen += 1;
+                if is_known {
+                    let expected = history.get(*seen).and_then(Option::as_ref);
+                    check("subscription", subscriber.rows(), expected)?;
                 }
             }
         }
@@ -201,14 +238,19 @@ impl Bench {
     }
 }
 
-/// A query, as a view for each setting of the optimizer.
+/// A query, as a view for each of the settings.
 struct Watch {
     query: usize,
     sql: String,
-    subscribers: Vec<Subscriber>,
+    /// Each with how far into the history it has come.
+    subscribers: Vec<(Subscriber, usize)>,
+    /// PostgreSQL's answer, whenever it changed. `None` if it failed.
+    history: Vec<Option<Rows>>,
 }
 
-fn sorted(mut rows: Vec<String>) -> Vec<String> {
+type Rows = Vec<String>;
+
+fn sorted(mut rows: Rows) -> Rows {
     rows.sort();
     rows
 }

@@ -13,20 +13,37 @@ pub(super) struct Writer<'a> {
     /// The `WITH` queries in scope.
     named: Vec<(String, Vec<Type>)>,
     aliases: usize,
+    prefers_monotone: bool,
 }
 
 /// The query that a tape describes, and the part of the tape that it used.
 pub(super) fn write(schema: &Schema, tape: Tape) -> (String, Tape) {
-    let mut writer = Writer { schema, tape, named: Vec::new(), aliases: 0 };
+    let mut writer = Writer::new(schema, tape);
+    writer.prefers_monotone &= !writer.tape.one_in(4);
     let (types, depth) = (writer.types(), 1 + writer.tape.below(3));
     (writer.query(&types, &Scope::new(), depth), writer.tape.trimmed())
 }
 
-impl Writer<'_> {
+/// A small query for a view that others will read, and the types of its columns.
+pub(super) fn write_view(schema: &Schema, tape: Tape) -> (String, Vec<Type>) {
+    let mut writer = Writer { prefers_monotone: true, ..Writer::new(schema, tape) };
+    let types = [vec![Type::Int], writer.types()].concat();
+    (writer.monotone(&types, &Scope::new(), 1), types)
+}
+
+impl<'a> Writer<'a> {
+    fn new(schema: &'a Schema, tape: Tape) -> Self {
+        let prefers_monotone = schema.tables.iter().any(|table| table.is_append_only);
+        Self { schema, tape, named: Vec::new(), aliases: 0, prefers_monotone }
+    }
+
     /// A query whose columns `c0`, `c1` and so on have the given types.
     pub(super) fn query(&mut self, types: &[Type], outer: &Scope, depth: usize) -> String {
+        if self.prefers_monotone && !self.tape.one_in(8) {
+            return self.monotone(types, outer, depth);
+        }
         let Some(inner) = depth.checked_sub(1) else { return self.select(types, outer, 0) };
-        match self.tape.below(14) {
+        match self.tape.below(15) {
             0..=4 => self.select(types, outer, depth),
             5 | 6 => self.grouped(types, outer, inner),
             7 => {
@@ -54,7 +71,8 @@ impl Writer<'_> {
                 self.named.pop();
                 format!("SELECT * FROM (WITH {name} AS ({value}) {body}) w")
             }
-            _ => self.recursive(types, outer, inner),
+            13 => self.recursive(types, outer, inner),
+            _ => self.monotone(types, outer, depth),
         }
     }
 
@@ -62,7 +80,7 @@ impl Writer<'_> {
         (0..=self.tape.below(3)).map(|_| self.tape.pick(&Type::MIX)).collect()
     }
 
-    fn select(&mut self, types: &[Type], outer: &Scope, depth: usize) -> String {
+    pub(super) fn select(&mut self, types: &[Type], outer: &Scope, depth: usize) -> String {
         let (from, own) = self.from(outer, depth);
         let scope = widened(outer, &own);
         let distinct = if self.tape.one_in(6) { "DISTINCT " } else { "" };
@@ -106,7 +124,7 @@ impl Writer<'_> {
         (sql, own)
     }
 
-    fn item(&mut self, outer: &Scope, depth: usize) -> (String, Scope) {
+    pub(super) fn item(&mut self, outer: &Scope, depth: usize) -> (String, Scope) {
         if depth > 0 && self.tape.one_in(4) {
             let types = self.types();
             return self.derived(&types, outer, depth - 1);
@@ -116,13 +134,19 @@ impl Writer<'_> {
             .tables
             .iter()
             .enumerate()
-            .map(|(at, types)| (format!("t{at}"), types.clone()));
+            .map(|(at, table)| (format!("t{at}"), table.types.clone()))
+            .chain(self.schema.views.iter().cloned());
         let sources: Vec<_> = tables.chain(self.named.iter().cycle().take(3).cloned()).collect();
         let ((name, types), alias) = (self.tape.pick(&sources), self.alias());
         (format!("{name} {alias}"), columns(&alias, &types))
     }
 
-    fn derived(&mut self, types: &[Type], outer: &Scope, depth: usize) -> (String, Scope) {
+    pub(super) fn derived(
+        &mut self,
+        types: &[Type],
+        outer: &Scope,
+        depth: usize,
+    ) -> (String, Scope) {
         let alias = self.alias();
         (format!("({}) {alias}", self.query(types, outer, depth)), columns(&alias, types))
     }
@@ -177,7 +201,7 @@ impl Writer<'_> {
         format!("{name}({once}{}){filter}", of(ty))
     }
 
-    fn first_rows(&mut self, types: &[Type], outer: &Scope, depth: usize) -> String {
+    pub(super) fn first_rows(&mut self, types: &[Type], outer: &Scope, depth: usize) -> String {
         let (from, own) = self.derived(types, outer, depth);
         let (order, first) = (self.order(&own), self.order(&own[..1]));
         let (count, offset) = (self.tape.below(4), self.tape.pick(&[0, 0, 1, 2]));
@@ -296,7 +320,7 @@ impl Writer<'_> {
         columns.iter().map(key).collect::<Vec<_>>().join(", ")
     }
 
-    fn alias(&mut self) -> String {
+    pub(super) fn alias(&mut self) -> String {
         self.aliases += 1;
         format!("a{}", self.aliases)
     }
@@ -308,7 +332,7 @@ enum Distinct {
     Refused,
 }
 
-fn list(types: &[Type], mut item: impl FnMut(Type) -> String) -> String {
+pub(super) fn list(types: &[Type], mut item: impl FnMut(Type) -> String) -> String {
     types
         .iter()
         .enumerate()
@@ -317,7 +341,7 @@ fn list(types: &[Type], mut item: impl FnMut(Type) -> String) -> String {
         .join(", ")
 }
 
-fn columns(alias: &str, types: &[Type]) -> Scope {
+pub(super) fn columns(alias: &str, types: &[Type]) -> Scope {
     types.iter().enumerate().map(|(at, &ty)| (format!("{alias}.c{at}"), ty)).collect()
 }
 

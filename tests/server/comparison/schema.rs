@@ -3,6 +3,11 @@
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
+use super::query;
+use super::tape::Tape;
+
+const APPEND_ONLY: &str = " WITH (append_only = true)";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Type {
     Int,
@@ -51,8 +56,24 @@ impl Type {
 /// Table `t{n}` has the columns `c0`, `c1` and so on, of which the first is an integer.
 #[derive(Clone, Debug)]
 pub(super) struct Schema {
-    pub(super) tables: Vec<Vec<Type>>,
+    pub(super) tables: Vec<Table>,
+    /// Materialized views of the tables, by name and the types of their columns.
+    pub(super) views: Vec<(String, Vec<Type>)>,
     pub(super) statements: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Table {
+    pub(super) types: Vec<Type>,
+    pub(super) is_append_only: bool,
+}
+
+/// A statement of a schema, as PostgreSQL must have it to give the same rows.
+pub(super) fn for_postgresql(statement: &str) -> String {
+    if statement.starts_with("CREATE INDEX ON m") {
+        return String::new();
+    }
+    statement.replace(APPEND_ONLY, "").replace("MATERIALIZED VIEW", "VIEW")
 }
 
 impl Schema {
@@ -60,22 +81,34 @@ impl Schema {
 
     pub(super) fn random(rng: &mut impl Rng) -> Self {
         let (mut tables, mut statements) = (Vec::new(), Vec::new());
+        let share_append_only = *[0.0, 0.0, 0.6, 1.0, 1.0].choose(rng).unwrap();
         for table in 0..rng.random_range(2..=Self::MOST_TABLES) {
             let mut types = vec![Type::Int];
             types.extend((0..rng.random_range(1..4)).map(|_| *Type::MIX.choose(rng).unwrap()));
             let columns: Vec<_> =
                 types.iter().enumerate().map(|(at, ty)| format!("c{at} {}", ty.name())).collect();
             let key = ["", "", ", UNIQUE (c0)", ", UNIQUE (c0, c1)"].choose(rng).unwrap();
-            statements.push(format!("CREATE TABLE t{table} ({}{key})", columns.join(", ")));
+            let is_append_only = rng.random_bool(share_append_only);
+            let with = if is_append_only { APPEND_ONLY } else { "" };
+            statements.push(format!("CREATE TABLE t{table} ({}{key}){with}", columns.join(", ")));
             if rng.random() {
                 statements.push(format!(
                     "CREATE INDEX ON t{table} (c{})",
                     rng.random_range(0..types.len())
                 ));
             }
-            tables.push(types);
+            tables.push(Table { types, is_append_only });
         }
-        Self { tables, statements }
+        let mut schema = Self { tables, views: Vec::new(), statements };
+        if rng.random() {
+            let (sql, types) = query::write_view(&schema, Tape::random(rng));
+            schema.statements.push(format!("CREATE MATERIALIZED VIEW m AS {sql}"));
+            if rng.random_bool(0.3) {
+                schema.statements.push("CREATE INDEX ON m (c0)".to_owned());
+            }
+            schema.views.push(("m".to_owned(), types));
+        }
+        schema
     }
 
     /// One transaction, which cannot fail and does not depend on the order of rows.
@@ -85,9 +118,10 @@ impl Schema {
 
     fn change(&self, rng: &mut impl Rng) -> String {
         let table = rng.random_range(0..self.tables.len());
-        let types = &self.tables[table];
+        let Table { types, is_append_only } = &self.tables[table];
         let (tested, set) = (rng.random_range(0..types.len()), types.len() - 1);
-        let (kind, rows) = (rng.random_range(0..12), rng.random_range(1..6));
+        let (kinds, most_rows) = if *is_append_only { (6..12, 3) } else { (0..12, 5) };
+        let (kind, rows) = (rng.random_range(kinds), rng.random_range(1..=most_rows));
         let mut value = |ty: &Type| *ty.values().choose(rng).unwrap();
         let condition = format!("c{tested} IS NOT DISTINCT FROM {}", value(&types[tested]));
         match kind {

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
-use super::model::{Model, Row, Table};
+use super::model::{Model, Row, Table, Value};
 use super::{Scenario, View};
 
 const SETUP: &str = "
@@ -27,7 +27,12 @@ async fn reachability() {
 #[tokio::test]
 async fn shortest_paths() {
     scenario(&[BAG, ROOTS], vec![distances()]).check().await;
-    scenario(&[KEYED, ROOTS], vec![distances()]).check().await;
+    scenario(&[KEYED, ROOTS], vec![distances(), hops()]).check().await;
+}
+
+#[tokio::test]
+async fn widest_paths() {
+    scenario(&[BAG, ROOTS], vec![widths()]).check().await;
 }
 
 #[tokio::test]
@@ -65,7 +70,8 @@ async fn strongly_connected_components() {
 
 #[tokio::test]
 async fn pipelined_commits() {
-    let mut views = vec![reached(), distances(), winners(), core(), strong_components()];
+    let mut views = vec![reached(), closure(), distances(), widths(), hops()];
+    views.extend([winners(), core(), strong_components()]);
     views.extend(components("bigint"));
     Scenario { commits: 40, ..scenario(&[KEYED, ROOTS], views) }.check_in_bursts(20).await;
 }
@@ -82,6 +88,8 @@ fn reached() -> View {
     View::new("reached", query, |model| {
         search(&graph(edges(model)), roots(model)).into_iter().map(|node| row([node])).collect()
     })
+    .monotone()
+    .in_kernel()
 }
 
 fn closure() -> View {
@@ -95,6 +103,8 @@ fn closure() -> View {
         };
         graph.iter().flat_map(from).collect()
     })
+    .monotone()
+    .in_kernel()
 }
 
 fn distances() -> View {
@@ -105,19 +115,45 @@ fn distances() -> View {
                 SELECT b, distance + c FROM best JOIN edges ON a = node WHERE c IS NOT NULL
             ) candidates GROUP BY node)
         SELECT * FROM best";
-    View::new("distances", query, |model| {
-        let mut settled = BTreeMap::new();
-        let mut queue: BinaryHeap<_> = roots(model).map(|root| Reverse((0, root))).collect();
-        while let Some(Reverse((distance, node))) = queue.pop() {
-            if settled.contains_key(&node) {
-                continue;
-            }
-            settled.insert(node, distance);
-            let leaving = model.table("e").iter().filter(|edge| edge[0] == Some(node));
-            queue.extend(leaving.filter_map(|&[_, b, c]| Some(Reverse((distance + c?, b?)))));
+    let expect = |model: &Model| least_costs(model, 0, |distance, c| Some(distance + c?));
+    View::new("distances", query, expect).monotone().in_kernel()
+}
+
+/// The bound makes the loop end in PostgreSQL too.
+fn hops() -> View {
+    let query = "WITH RECURSIVE walk (node, hops) AS (
+            SELECT a, 0 FROM roots WHERE a IS NOT NULL
+            UNION SELECT b, hops + 1 FROM walk JOIN edges ON a = node WHERE hops < 3)
+        SELECT node, min(hops) FROM walk GROUP BY node";
+    let expect = |model: &Model| least_costs(model, 0, |hops, _| (hops < 3).then_some(hops + 1));
+    View::new("hops", query, expect).monotone().in_kernel()
+}
+
+/// A path is as wide as its narrowest edge, and `least` passes over a NULL.
+fn widths() -> View {
+    let query = "WITH MUTUALLY RECURSIVE best (node bigint, width int) AS (
+            SELECT node, max(width) FROM (
+                SELECT a AS node, 9 AS width FROM roots WHERE a IS NOT NULL
+                UNION ALL SELECT b, least(width, c) FROM best JOIN edges ON a = node
+            ) candidates GROUP BY node)
+        SELECT node, -width AS cost FROM best";
+    let expect = |model: &Model| least_costs(model, -9, |cost, c| Some(cost.max(-c.unwrap_or(9))));
+    View::new("widths", query, expect).in_kernel()
+}
+
+/// Dijkstra's algorithm. `step` gives the cost beyond an edge, if the edge may be taken.
+fn least_costs(model: &Model, start: i64, step: fn(i64, Value) -> Value) -> Vec<Row> {
+    let mut settled = BTreeMap::new();
+    let mut queue: BinaryHeap<_> = roots(model).map(|root| Reverse((start, root))).collect();
+    while let Some(Reverse((cost, node))) = queue.pop() {
+        if settled.contains_key(&node) {
+            continue;
         }
-        settled.into_iter().map(|(node, distance)| row([node, distance])).collect()
-    })
+        settled.insert(node, cost);
+        let leaving = model.table("e").iter().filter(|edge| edge[0] == Some(node));
+        queue.extend(leaving.filter_map(|&[_, b, c]| Some(Reverse((step(cost, c)?, b?)))));
+    }
+    settled.into_iter().map(|(node, cost)| row([node, cost])).collect()
 }
 
 fn components(ty: &str) -> Vec<View> {
@@ -133,6 +169,8 @@ fn components(ty: &str) -> Vec<View> {
             }
             labels.into_iter().map(|(node, label)| row([node, label])).collect()
         })
+        .monotone()
+        .in_kernel()
     };
     vec![view("by_least", "min", BTreeSet::first), view("by_greatest", "max", BTreeSet::last)]
 }

@@ -2,17 +2,18 @@
 //!
 //! Each view is read three ways: as a materialized view, as a plain `SELECT`, and as the running
 //! sum of a subscription. `TIDEWELL_TEST_SEED` replaces the seed.
+//!
+//! A scenario runs with `lattice_paths` on and off, and with none, some and all of its tables
+//! append-only.
 
 mod graphs;
 mod model;
 mod relational;
 
-use futures_util::FutureExt;
-use futures_util::future::{join_all, maybe_done};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
-use crate::support::{Connection, Subscriber, TestServer, WORKER_COUNTS};
+use crate::support::{Connection, Methods, Subscriber, TestServer, WORKER_COUNTS};
 use model::{Model, Row, TEXT_PREFIX, Table};
 
 struct Scenario {
@@ -27,7 +28,44 @@ struct View {
     name: &'static str,
     query: String,
     expect: Box<Expect>,
+    /// Its plan must be free of coordination when every table is append-only.
+    is_monotone: bool,
+    /// Its loop must run in a kernel.
+    has_kernel: bool,
 }
+
+/// One way to run a scenario.
+#[derive(Clone, Copy, Debug)]
+struct Variant {
+    workers: usize,
+    lattice_paths: bool,
+    append_only: Tables,
+    /// It makes this many eighths of the scenario's commits.
+    eighths: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Tables {
+    None,
+    /// The first, the third and so on.
+    Odd,
+    Even,
+    All,
+}
+
+const VARIANTS: [Variant; 8] = {
+    let [one, several] = WORKER_COUNTS;
+    [
+        Variant { workers: one, lattice_paths: true, append_only: Tables::None, eighths: 3 },
+        Variant { workers: several, lattice_paths: true, append_only: Tables::None, eighths: 2 },
+        Variant { workers: several, lattice_paths: false, append_only: Tables::None, eighths: 2 },
+        Variant { workers: one, lattice_paths: true, append_only: Tables::All, eighths: 2 },
+        Variant { workers: several, lattice_paths: true, append_only: Tables::All, eighths: 2 },
+        Variant { workers: one, lattice_paths: true, append_only: Tables::Even, eighths: 1 },
+        Variant { workers: several, lattice_paths: true, append_only: Tables::Odd, eighths: 2 },
+        Variant { workers: one, lattice_paths: false, append_only: Tables::Odd, eighths: 1 },
+    ]
+};
 
 type Expect = dyn Fn(&Model) -> Vec<Row>;
 
@@ -43,7 +81,28 @@ impl View {
         query: impl Into<String>,
         expect: impl Fn(&Model) -> Vec<Row> + 'static,
     ) -> Self {
-        Self { name, query: query.into(), expect: Box::new(expect) }
+        let (query, expect) = (query.into(), Box::new(expect));
+        Self { name, query, expect, is_monotone: false, has_kernel: false }
+    }
+
+    fn monotone(self) -> Self {
+        Self { is_monotone: true, ..self }
+    }
+
+    fn in_kernel(self) -> Self {
+        Self { has_kernel: true, ..self }
+    }
+
+    /// Keeps the comparisons from passing only because the lattice layer was never used.
+    async fn check_methods(&self, connection: &Connection, variant: Variant) {
+        let (name, methods) = (self.name, Methods::of(connection, self.name).await);
+        if !variant.lattice_paths {
+            return assert!(!methods.has_lattices && !methods.has_kernel, "{name}: {methods:?}");
+        }
+        assert!(methods.has_kernel || !self.has_kernel, "{name}: {methods:?}");
+        if self.is_monotone && variant.append_only == Tables::All {
+            assert!(methods.is_coordination_free, "{name}: {methods:?}");
+        }
     }
 
     fn expected(&self, model: &Model) -> Vec<String> {
@@ -61,53 +120,57 @@ impl Scenario {
 
     /// Sends `burst` commits at once before reading. Subscriptions must still show each commit.
     async fn check_in_bursts(&self, burst: usize) {
-        let seed = crate::support::seed();
-        for workers in WORKER_COUNTS {
-            println!("{workers} worker(s)");
-            self.run(&TestServer::start(workers), StdRng::seed_from_u64(seed), burst).await;
+        let mut rng = StdRng::seed_from_u64(crate::support::seed());
+        for variant in VARIANTS {
+            println!("{variant:?}");
+            self.run(variant, &mut rng, burst).await;
         }
     }
 
-    async fn run(&self, server: &TestServer, mut rng: StdRng, burst: usize) {
+    async fn run(&self, variant: Variant, rng: &mut StdRng, burst: usize) {
+        let mut model = Model::new(&self.tables, |at| match variant.append_only {
+            Tables::None => false,
+            Tables::Odd => at % 2 == 0,
+            Tables::Even => at % 2 == 1,
+            Tables::All => true,
+        });
+        let server = &TestServer::start(variant.workers);
         let connection = server.connect().await;
-        let mut model = Model::new(&self.tables);
-        connection.run(&model.create(&mut rng)).await;
+        connection.run(&format!("SET lattice_paths = {}", variant.lattice_paths)).await;
+        let create = model.create(rng);
+        println!("{create}");
+        connection.run(&create).await;
         connection.run(self.setup).await;
         let mut watched = Vec::new();
         for view in &self.views {
             let View { name, query, .. } = view;
             connection.run(&format!("CREATE MATERIALIZED VIEW {name} AS {query}")).await;
             watched.push(Watched { view, subscriber: Subscriber::start(server, name).await });
-            watched.last().unwrap().check(&connection, &model).await;
+            watched.last().unwrap().check(&connection, &model, variant).await;
         }
 
-        for first in (0..self.commits).step_by(burst) {
-            let (commits, states): (Vec<_>, Vec<_>) = (first..first + burst)
+        let count = self.commits * variant.eighths / 8;
+        for first in (0..count).step_by(burst) {
+            let (commits, states): (Vec<_>, Vec<_>) = (first..count.min(first + burst))
                 .map(|at| {
                     // Halfway, every table is emptied, and then they fill again.
-                    let is_halfway = at == self.commits / 2;
-                    let sql = if is_halfway { model.clear() } else { model.commit(&mut rng) };
+                    let is_halfway = at == count.div_ceil(2);
+                    let sql = if is_halfway { model.clear() } else { model.commit(rng) };
                     println!("{sql}");
                     (sql, model.clone())
                 })
                 .unzip();
-            let mut sent = Vec::new();
-            for sql in &commits {
-                // The first poll sends the statement, which fixes its place in the pipeline.
-                let mut commit = Box::pin(maybe_done(connection.run(sql)));
-                commit.as_mut().now_or_never();
-                sent.push(commit);
-            }
-            join_all(sent).await;
+            connection.run_pipelined(&commits).await;
             for watched in &mut watched {
                 for state in &states {
                     watched.follow(state).await;
                 }
-                watched.check(&connection, &model).await;
+                watched.check(&connection, &model, variant).await;
             }
         }
 
         for Watched { view, subscriber } in watched.into_iter().rev() {
+            view.check_methods(&connection, variant).await;
             connection.run(&format!("DROP MATERIALIZED VIEW {}", view.name)).await;
             assert_eq!(subscriber.end().await.code().code(), "42P01");
         }
@@ -125,11 +188,14 @@ impl Watched<'_> {
         }
     }
 
-    async fn check(&self, connection: &Connection, model: &Model) {
+    async fn check(&self, connection: &Connection, model: &Model, variant: Variant) {
         let expected = self.view.expected(model);
         let stored = connection.rows(&format!("SELECT * FROM {}", self.view.name)).await;
         self.compare("the view", stored, &expected);
-        self.compare("its query", connection.rows(&self.view.query).await, &expected);
+        // A query that runs once does not care how its tables change.
+        if variant.append_only == Tables::None {
+            self.compare("its query", connection.rows(&self.view.query).await, &expected);
+        }
         self.compare("its subscription", self.subscriber.rows(), &expected);
     }
 

@@ -29,7 +29,7 @@ pub(super) struct Table {
     pub(super) key: usize,
     /// Values of `a` and `b` stay below this.
     pub(super) values: i64,
-    /// About how many rows it starts with, and refills to.
+    /// About how many rows it starts with, and refills to. An append-only one grows past it.
     pub(super) size: usize,
 }
 
@@ -39,12 +39,18 @@ pub(super) struct Model(Vec<Contents>);
 #[derive(Clone)]
 struct Contents {
     table: Table,
+    is_append_only: bool,
     records: Vec<Record>,
 }
 
 impl Model {
-    pub(super) fn new(tables: &[Table]) -> Self {
-        Self(tables.iter().map(|&table| Contents { table, records: Vec::new() }).collect())
+    pub(super) fn new(tables: &[Table], is_append_only: impl Fn(usize) -> bool) -> Self {
+        let contents = |(at, &table)| Contents {
+            table,
+            is_append_only: is_append_only(at),
+            records: Vec::new(),
+        };
+        Self(tables.iter().enumerate().map(contents).collect())
     }
 
     pub(super) fn table(&self, name: &str) -> &[Record] {
@@ -59,7 +65,11 @@ impl Model {
                 0 => String::new(),
                 _ => format!(", PRIMARY KEY ({})", COLUMNS[..key].join(", ")),
             };
-            format!("CREATE TABLE {name} (a {ty}, b {ty}, c int{key});")
+            let (with, size) = match contents.is_append_only {
+                true => (" WITH (append_only = true)", rng.random_range(0..=size / 2)),
+                false => ("", size),
+            };
+            format!("CREATE TABLE {name} (a {ty}, b {ty}, c int{key}){with};")
                 + &contents.insert(rng, size)
         };
         self.0.iter_mut().map(create).collect()
@@ -78,14 +88,19 @@ impl Model {
         format!("BEGIN; {writes} COMMIT;")
     }
 
+    /// Empties the tables that allow it.
     pub(super) fn clear(&mut self) -> String {
-        self.0.iter_mut().map(Contents::clear).collect()
+        self.0.iter_mut().filter(|contents| !contents.is_append_only).map(Contents::clear).collect()
     }
 }
 
 impl Contents {
     fn write(&mut self, rng: &mut StdRng) -> String {
         let missing = self.table.size.saturating_sub(self.records.len());
+        if self.is_append_only {
+            let count = rng.random_range(1..=(missing / 6).max(1));
+            return self.insert(rng, count);
+        }
         let Some(&target) = self.records.choose(rng) else {
             return self.insert(rng, missing.div_ceil(2));
         };

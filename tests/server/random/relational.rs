@@ -52,13 +52,20 @@ async fn top_k_with_offsets() {
 }
 
 #[tokio::test]
+async fn views_that_only_grow() {
+    scenario("int", [0, 0], growing()).check().await;
+    scenario("text", [2, 1], growing()).check().await;
+}
+
+#[tokio::test]
 async fn views_on_views() {
     scenario("int", [0, 2], layers()).check().await;
 }
 
 #[tokio::test]
 async fn pipelined_commits() {
-    let views = [joins(), aggregates(), top_k(), layers()].into_iter().flatten().collect();
+    let views = [joins(), aggregates(), top_k(), layers(), growing()];
+    let views = views.into_iter().flatten().collect();
     let scenario = Scenario { setup: INDEXES, commits: 120, ..scenario("int", [0, 2, 0], views) };
     scenario.check_in_bursts(40).await;
 }
@@ -74,7 +81,8 @@ fn joins() -> Vec<View> {
     vec![
         View::new("pair", "SELECT r.a, s.b, s.c FROM r JOIN s ON r.b = s.a", |model| {
             chain(model, &["r", "s"]).iter().map(|p| vec![p[0][0], p[1][1], p[1][2]]).collect()
-        }),
+        })
+        .monotone(),
         View::new(
             "triple",
             "SELECT r.a, t.b FROM t, r, s WHERE r.b = s.a AND s.b = t.a AND r.c <= t.c",
@@ -135,7 +143,8 @@ fn aggregates() -> Vec<View> {
         View::new("different", "SELECT DISTINCT b, c FROM r", |model| {
             let rows = model.table("r").iter().map(|record| record[1..].to_vec());
             BTreeSet::from_iter(rows).into_iter().collect()
-        }),
+        })
+        .monotone(),
     ]
 }
 
@@ -155,7 +164,7 @@ fn set_operations() -> Vec<View> {
     };
     vec![
         view("union_all", "UNION ALL", |left, right| left + right),
-        view("union_set", "UNION", |_, _| 1),
+        view("union_set", "UNION", |_, _| 1).monotone(),
         view("except_all", "EXCEPT ALL", usize::saturating_sub),
         view("except_set", "EXCEPT", |_, right| usize::from(right == 0)),
         view("intersect_all", "INTERSECT ALL", usize::min),
@@ -177,6 +186,56 @@ fn top_k() -> Vec<View> {
         view("page", "LIMIT 4 OFFSET 3", 3, 4),
         view("rest", "OFFSET 5", 5, usize::MAX),
     ]
+}
+
+/// Monotone views, views of them, and last some that read a growing value in a way that is not.
+fn growing() -> Vec<View> {
+    fn extremes(model: &Model) -> Vec<Row> {
+        let row = |(a, group): (Value, Vec<Record>)| {
+            let (b, c) = (present(&group, 1).into_iter(), present(&group, 2).into_iter());
+            vec![a, b.min(), c.max(), number(group.len())]
+        };
+        by_a(model.table("r")).into_iter().map(row).collect()
+    }
+    fn keys(model: &Model, keep: impl Fn(&Row) -> bool) -> Vec<Row> {
+        extremes(model).iter().filter(|row| keep(row)).map(|row| vec![row[0]]).collect()
+    }
+    let monotone = [
+        View::new(
+            "extremes",
+            "SELECT a, min(b) AS low, max(c) AS high, count(*) AS n FROM r GROUP BY a",
+            extremes,
+        ),
+        View::new("quorum", "SELECT a FROM r GROUP BY a HAVING count(DISTINCT b) >= 2", |model| {
+            let groups = by_a(model.table("r")).into_iter();
+            let groups = groups.filter(|(_, it)| BTreeSet::from_iter(present(it, 1)).len() >= 2);
+            groups.map(|(a, _)| vec![a]).collect()
+        }),
+        View::new("known", "SELECT * FROM r WHERE b IN (SELECT a FROM s)", |model| {
+            let is_known = |r: &&Record| model.table("s").iter().any(|s| equal(r[1], s[0]));
+            model.table("r").iter().filter(is_known).map(|record| record.to_vec()).collect()
+        }),
+        View::new("high", "SELECT a FROM extremes WHERE high >= 4", |model| {
+            keys(model, |row| row[2] >= Some(4))
+        }),
+        View::new("highest", "SELECT max(high) FROM extremes JOIN s USING (a)", |model| {
+            let is_joined = |row: &Row| model.table("s").iter().any(|s| equal(row[0], s[0]));
+            vec![vec![extremes(model).into_iter().filter(is_joined).filter_map(|row| row[2]).max()]]
+        }),
+    ];
+    let others = [
+        View::new("few", "SELECT a FROM extremes WHERE n < 3", |model| {
+            keys(model, |row| row[3] < Some(3))
+        }),
+        View::new("lowest", "SELECT min(high) FROM extremes", |model| {
+            vec![vec![extremes(model).iter().filter_map(|row| row[2]).min()]]
+        }),
+        View::new("heights", "SELECT DISTINCT high FROM extremes", |model| {
+            let heights = BTreeSet::from_iter(extremes(model).iter().map(|row| vec![row[2]]));
+            heights.into_iter().collect()
+        }),
+    ];
+    monotone.into_iter().map(View::monotone).chain(others).collect()
 }
 
 fn layers() -> Vec<View> {

@@ -1,15 +1,19 @@
 //! A server for one test, and connections that fail the test on any surprise.
 
+mod methods;
 mod postgres;
 mod subscriber;
 
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::{join_all, maybe_done};
 use tidewell::{Config, Server};
 use tokio_postgres::error::DbError;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage, SimpleQueryRow};
 
+pub(crate) use methods::Methods;
 pub(crate) use postgres::Postgres;
 pub(crate) use subscriber::Subscriber;
 
@@ -55,6 +59,18 @@ impl Connection {
 
     pub(crate) async fn run(&self, sql: &str) {
         self.rows(sql).await;
+    }
+
+    /// Sends all the statements before it waits for any, so that several commits are in flight.
+    pub(crate) async fn run_pipelined(&self, statements: &[String]) {
+        let mut sent = Vec::new();
+        for sql in statements {
+            // The first poll sends the statement, which fixes its place in the pipeline.
+            let mut statement = Box::pin(maybe_done(self.run(sql)));
+            statement.as_mut().now_or_never();
+            sent.push(statement);
+        }
+        join_all(sent).await;
     }
 
     /// Each row as its values in text, separated by spaces.
