@@ -139,6 +139,15 @@ async fn it_delivers_while_one_input_is_held_back() {
 }
 
 #[tokio::test]
+async fn a_query_delivers_before_its_snapshot_is_whole() {
+    let (server, writer) = TestServer::with(&format!("{TABLES}; {SHUT_THE_GATE}")).await;
+    let mut reader = Reader::start(&server, &format!("(TABLE t UNION {SLOW})"), Merge::Bag).await;
+    writer.run("INSERT INTO t VALUES (1, 2), (1, 2)").await;
+    reader.expect(&[[1, 2]], "the query").await;
+    writer.run("DROP TABLE gate CASCADE").await;
+}
+
+#[tokio::test]
 async fn a_new_dataflow_repeats_nothing() {
     let server = TestServer::start(3);
     let writer = server.connect().await;

@@ -20,7 +20,7 @@ pub(super) struct Changes {
 
 enum Followed {
     InOrder(Timed),
-    Eagerly(EagerSubscription),
+    Eagerly(Box<EagerSubscription>),
 }
 
 struct Timed {
@@ -42,11 +42,15 @@ impl Session {
         let start = if request.snapshot { Start::Snapshot } else { Start::Changes };
         let (engine, width, progress) =
             (&self.database.engine, request.fields.len(), request.progress);
-        if view.is_some() && (request.eager.is_none() || engine.growth(id).is_monotone()) {
+        // An eager snapshot may come after later rows.
+        if view.is_some()
+            && (request.eager.is_none() || !request.snapshot && engine.growth(id).is_monotone())
+        {
             engine.wait_ready(id, &self.cancel)?;
         }
         let source = if let Some(name) = &request.eager {
-            Followed::Eagerly(engine.subscribe_eagerly(id, name, start)?.with_width(width))
+            let subscription = engine.subscribe_eagerly(id, name, start, &self.cancel)?;
+            Followed::Eagerly(Box::new(subscription.with_width(width)))
         } else {
             let subscription = engine.subscribe(id, start, &self.cancel)?;
             let subscription = subscription.with_width(width - 2 - usize::from(progress));

@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tidewell_data::{Batch, Diff, Error, Result, SqlState, packed};
 use tidewell_plan::ArrangementId;
@@ -19,6 +19,10 @@ use crate::Cancel;
 use crate::arrangement::Cursor;
 use crate::kernel::KeyMap;
 use crate::lattice::insertions;
+
+/// How long a new subscription gives a view to catch up, so that the first rows that a client
+/// fetches are, as a rule, the whole snapshot.
+const GRACE: Duration = Duration::from_millis(100);
 
 /// A relation's rows and then its deltas. Merged in any order, they give the relation.
 pub struct EagerSubscription {
@@ -71,6 +75,7 @@ impl Engine {
         id: ArrangementId,
         name: &str,
         start: Start,
+        cancel: &Cancel,
     ) -> Result<EagerSubscription> {
         let mut state = self.settled(&[id])?;
         let (time, entry) = (state.tick(), state.entry(id)?);
@@ -82,7 +87,13 @@ impl Engine {
         let published_after = if start == Start::Snapshot { Time::default() } else { time };
         let inbox = Inbox::new(own_name, published_after, Some(time));
         entry.view().inspect(|view| view.tap.open.store(true, Ordering::Release));
+        let awaited = entry.awaited_time().filter(|_| start == Start::Snapshot);
         state.entries.get_mut(&id).ok_or_else(dropped)?.add_subscriber(&inbox);
+        drop(state);
+        if let Some(awaited) = awaited {
+            cancel
+                .wait(Some(Instant::now() + GRACE), || inbox.has_reached(awaited).then_some(()))?;
+        }
         let (time, horizon) = Default::default();
         Ok(EagerSubscription {
             columns: (0..version.rows.layout.width()).collect(),

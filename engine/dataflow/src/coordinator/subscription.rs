@@ -217,6 +217,13 @@ impl Inbox {
         self.reader.unpark();
     }
 
+    /// Whether it holds the publication of `time` or a later one, or has ended.
+    pub(super) fn has_reached(&self, time: Time) -> bool {
+        let queue = self.queue.lock();
+        let reaches = |it: &Letter| matches!(it, Letter::Published { time: at, .. } if *at >= time);
+        queue.end.is_some() || queue.letters.iter().any(reaches)
+    }
+
     pub(super) fn take(&self) -> Option<Result<Letter>> {
         let mut queue = self.queue.lock();
         let Some(letter) = queue.letters.pop_front() else { return queue.end.clone().map(Err) };

@@ -75,6 +75,20 @@ impl Reduce {
         }
     }
 
+    /// A pass of its own lets the cache misses of several rows overlap.
+    fn slots(&mut self, batch: &Batch) -> Vec<Slot> {
+        let (mut key, mut last_key, mut last) = (Vec::new(), Vec::new(), None);
+        let slot = |row| {
+            key.clear();
+            packed::pack_row(&batch.columns[..self.keys], row, &mut key);
+            last.filter(|_| key == last_key).unwrap_or_else(|| {
+                std::mem::swap(&mut key, &mut last_key);
+                *last.insert(self.groups.slot(&last_key[..], Packed::from_slice))
+            })
+        };
+        (0..batch.len()).map(slot).collect()
+    }
+
     fn output(&self) -> Output {
         let columns = vec![Column::default(); self.width];
         Output { columns, diffs: Vec::new(), slots: Vec::new() }
@@ -151,18 +165,8 @@ impl Machine for Reduce {
 
     fn push(&mut self, _port: usize, delta: Delta<Batch>, errors: &mut Errors) {
         let Delta { span, value: batch } = delta;
-        let (mut key, mut last_key, mut last) = (Vec::new(), Vec::new(), None);
         let mut new = BTreeMap::<Span, Vec<u32>>::new();
-        for row in 0..batch.len() {
-            key.clear();
-            packed::pack_row(&batch.columns[..self.keys], row, &mut key);
-            let slot = match last {
-                Some(slot) if key == last_key => slot,
-                _ => {
-                    std::mem::swap(&mut key, &mut last_key);
-                    *last.insert(self.groups.slot(&last_key[..], Packed::from_slice))
-                }
-            };
+        for (row, slot) in self.slots(&batch).into_iter().enumerate() {
             if self.sends == Sends::Tops && self.groups.state.is_at_top(slot) {
                 continue;
             }

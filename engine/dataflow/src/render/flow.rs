@@ -32,7 +32,7 @@ pub(super) enum Kind<'scope> {
     /// The rows are ordinary changes, whose insertions are the deltas.
     Changes,
     /// The rows are the deltas of a machine, which makes the sealed changes too.
-    Kept { sealed: Collection<'scope>, readers: Rc<Readers> },
+    Kept { sealed: Box<Collection<'scope>>, readers: Rc<Readers> },
 }
 
 impl<'scope> Flow<'scope> {
@@ -48,7 +48,7 @@ impl<'scope> Flow<'scope> {
     }
 
     pub(super) fn kept(Outputs { deltas, sealed, readers }: Outputs<'scope>) -> Self {
-        Self { rows: deltas, kind: Kind::Kept { sealed, readers }, leaves: None }
+        Self { rows: deltas, kind: Kind::Kept { sealed: Box::new(sealed), readers }, leaves: None }
     }
 
     pub(super) fn project(mut self, columns: &[usize]) -> Self {
@@ -78,7 +78,7 @@ impl<'scope> Flow<'scope> {
             Kind::Plain | Kind::Changes => self.outside(),
             Kind::Kept { sealed, readers } => {
                 readers.sealed.set(true);
-                sealed.clone()
+                (**sealed).clone()
             }
         }
     }

@@ -27,15 +27,17 @@
 //! assert_eq!(cardinality(set), Delta::at(Time(1), 1));
 //! ```
 //!
-//! The size of a delta says nothing of the size of the set, and this does not compile:
+//! The size of a delta says nothing of the size of the set, so this twin does not compile:
 //!
 //! ```compile_fail,E0308
-//! use tidewell_lattice::Lattice;
 //! use tidewell_lattice::lattices::SetUnion;
-//! use tidewell_lattice::operator::{Delta, Time, cardinality};
+//! use tidewell_lattice::operator::{Delta, StateMerge, Time, Versions, cardinality};
 //!
-//! let set = Delta::at(Time(1), SetUnion::from_deltas([7]));
-//! assert_eq!(cardinality(set), Delta::at(Time(1), 1));
+//! let mut voters = StateMerge::<&str, Versions<SetUnion<u32>>>::default();
+//! let delta = Delta::at(Time(1), 7);
+//! voters.merge(&"poll", delta.span, delta.value);
+//! let set = voters.next_cumulative().unwrap().map(|(_, set)| set);
+//! assert_eq!(cardinality(set.into_delta()), Delta::at(Time(1), 1));
 //! ```
 
 mod edge;

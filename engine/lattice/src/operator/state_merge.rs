@@ -46,8 +46,7 @@ pub struct StateMerge<Key, S: State> {
     pub sealed: Demand,
     hasher: RandomState,
     index: HashTable<Slot>,
-    keys: Vec<Key>,
-    marks: Vec<Marks>,
+    keys: Vec<Marked<Key>>,
     present: Versions<Max<()>>,
     /// The time of the base state: the frontier, or a closed time on the way to it.
     now: Time,
@@ -87,10 +86,14 @@ pub enum Merged<Key, Reading> {
     Sealed(Time, Key, Change<Reading>),
 }
 
-/// Whether a slot is in `grown`, and whether it is in `born` or `shown`.
-#[derive(Clone, Copy, Default)]
-struct Marks {
+/// A key, and beside it what each delta must look at, so that this costs no second cache miss.
+struct Marked<Key> {
+    key: Key,
+    /// It is known to be present at `now`.
+    in_base: bool,
+    /// It is listed in `grown`.
     grown: bool,
+    /// It is listed in `born` or `shown`.
     unsealed: bool,
 }
 
@@ -116,7 +119,6 @@ impl<Key, S: State> StateMerge<Key, S> {
             hasher: RandomState::default(),
             index: HashTable::new(),
             keys: Vec::new(),
-            marks: Vec::new(),
             present: Versions::default(),
             now: Time::default(),
             versions: HashMap::default(),
@@ -130,7 +132,7 @@ impl<Key, S: State> StateMerge<Key, S> {
     }
 
     pub fn key(&self, slot: Slot) -> &Key {
-        &self.keys[slot.index()]
+        &self.keys[slot.index()].key
     }
 
     /// Finds a key, or makes it with `own`. It is there only from the first delta merged into it.
@@ -140,15 +142,14 @@ impl<Key, S: State> StateMerge<Key, S> {
         Key: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        let Self { hasher, index, keys, marks, .. } = self;
-        let key_of = |slot: &Slot| -> &Q { keys[slot.index()].borrow() };
+        let Self { hasher, index, keys, .. } = self;
+        let key_of = |slot: &Slot| -> &Q { keys[slot.index()].key.borrow() };
         let rehash = |slot: &Slot| hasher.hash_one(key_of(slot));
         match index.entry(hasher.hash_one(key), |slot| key_of(slot) == key, rehash) {
             Entry::Occupied(entry) => *entry.get(),
             Entry::Vacant(entry) => {
                 let slot = *entry.insert(Slot(keys.len() as u32)).get();
-                keys.push(own(key));
-                marks.push(Marks::default());
+                keys.push(Marked { key: own(key), in_base: false, grown: false, unsealed: false });
                 slot
             }
         }
@@ -170,7 +171,9 @@ impl<Key, S: State> StateMerge<Key, S> {
         if !is_ahead {
             self.remember(slot);
         }
-        let new = self.present.insert(slot, span.from, &());
+        let in_base = &mut self.keys[slot.index()].in_base;
+        let new = if *in_base { None } else { self.present.insert(slot, span.from, &()) };
+        *in_base |= !is_ahead;
         if !self.state.merge(slot, span, item) && new.is_none() {
             return None;
         }
@@ -184,7 +187,7 @@ impl<Key, S: State> StateMerge<Key, S> {
             if is_ahead {
                 let from = self.grown_later.entry(slot).or_insert(span.from);
                 *from = span.from.min(*from);
-            } else if !std::mem::replace(&mut self.marks[slot.index()].grown, true) {
+            } else if !std::mem::replace(&mut self.keys[slot.index()].grown, true) {
                 self.grown.push(slot);
             }
         }
@@ -194,7 +197,7 @@ impl<Key, S: State> StateMerge<Key, S> {
     /// The next version that has changed, earliest first. Take them all before [`Self::close`].
     pub fn next_cumulative(&mut self) -> Option<Cumulative<(Slot, S::Reading)>> {
         if let Some(slot) = pop(&mut self.grown) {
-            self.marks[slot.index()].grown = false;
+            self.keys[slot.index()].grown = false;
             if self.versions.contains_key(&slot) {
                 self.grown_later.insert(slot, self.now);
             }
@@ -257,7 +260,7 @@ impl<Key, S: State> StateMerge<Key, S> {
                 Some((slot, before)) => (slot, Some(before)),
                 None => (pop(&mut self.born)?, None),
             };
-            self.marks[slot.index()].unsealed = false;
+            self.keys[slot.index()].unsealed = false;
             let after = self.state.read(slot, self.now);
             if before.as_ref() != Some(&after) {
                 return Some((slot, Change { before, after }));
@@ -274,8 +277,8 @@ impl<Key, S: State> StateMerge<Key, S> {
     /// About how much memory it takes besides the state, given what each key holds outside itself.
     pub fn bytes(&self, heap_bytes: impl Fn(&Key) -> usize) -> usize {
         self.index.allocation_size()
-            + self.keys.capacity() * (size_of::<Key>() + size_of::<Marks>())
-            + self.keys.iter().map(heap_bytes).sum::<usize>()
+            + self.keys.capacity() * size_of::<Marked<Key>>()
+            + self.keys.iter().map(|marked| heap_bytes(&marked.key)).sum::<usize>()
             + self.present.bytes(|_| 0)
     }
 
@@ -283,7 +286,7 @@ impl<Key, S: State> StateMerge<Key, S> {
     #[inline]
     fn remember(&mut self, slot: Slot) {
         if self.sealed == Demand::Unwanted
-            || std::mem::replace(&mut self.marks[slot.index()].unsealed, true)
+            || std::mem::replace(&mut self.keys[slot.index()].unsealed, true)
         {
             return;
         }

@@ -158,7 +158,7 @@ fn shown(key: u64, max: &Max<u64>) -> Row {
 fn state_merge<Key, Item, S>(
     item: fn(Row, i64) -> (Key, Item),
     sealed: Demand,
-    show: fn(Merged<Key, S::Reading>) -> Option<Delta<Rows>>,
+    show: impl Fn(Merged<Key, S::Reading>) -> Option<Delta<Rows>> + Copy + 'static,
 ) -> Network
 where
     Key: Clone + Eq + std::hash::Hash + 'static,
