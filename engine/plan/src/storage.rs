@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tidewell_data::{Batch, Env, Result};
+
 use crate::Expr;
 
 /// Names a table, a materialized view or an index in the engine. Ids grow, and are never reused.
@@ -42,6 +44,12 @@ impl Layout {
 
     pub fn key(&self) -> &[Expr] {
         &self.key
+    }
+
+    /// The key of each of the relation's rows.
+    pub fn keys(&self, rows: &Batch) -> Result<Batch> {
+        let columns = self.key.iter().map(|part| part.try_evaluate(rows, &Env::default()));
+        Ok(Batch { columns: columns.collect::<Result<_>>()?, diffs: rows.diffs.clone() })
     }
 
     /// The parts of the key that are stored after the relation's columns.

@@ -6,7 +6,7 @@ use tidewell_dataflow::Matches;
 use tidewell_plan::ArrangementId;
 use tidewell_planner::{Arbiter, ConflictUpdate, OnConflict, Table};
 
-use super::rows::{KeySet, complete, identities, keys};
+use super::rows::{KeySet, complete, identities};
 use super::{Effect, Run};
 use crate::session::Session;
 
@@ -65,7 +65,7 @@ impl Run<'_> {
 
     /// Unlike the statement's queries, this sees the statement's earlier changes.
     fn look_up(&mut self, table: &Table, arbiter: &Arbiter, rows: &Batch) -> Result<Lookup> {
-        let keys = keys(&arbiter.layout, rows)?;
+        let keys = arbiter.layout.keys(rows)?;
         // A missing index would have the statement planned and run anew, after its earlier changes.
         let pinned = self.session.pin([arbiter.id]).map_err(|error| match error.state {
             SqlState::UNDEFINED_TABLE if self.write.steps.len() > 1 => {
@@ -94,7 +94,7 @@ impl Run<'_> {
         let Conflicts { stored, of_row } = Conflicts::first_of_each(table, lookups, proposed.len());
         let (updated, of_conflict) = self.updates(table, update, &stored, &of_row, &proposed)?;
         let identities = identities(table, &stored)?;
-        let new_keys = arbiters.iter().map(|arbiter| keys(&arbiter.layout, &updated));
+        let new_keys = arbiters.iter().map(|arbiter| arbiter.layout.keys(&updated));
         let new_keys = new_keys.collect::<Result<Vec<_>>>()?;
 
         let mut written: Vec<_> = arbiters.iter().map(|_| KeySet::default()).collect();

@@ -7,7 +7,6 @@ use foldhash::HashSet;
 use tidewell_data::packed::{Packed, pack_row};
 use tidewell_data::{Batch, Column, Env, Error, Fault, Result, SqlState};
 use tidewell_dataflow::Merging;
-use tidewell_plan::Layout;
 use tidewell_planner::Table;
 
 use crate::session::Session;
@@ -99,14 +98,8 @@ pub(in crate::session) fn expand(rows: Batch) -> Batch {
 pub(super) fn identities(table: &Table, rows: &Batch) -> Result<Batch> {
     match table.row_id {
         Some(at) => Ok(rows.clone().project(&[at])),
-        None => keys(&table.layout, rows),
+        None => table.layout.keys(rows),
     }
-}
-
-/// The keys that stored rows have in an arrangement.
-pub(super) fn keys(layout: &Layout, rows: &Batch) -> Result<Batch> {
-    let columns = layout.key().iter().map(|part| part.try_evaluate(rows, &Env::default()));
-    Ok(Batch { columns: columns.collect::<Result<_>>()?, diffs: rows.diffs.clone() })
 }
 
 pub(in crate::session) fn check_size(rows: u64) -> Result<u64> {

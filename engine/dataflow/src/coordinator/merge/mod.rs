@@ -93,10 +93,10 @@ impl Writes {
             pack_row(keys, row, &mut key);
             Packed::from_vec(key)
         };
-        let keys = resolve::keys(&current.layout, changes)?;
+        let keys = current.layout.keys(changes)?;
         let touched: HashSet<_> = (0..keys.len()).map(|row| packed(&keys.columns, row)).collect();
         let all = Batch::concat(changes.width(), operands.batches.drain(..));
-        let keys = resolve::keys(&current.layout, &all)?;
+        let keys = current.layout.keys(&all)?;
         let (under, apart): (Vec<u32>, Vec<u32>) = (0..all.len() as u32)
             .partition(|&row| touched.contains(&packed(&keys.columns, row as usize)));
         operands.batches.push(all.gather(&apart));

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use tidewell_data::sort::{self, SortKey};
-use tidewell_data::{Batch, Column, Datum, Env, Result, Type, key};
+use tidewell_data::{Batch, Column, Datum, Result, Type, key};
 use tidewell_lattice::Lattice as _;
 use tidewell_lattice::lattices::{Cell, Spelled};
 use tidewell_plan::{Lattice, Layout, Role};
@@ -120,7 +120,7 @@ impl Merging {
 impl Groups {
     fn new(operands: &[Batch], current: &Snapshot) -> Result<Self> {
         let mut rows = concat(current.layout.width(), operands);
-        let (keys, count) = (keys(&current.layout, &rows)?, rows.len());
+        let (keys, count) = (current.layout.keys(&rows)?, rows.len());
         let parts: Vec<usize> = (0..keys.width()).collect();
         let order: Vec<_> = parts.iter().copied().map(SortKey::ascending).collect();
         let sorted = sort::permutation(&keys, &order);
@@ -168,12 +168,6 @@ impl Groups {
         let pairs = self.rows.columns.iter().zip(&merged.columns);
         Batch::new(pairs.map(|(old, new)| Column::interleave(&[old, new], &picks)), diffs)
     }
-}
-
-/// The keys that rows have in an arrangement.
-pub(super) fn keys(layout: &Layout, rows: &Batch) -> Result<Batch> {
-    let columns = layout.key().iter().map(|part| part.try_evaluate(rows, &Env::default()));
-    Ok(Batch { columns: columns.collect::<Result<_>>()?, diffs: rows.diffs.clone() })
 }
 
 /// All the rows, with room for as many again.
