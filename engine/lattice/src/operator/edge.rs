@@ -32,20 +32,24 @@ impl Time {
     /// After every commit.
     pub const NEVER: Self = Self(u64::MAX);
 
+    #[inline]
     pub fn next(self) -> Self {
         Self(self.0 + 1)
     }
 }
 
 impl Span {
+    #[inline]
     pub fn lasting(from: Time) -> Self {
         Self { from, until: Time::NEVER }
     }
 
+    #[inline]
     pub fn lasts(self) -> bool {
         self.until == Time::NEVER
     }
 
+    #[inline]
     pub fn intersect(self, other: Self) -> Option<Self> {
         let (from, until) = (self.from.max(other.from), self.until.min(other.until));
         (from < until).then_some(Self { from, until })

@@ -296,6 +296,7 @@ impl<Key, S: State> StateMerge<Key, S> {
         }
     }
 
+    #[cold]
     fn add_version(&mut self, slot: Slot, time: Time) {
         let versions = self.versions.entry(slot).or_default();
         if let Err(at) = versions.binary_search(&time) {
