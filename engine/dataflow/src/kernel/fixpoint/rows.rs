@@ -122,10 +122,8 @@ impl<W: Weights> Form for Rows<W> {
             return Ok(Some(value.clone()));
         }
         let rows = [self.spelling(value), weight.packed()];
-        let mut columns = self.row.columns.iter_mut().map(Arc::make_mut).map(|column| {
-            column.clear();
-            column
-        });
+        self.row.columns.iter_mut().for_each(|column| Arc::make_mut(column).clear());
+        let mut columns = self.row.columns.iter_mut().map(Arc::make_mut);
         groups.iter().zip(&mut columns).for_each(|(of, column)| column.push(of.get(group)));
         for mut rest in rows {
             while !rest.is_empty()
