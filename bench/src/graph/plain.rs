@@ -26,6 +26,8 @@ pub(crate) fn name(query: &Query) -> &'static str {
     }
 }
 
+const CHUNK: usize = 4096;
+
 /// A node's place in the arrays.
 type Slot = u32;
 
@@ -49,14 +51,20 @@ impl Slots {
 }
 
 /// The root of each set is its least node.
-fn components(edges: impl Iterator<Item = Edge>) -> Digest {
-    let (mut slots, mut parents) = (Slots::default(), Vec::new());
-    for (src, dst) in edges {
-        let ends = [slots.of(src), slots.of(dst)];
+fn components(mut edges: impl Iterator<Item = Edge>) -> Digest {
+    let (mut slots, mut parents, mut chunk) = (Slots::default(), Vec::new(), Vec::new());
+    loop {
+        // Hashing many ids in a row lets their cache misses overlap.
+        chunk.extend(edges.by_ref().take(CHUNK).map(|(src, dst)| [slots.of(src), slots.of(dst)]));
+        if chunk.is_empty() {
+            break;
+        }
         parents.extend(parents.len() as Slot..slots.ids.len() as Slot);
-        let [a, b] = ends.map(|end| root(&mut parents, end));
-        let (least, other) = if slots.node(a) < slots.node(b) { (a, b) } else { (b, a) };
-        parents[other as usize] = least;
+        for ends in chunk.drain(..) {
+            let [a, b] = ends.map(|end| root(&mut parents, end));
+            let (least, other) = if slots.node(a) < slots.node(b) { (a, b) } else { (b, a) };
+            parents[other as usize] = least;
+        }
     }
     let label = |slot| (slots.node(slot), slots.node(root(&mut parents, slot)));
     (0..slots.ids.len() as Slot).map(label).collect()

@@ -53,14 +53,21 @@ pub(super) fn sort_whole(batch: Batch, order: &[usize]) -> Result<Batch, Batch> 
     // The old columns go first, so that their memory serves again.
     columns.fill(Default::default());
     radix::sort(&mut numbers);
-    let mut shift: u32 = ranges.iter().map(|range| range.bits).sum();
-    for (&at, range) in order.iter().zip(&ranges) {
-        shift -= range.bits;
-        columns[at] = Column::from_words(range.words(&numbers, shift).collect()).into();
-    }
-    if let Some(range) = ranges.last().filter(|range| range.bits > 0) {
+    let counts = &ranges[order.len()];
+    if counts.bits > 0 {
         diffs.clear();
-        diffs.extend(range.words(&numbers, 0));
+        diffs.extend(numbers.iter().copied().map(counts.decoder(0)));
+    }
+    let mut shift = counts.bits;
+    for (place, (&at, range)) in order.iter().zip(&ranges).enumerate().rev() {
+        let word = range.decoder(shift);
+        shift += range.bits;
+        let words = match place {
+            // The last to be made takes over the numbers' memory.
+            0 => std::mem::take(&mut numbers).into_iter().map(word).collect(),
+            _ => numbers.iter().copied().map(word).collect(),
+        };
+        columns[at] = Column::from_words(words).into();
     }
     Ok(Batch { columns, diffs })
 }
@@ -104,9 +111,9 @@ impl Range {
     }
 
     /// Undoes [`Self::offset`], for offsets that lie above `shift` bits.
-    fn words(&self, numbers: &[u64], shift: u32) -> impl Iterator<Item = i64> {
+    fn decoder(&self, shift: u32) -> impl Fn(u64) -> i64 {
         let (least, mask) = (self.least, low_bits(self.bits));
-        numbers.iter().map(move |n| least.wrapping_add_unsigned(n.wrapping_shr(shift) & mask))
+        move |number| least.wrapping_add_unsigned(number.wrapping_shr(shift) & mask)
     }
 }
 

@@ -69,6 +69,9 @@ impl Cursor {
                 (Some(directory), Some(&first)) => directory.around(first),
                 _ => 0..of.rows.len(),
             };
+            if rows.is_empty() {
+                continue;
+            }
             for (part, &wanted) in prefix.iter().enumerate() {
                 rows = equal_range(column(part), rows, wanted, self.hints[run]);
                 if part == 0 {

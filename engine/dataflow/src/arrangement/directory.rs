@@ -2,7 +2,7 @@
 //!
 //! Bisecting a long run misses the cache at most of its steps. The directory cuts the range of the
 //! leading column into equal parts, so evenly spread keys leave a few rows to bisect, and others
-//! leave no more than the whole run.
+//! leave no more than the whole run. Most runs lack the key, which a few bits in each part mostly tell.
 
 use std::hint::black_box;
 use std::ops::Range;
@@ -16,14 +16,21 @@ use super::{Snapshot, gallop};
 pub(crate) const PREFETCHED_KEYS: usize = 64;
 
 /// The rows in an average part: between this and twice as many.
-const PART_ROWS: usize = 8;
+const PART_ROWS: usize = 4;
 
 #[derive(Clone)]
 pub(super) struct Directory {
     least: u64,
     shift: u32,
-    /// Where each part starts, and then where the last ends.
-    starts: Box<[u32]>,
+    /// One more than there are, to tell where the last ends.
+    parts: Box<[Part]>,
+}
+
+#[derive(Clone, Copy)]
+struct Part {
+    start: u32,
+    /// The [`mark`] of each of its keys.
+    marks: u32,
 }
 
 impl Snapshot {
@@ -41,7 +48,9 @@ impl Snapshot {
             rows.clear();
             for &(key, _) in keys.iter().filter(|(_, shard)| *shard == run.shard) {
                 let around = directory.around(key);
-                rows.extend([around.start, around.end.saturating_sub(1)]);
+                if !around.is_empty() {
+                    rows.extend([around.start, around.end - 1]);
+                }
             }
             let touch = |words: &[i64]| {
                 black_box(rows.iter().filter_map(|&row| words.get(row)).fold(0, |a, b| a ^ b));
@@ -61,23 +70,30 @@ impl Directory {
     pub(super) fn new(keys: &Column) -> Option<Self> {
         let rows = u32::try_from(keys.len()).ok()?;
         let values = gallop(0..keys.len(), |row| !keys.is_null(row));
-        if values < 4 * PART_ROWS {
+        if values < 8 * PART_ROWS {
             return None;
         }
         let least = abbreviate(keys.get(0));
         let span = abbreviate(keys.get(values - 1)) - least;
         let shift = (span.checked_ilog2()? + 1).saturating_sub((values / PART_ROWS).ilog2());
-        let starts = vec![rows; (span >> shift) as usize + 2].into();
-        let mut directory = Self { least, shift, starts };
-        let mut note = |row: usize, key| directory.starts[directory.part(key)] = row as u32;
+        let parts = vec![Part { start: rows, marks: 0 }; (span >> shift) as usize + 2].into();
+        let mut directory = Self { least, shift, parts };
+        let mut note = |row: usize, key| {
+            let key = abbreviate(key);
+            let part = &mut directory.parts[directory.part(key)];
+            *part = Part { start: row as u32, marks: part.marks | mark(key) };
+        };
+        if values < keys.len() {
+            note(values, Datum::Null);
+        }
         match keys.dense_words() {
             Some(words) => (0..values).rev().for_each(|row| note(row, Datum::Word(words[row]))),
             None => (0..values).rev().for_each(|row| note(row, keys.get(row))),
         }
         // An empty part starts where the next one does.
-        directory.starts.iter_mut().rfold(rows, |next, start| {
-            *start = next.min(*start);
-            *start
+        directory.parts.iter_mut().rfold(rows, |next, part| {
+            part.start = next.min(part.start);
+            part.start
         });
         Some(directory)
     }
@@ -85,16 +101,25 @@ impl Directory {
     /// Rows that include all with this key.
     #[inline]
     pub(super) fn around(&self, key: Datum<'_>) -> Range<usize> {
-        let part = self.part(key);
-        self.starts[part] as usize..self.starts[part + 1] as usize
+        let key = abbreviate(key);
+        let at = self.part(key);
+        let (part, next) = (self.parts[at], self.parts[at + 1]);
+        let end = if part.marks & mark(key) == 0 { part.start } else { next.start };
+        part.start as usize..end as usize
     }
 
     /// NULLs, and keys beyond the greatest, belong to the last part.
     #[inline]
-    fn part(&self, key: Datum<'_>) -> usize {
-        let part = abbreviate(key).saturating_sub(self.least) >> self.shift;
-        part.min(self.starts.len() as u64 - 2) as usize
+    fn part(&self, key: u64) -> usize {
+        let part = key.saturating_sub(self.least) >> self.shift;
+        part.min(self.parts.len() as u64 - 2) as usize
     }
+}
+
+/// One bit, chosen by a hash of an abbreviated key.
+#[inline]
+fn mark(key: u64) -> u32 {
+    1 << (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 59)
 }
 
 #[cfg(test)]

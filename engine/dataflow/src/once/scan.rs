@@ -8,6 +8,7 @@ use tidewell_plan::Expr;
 use tidewell_plan::physical::{Scan, Seek};
 
 use super::{Run, Source};
+use crate::arrangement::PREFETCHED_KEYS;
 
 /// Up to this size a scan merges the shards, so that rows come in key order whatever the number of
 /// workers. A larger one reads them in turn, which is faster.
@@ -49,10 +50,17 @@ fn seeking(seek: &Seek, scan: Arc<Scan>, run: Rc<Run>) -> Result<Box<dyn Source>
     prefixes.sort_unstable_by(|a, b| b.cmp(a));
     prefixes.dedup();
     let mut cursor = run.inputs[scan.input].after.rows.cursor();
+    let mut prefetched = 0;
     Ok(Box::new(move || {
         run.cancel.check()?;
         while cursor.picked().len() < BATCH_ROWS {
             if !cursor.is_open() {
+                if prefetched == 0 {
+                    prefetched = PREFETCHED_KEYS;
+                    let next = prefixes.iter().rev().take(prefetched).filter_map(|key| key.first());
+                    run.inputs[scan.input].after.rows.prefetch(next.map(Value::datum));
+                }
+                prefetched -= 1;
                 let Some(prefix) = prefixes.pop() else { break };
                 let prefix: Vec<_> = prefix.iter().map(Value::datum).collect();
                 let [lower, upper] = [&lower, &upper].map(|bound| bound.as_ref().map(Value::datum));
