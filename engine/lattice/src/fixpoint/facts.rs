@@ -10,6 +10,11 @@ use super::{Change, Diff, Key, Renumbering, SCRATCH, bytes_of};
 /// The position of a key's fact. With no groups it is the node.
 pub(super) type FactId = u32;
 
+/// Orders the facts of one value. It rises by [`RANK_GAP`] along an edge, which leaves room to fit
+/// other facts in between.
+pub(super) type Rank = u64;
+pub(super) const RANK_GAP: Rank = 1 << 28;
+
 /// In place of a supporting node.
 pub(super) const UNREACHED: u32 = u32::MAX;
 pub(super) const SEEDED: u32 = u32::MAX - 1;
@@ -20,14 +25,14 @@ pub(super) struct Fact<V> {
     pub(super) value: V,
     /// The node whose edge gives the value.
     pub(super) support: u32,
-    pub(super) rank: u32,
+    pub(super) rank: Rank,
     /// It is in the queue: to be spread, or during a repair to be examined.
     pub(super) queued: bool,
     touched: bool,
     reseeded: bool,
     /// One of its seeds, if the count is not zero. Most facts have no other.
     seed: V,
-    seed_count: Diff,
+    seed_count: i32,
     has_more_seeds: bool,
 }
 
@@ -123,9 +128,7 @@ impl<V: Clone + Default + Ord> Facts<V> {
     pub(super) fn fetch(&self, nodes: impl Iterator<Item = u32>) {
         if self.groups.is_none() {
             let facts = nodes.filter_map(|node| self.facts.get(node as usize));
-            black_box(
-                facts.fold(0, |all, fact| all ^ fact.seed_count ^ Diff::from(fact.has_more_seeds)),
-            );
+            black_box(facts.fold(0, |all, fact| all ^ fact.rank ^ Rank::from(fact.has_more_seeds)));
         }
     }
 
@@ -138,7 +141,7 @@ impl<V: Clone + Default + Ord> Facts<V> {
     }
 
     #[inline]
-    pub(super) fn set(&mut self, id: FactId, value: V, support: u32, rank: u32) {
+    pub(super) fn set(&mut self, id: FactId, value: V, support: u32, rank: Rank) {
         let fact = &mut self.facts[id as usize];
         let old = std::mem::replace(&mut fact.value, value);
         let was_reached = std::mem::replace(&mut fact.support, support) != UNREACHED;
@@ -169,15 +172,20 @@ impl<V: Clone + Default + Ord> Facts<V> {
     pub(super) fn count_seed(&mut self, id: FactId, value: V, diff: Diff) {
         let fact = &mut self.facts[id as usize];
         let elsewhere = |more: &BTreeMap<_, _>| more.contains_key(&(id, Some(value.clone())));
-        if fact.seed_count != 0 && fact.seed == value {
-            fact.seed_count = fact.seed_count.saturating_add(diff);
-        } else if fact.seed_count == 0 && !(fact.has_more_seeds && elsewhere(&self.more_seeds)) {
-            (fact.seed, fact.seed_count) = (value, diff);
-        } else {
-            fact.has_more_seeds = true;
-            let key = (id, Some(value));
-            let count = self.more_seeds.remove(&key).unwrap_or(0).saturating_add(diff);
-            self.more_seeds.extend((count != 0).then_some((key, count)));
+        let is_own = fact.seed_count != 0 && fact.seed == value;
+        let is_free =
+            || fact.seed_count == 0 && !(fact.has_more_seeds && elsewhere(&self.more_seeds));
+        match i32::try_from(diff.saturating_add(fact.seed_count.into())) {
+            Ok(count) if is_own => fact.seed_count = count,
+            Ok(count) if is_free() => (fact.seed, fact.seed_count) = (value, count),
+            _ => {
+                fact.has_more_seeds = true;
+                let moved = if is_own { std::mem::take(&mut fact.seed_count) } else { 0 };
+                let key = (id, Some(value));
+                let count =
+                    self.more_seeds.remove(&key).unwrap_or(moved.into()).saturating_add(diff);
+                self.more_seeds.extend((count != 0).then_some((key, count)));
+            }
         }
         self.note_reseeded(id);
     }

@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use super::SCRATCH;
-use super::facts::{FactId, Facts};
+use super::facts::{FactId, Facts, Rank};
 
 /// A fact may be listed several times. Its flag `queued` says whether it still waits.
 pub(super) struct Queue<V> {
     /// Facts that need no sorting. They go first, in the order in which they came.
     line: VecDeque<FactId>,
-    heap: BinaryHeap<Reverse<(V, u32, FactId)>>,
+    heap: BinaryHeap<Reverse<(V, Rank, FactId)>>,
     /// How many facts the line has yielded since the heap was last swept.
     unswept: usize,
 }

@@ -5,7 +5,7 @@
 
 use std::hash::Hash;
 
-use super::facts::{FactId, Facts, SEEDED};
+use super::facts::{FactId, Facts, RANK_GAP, Rank, SEEDED};
 use super::graph::{Edge, Graph, Inbound};
 use super::queue::Queue;
 use super::{Change, Diff, Kept, Key, Progress, Renumbering, SCRATCH, Solver, Step, Unfit};
@@ -46,6 +46,8 @@ pub struct Worklist<V, W> {
     pub(super) reseeded: Vec<FactId>,
     /// The facts that the open commit has left with no support.
     pub(super) lost: Vec<FactId>,
+    /// How many facts it has visited in chains of supports.
+    pub(super) walked: usize,
     pub(super) phase: Phase,
     pub(super) order: Order,
     /// How many more facts may be worked on, once the order is broken, before a cycle is sought.
@@ -77,27 +79,22 @@ pub(super) enum Order {
 pub(super) struct Offer<V> {
     pub(super) value: V,
     pub(super) support: u32,
-    pub(super) rank: u32,
+    pub(super) rank: Rank,
     improves: bool,
 }
 
 impl<V: Ord> Offer<V> {
     pub(super) fn of_seed(value: V) -> Self {
-        Self { value, support: SEEDED, rank: 0, improves: false }
+        Self { value, support: SEEDED, rank: RANK_GAP, improves: false }
     }
 
     /// `value` is what the step has made of `from`, which `support` holds at `rank`.
     #[inline]
-    pub(super) fn along(value: V, support: u32, from: &V, rank: u32) -> Self {
+    pub(super) fn along(value: V, support: u32, from: &V, rank: Rank) -> Self {
         let ordering = value.cmp(from);
+        let rank = if ordering.is_eq() { rank.saturating_add(RANK_GAP) } else { RANK_GAP };
         // A rank that cannot rise breaks the order too, so the next delete starts all ranks afresh.
-        let improves = ordering.is_lt() || rank == u32::MAX;
-        Self {
-            value,
-            support,
-            rank: if ordering.is_eq() { rank.wrapping_add(1) } else { 0 },
-            improves,
-        }
+        Self { value, support, rank, improves: ordering.is_lt() || rank == Rank::MAX }
     }
 }
 
@@ -118,6 +115,7 @@ impl<V: Clone + Default + Ord, W: Clone + Ord + Hash> Worklist<V, W> {
             deletes_seeds: false,
             reseeded: Vec::new(),
             lost: Vec::new(),
+            walked: 0,
             phase: Phase::Open,
             order: Order::Rising,
             patience: 0,
@@ -180,7 +178,7 @@ impl<V: Clone + Default + Ord, W: Clone + Ord + Hash> Worklist<V, W> {
                     facts.find_or_add(Key { group, node }),
                     Offer::along(next, from, &value, rank),
                 );
-                let in_line = offer.rank > 0;
+                let in_line = offer.rank > RANK_GAP;
                 take(facts, queue, order, id, offer, in_line);
             }
         }
@@ -209,7 +207,13 @@ fn take<V: Clone + Default + Ord>(
     offer: Offer<V>,
     in_line: bool,
 ) {
-    if facts[id].reached().is_some_and(|held| *held <= offer.value) {
+    let fact = &mut facts[id];
+    if fact.reached().is_some_and(|held| *held <= offer.value) {
+        // The shorter the chains of supports are, the fewer facts each one can take with it.
+        let keeps_order = *order == Order::Rising && !offer.improves;
+        if offer.rank < fact.rank && fact.value == offer.value && keeps_order {
+            (fact.support, fact.rank) = (offer.support, offer.rank);
+        }
         return;
     }
     if offer.improves && *order == Order::Rising {
