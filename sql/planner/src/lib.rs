@@ -32,14 +32,15 @@ mod suggest;
 mod write;
 
 pub use catalog::{
-    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, INTROSPECTION_SCHEMA, Identity, Index, KeyPart,
-    KeyRole, NO_TYPMOD, Object, ObjectKind, Sequence, Table, TableColumn, UniqueKey, View,
+    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, INTROSPECTION_SCHEMA,
+    Identity, Index, KeyPart, KeyRole, NO_TYPMOD, Object, ObjectKind, Sequence, Table, TableColumn,
+    UniqueKey, View,
 };
 pub use context::{Context, Parameters};
 pub use path::{SearchPath, TEMPORARY_PREFIX};
 pub use planned::{
-    Action, Command, CopyIn, CopyOut, Ddl, Explain, Explained, Filling, Planned, RowSource, Select, Subscribe,
-    SubscribeSource, TailFormat, Work,
+    Action, Command, CopyIn, CopyOut, Ddl, Explain, Explained, Filling, Planned, RowSource, Select,
+    Subscribe, SubscribeSource, TailFormat, Work,
 };
 pub use statement::plan_removal;
 pub use write::{Answer, Arbiter, Change, ConflictUpdate, OnConflict, Step, Write, WriteKind};

@@ -213,6 +213,24 @@ async fn a_negative_cycle_is_an_error_until_it_is_removed() {
 }
 
 #[tokio::test]
+async fn the_forests_of_several_workers_merge() {
+    let (_server, connection) =
+        TestServer::with("CREATE TABLE e (src int, dst int) WITH (append_only = true)").await;
+    let query = "WITH MUTUALLY RECURSIVE links (a int, b int) AS (TABLE e UNION SELECT dst, src FROM e),
+        l (n int, c int) AS (SELECT n, min(c) FROM (
+          SELECT a AS n, a AS c FROM links UNION ALL SELECT b, c FROM l JOIN links ON a = n) s GROUP BY n)
+        SELECT c, count(*) FROM l GROUP BY c";
+    create_twins(&connection, "v", query).await;
+    assert!(plan_of(&connection, "v").await.contains("union-find"));
+    let cliques =
+        "SELECT a, b FROM generate_series(0, 59) a, generate_series(0, 59) b WHERE a % 3 = b % 3";
+    connection.run(&format!("INSERT INTO e {cliques}")).await;
+    assert_eq!(agreed_rows(&connection, "v").await, ["0 20", "1 20", "2 20"]);
+    connection.run("INSERT INTO e VALUES (70, 70), (1, NULL), (NULL, 71), (5, 4), (4, 5)").await;
+    assert_eq!(agreed_rows(&connection, "v").await, ["0 20", "1 41", "70 1", "71 1"]);
+}
+
+#[tokio::test]
 async fn a_kernel_has_no_rounds_to_count() {
     let (_server, connection) = graph("int", "(1, 2, 1)").await;
     connection.run("INSERT INTO e SELECT n, n + 1, 1 FROM generate_series(2, 3000) n").await;
