@@ -1,0 +1,126 @@
+//! The input is all that a client sends. Each message that is decoded must encode to the bytes that
+//! it came from, so none of them was skipped or read twice.
+
+#[path = "../../../server/src/wire/decode.rs"]
+mod decode;
+#[path = "../../../server/src/wire/inbox.rs"]
+mod inbox;
+
+use tidewell_data::{Error, Result, SqlState};
+
+use crate::stand_ins::Format;
+use crate::{Target, Verdict};
+use decode::{Bind, Message, Opening};
+use inbox::Inbox;
+
+pub(crate) const TARGET: Target = Target { name: "wire", check, seeds };
+
+fn check(input: &[u8]) -> Verdict {
+    Verdict::of(converse(input))
+}
+
+fn converse(input: &[u8]) -> Result<()> {
+    let (mut inbox, mut body) = (Inbox::new(input), Vec::new());
+    loop {
+        inbox.read_opening(&mut body)?;
+        match Opening::decode(&body)? {
+            Opening::Encryption => {}
+            Opening::Cancel(_) => return Ok(()),
+            Opening::Startup { .. } => break,
+        }
+    }
+    loop {
+        let tag = inbox.read(&mut body)?;
+        match Message::decode(tag, &body)? {
+            Message::Terminate => return Ok(()),
+            // Every count below one means no limit.
+            Message::Execute { portal, limit: None } => assert_eq!(portal.len() + 5, body.len()),
+            message => assert_eq!(encode(&message), (tag, body.clone()), "{message:?}"),
+        }
+    }
+}
+
+fn seeds() -> Vec<Vec<u8>> {
+    let framed = |body: &[u8]| [&(body.len() as u32 + 4).to_be_bytes(), body].concat();
+    let bind = Bind {
+        portal: "p",
+        statement: "s",
+        parameter_formats: vec![Format::Text, Format::Binary],
+        parameters: vec![None, Some(b"\0\0\0\x07")],
+        result_formats: vec![Format::Binary],
+    };
+    let messages = [
+        Message::Query("SELECT 'é'"),
+        Message::Parse { name: "s", text: "SELECT $1, $2", oids: vec![25, 23] },
+        Message::Bind(bind),
+        Message::Describe(decode::Target::Statement("s")),
+        Message::Execute { portal: "p", limit: Some(10) },
+        Message::Close(decode::Target::Portal("p")),
+        Message::Flush,
+        Message::Sync,
+        Message::CopyData(b"1\ta\n"),
+        Message::CopyDone,
+        Message::CopyFail("no more"),
+    ];
+    let startup = framed(b"\0\x03\0\0user\0ada\0\0");
+    let conversation = |message| {
+        let (tag, body) = encode(message);
+        [&startup[..], &[tag], &framed(&body), b"X", &framed(b"")].concat()
+    };
+    let cancel = [framed(b"\x04\xd2\x16\x2f"), framed(b"\x04\xd2\x16\x2e12345678")].concat();
+    messages.iter().map(conversation).chain([cancel]).collect()
+}
+
+/// The tag and the body.
+fn encode(message: &Message<'_>) -> (u8, Vec<u8>) {
+    let format = |format: &Format| vec![0, u8::from(*format == Format::Binary)];
+    let value = |value: &Option<&[u8]>| match value {
+        Some(bytes) => [&(bytes.len() as u32).to_be_bytes(), *bytes].concat(),
+        None => vec![0xFF; 4],
+    };
+    let target = |target: &decode::Target<'_>| match target {
+        decode::Target::Statement(name) => vec![vec![b'S'], string(name)],
+        decode::Target::Portal(name) => vec![vec![b'P'], string(name)],
+    };
+    let (tag, parts) = match message {
+        Message::Query(text) => (b'Q', vec![string(text)]),
+        Message::Parse { name, text, oids } => {
+            (b'P', vec![string(name), string(text), list(oids, |oid| oid.to_be_bytes().into())])
+        }
+        Message::Bind(bind) => {
+            let parts = vec![
+                string(bind.portal),
+                string(bind.statement),
+                list(&bind.parameter_formats, format),
+                list(&bind.parameters, value),
+                list(&bind.result_formats, format),
+            ];
+            (b'B', parts)
+        }
+        Message::Describe(what) => (b'D', target(what)),
+        Message::Execute { portal, limit } => {
+            (b'E', vec![string(portal), (limit.unwrap_or(0) as u32).to_be_bytes().into()])
+        }
+        Message::Close(what) => (b'C', target(what)),
+        Message::Flush => (b'H', Vec::new()),
+        Message::Sync => (b'S', Vec::new()),
+        Message::Terminate => (b'X', Vec::new()),
+        Message::CopyData(bytes) => (b'd', vec![bytes.to_vec()]),
+        Message::CopyDone => (b'c', Vec::new()),
+        Message::CopyFail(reason) => (b'f', vec![string(reason)]),
+    };
+    (tag, parts.concat())
+}
+
+fn string(text: &str) -> Vec<u8> {
+    [text.as_bytes(), &[0]].concat()
+}
+
+fn list<T>(items: &[T], item: impl Fn(&T) -> Vec<u8>) -> Vec<u8> {
+    (items.len() as u16).to_be_bytes().into_iter().chain(items.iter().flat_map(item)).collect()
+}
+
+/// The server's modules take this from their parent.
+fn violation(message: impl Into<String>) -> Error {
+    Error::new(SqlState::PROTOCOL_VIOLATION, message)
+}
