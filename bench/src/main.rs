@@ -3,6 +3,7 @@
 //! Each workload starts its own servers, drives them over the wire, checks their answers, and
 //! returns a report. `harness` holds what the workloads share.
 
+mod durable;
 mod graph;
 mod harness;
 mod kv;
@@ -42,6 +43,8 @@ enum Command {
     Paths(contest::RootedOptions),
     /// A key-value store: a MERGE table and PostgreSQL's INSERT … ON CONFLICT
     Kv(kv::Options),
+    /// Commits and COPY beside PostgreSQL with both syncing, and restarts
+    Durable(durable::Options),
     /// Memory over many updates, after dropping a view, and after a mass delete
     Memory(memory::Options),
     /// Commit latency with and without many views on other tables
@@ -72,6 +75,7 @@ async fn run(arguments: Arguments) -> Result<()> {
         Command::Reach(it) => contest::run(Workload::Reach(it.roots), &it.options).await?,
         Command::Paths(it) => contest::run(Workload::Paths(it.roots), &it.options).await?,
         Command::Kv(options) => kv::run(&options).await?,
+        Command::Durable(options) => durable::run(&options).await?,
         Command::Memory(options) => memory::run(&options).await?,
         Command::Views(options) => views::run(&options).await?,
         Command::Scaling(options) => scaling::run(&options).await?,

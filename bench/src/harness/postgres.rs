@@ -9,7 +9,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-/// It never syncs, and is stopped when dropped.
+/// It does not sync unless a setting says so, and is stopped when dropped.
 pub(crate) struct Cluster {
     folder: TempDir,
     port: u16,

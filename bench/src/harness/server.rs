@@ -1,19 +1,22 @@
 //! A `tidewell` server in a child process, which lives as long as its [`Server`].
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Seek;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
-use tokio_postgres::{Client, NoTls};
+use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio_postgres::Client;
 
 use super::resident::Resident;
+use super::wire;
 
-const START_TIMEOUT: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(clap::Args)]
 pub(crate) struct ServerOptions {
@@ -34,6 +37,15 @@ impl ServerOptions {
         port: u16,
         workers: NonZeroUsize,
     ) -> Result<Server> {
+        self.launch(port, workers, &["--memory".as_ref()]).await
+    }
+
+    /// Starts a server that keeps its data in `folder`, with whatever is there already.
+    pub(crate) async fn start_on(&self, folder: &Path, workers: NonZeroUsize) -> Result<Server> {
+        self.launch(0, workers, &["--data".as_ref(), folder.as_ref()]).await
+    }
+
+    async fn launch(&self, port: u16, workers: NonZeroUsize, storage: &[&OsStr]) -> Result<Server> {
         let binary = match &self.server {
             Some(path) => path.clone(),
             None => std::env::current_exe()?.with_file_name("tidewell"),
@@ -43,9 +55,11 @@ impl ServerOptions {
         let log = tempfile::tempfile()?;
         let mut command = Command::new(&binary);
         command
-            .args(["serve", "--memory", "--listen", &address.to_string()])
+            .args(["serve", "--listen", &address.to_string()])
+            .args(storage)
             .args(["--workers", &workers.to_string()])
             .env_remove("TIDEWELL_DATA")
+            .env_remove("TIDEWELL_MEMORY")
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
             .stderr(log.try_clone()?);
@@ -71,30 +85,31 @@ impl Server {
     }
 
     pub(crate) async fn connect(&self) -> Result<Client> {
-        let (client, connection) = tokio_postgres::Config::new()
-            .hostaddr(Ipv4Addr::LOCALHOST.into())
-            .port(self.port)
-            .user("postgres")
-            .dbname("tidewell")
-            .connect(NoTls)
-            .await?;
-        // If the connection fails, so does the client's next request.
-        tokio::spawn(connection);
-        Ok(client)
+        wire::connect(&format!("postgresql://postgres@127.0.0.1:{}/tidewell", self.port)).await
     }
 
     pub(crate) fn resident(&self) -> Result<Resident> {
         Resident::of(self.child.id())
     }
 
+    /// Kills it.
     pub(crate) fn stop(mut self) {
         self.log = None;
+    }
+
+    /// Sends it SIGTERM, and waits for it to end.
+    pub(crate) fn terminate(mut self) -> Result<()> {
+        kill_process(Pid::from_child(&self.child), Signal::TERM)?;
+        let status = self.child.wait()?;
+        ensure!(status.success(), "the server did not stop cleanly ({status})");
+        self.stop();
+        Ok(())
     }
 
     async fn wait_until_ready(&mut self) -> Result<()> {
         let deadline = Instant::now() + START_TIMEOUT;
         loop {
-            tokio::time::sleep(Duration::from_millis(20)).await;
+            tokio::time::sleep(Duration::from_millis(2)).await;
             if let Some(status) = self.child.try_wait()? {
                 bail!("the server ended as it started ({status})");
             }

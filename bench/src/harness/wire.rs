@@ -7,9 +7,16 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use futures_util::{SinkExt, TryStreamExt};
-use tokio_postgres::{Client, Row, RowStream, Statement};
+use tokio_postgres::{Client, NoTls, Row, RowStream, Statement};
 
 const COPY_MESSAGE_BYTES: usize = 64 << 10;
+
+pub(crate) async fn connect(url: &str) -> Result<Client> {
+    let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
+    // If the connection fails, so does the client's next request.
+    tokio::spawn(connection);
+    Ok(client)
+}
 
 /// Runs a statement, and returns how long it took.
 pub(crate) async fn run(client: &Client, sql: &str) -> Result<Duration> {
@@ -70,6 +77,16 @@ impl CopyData {
             count += 1;
         }
         Self { text: text.into(), rows: count }
+    }
+
+    /// Each line is a row, without its line feed.
+    pub(crate) fn of_lines(lines: impl IntoIterator<Item = String>) -> Self {
+        let (mut text, mut rows) = (String::new(), 0);
+        for line in lines {
+            text.extend([&line, "\n"]);
+            rows += 1;
+        }
+        Self { text: text.into(), rows }
     }
 
     /// Copies the rows into `table`, and returns how long it took.

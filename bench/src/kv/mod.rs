@@ -12,7 +12,7 @@ use std::time::Instant;
 use anyhow::{Result, bail, ensure};
 use futures_util::future::try_join_all;
 use tokio_postgres::types::ToSql;
-use tokio_postgres::{Client, NoTls, Statement};
+use tokio_postgres::{Client, Statement};
 
 use self::parameters::Parameters;
 use self::workload::{FIRST_VALUE, FIRST_VERSION, Put, Workload};
@@ -149,12 +149,7 @@ impl Trial<'_> {
         if self.store == Store::Postgres {
             let connections = format!("max_connections={}", self.workload.clients.len() + 10);
             let cluster = Cluster::start(&[&POSTGRES_SETTINGS[..], &[&connections]].concat())?;
-            let connect = async || {
-                let (client, connection) = tokio_postgres::connect(&cluster.url(), NoTls).await?;
-                tokio::spawn(connection);
-                Ok(client)
-            };
-            return self.measure(connect).await;
+            return self.measure(async || wire::connect(&cluster.url()).await).await;
         }
         let server = self.options.server.start(self.options.workers).await?;
         let figures = self.measure(async || server.connect().await).await?;
