@@ -28,13 +28,14 @@ mod lookup;
 mod path;
 mod planned;
 mod statement;
+mod stored;
 mod suggest;
 mod write;
 
 pub use catalog::{
-    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, INTROSPECTION_SCHEMA,
-    Identity, Index, KeyPart, KeyRole, NO_TYPMOD, Object, ObjectKind, Sequence, Table, TableColumn,
-    UniqueKey, View,
+    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, ForeignKey,
+    INTROSPECTION_SCHEMA, Identity, Index, KeyPart, KeyRole, NO_TYPMOD, Object, ObjectKind,
+    Sequence, Table, TableColumn, UniqueKey, View,
 };
 pub use context::{Context, Parameters};
 pub use path::{SearchPath, TEMPORARY_PREFIX};
@@ -43,6 +44,7 @@ pub use planned::{
     Subscribe, SubscribeSource, TailFormat, Work,
 };
 pub use statement::plan_removal;
+pub use stored::{Restored, StoredSettings, restore, stored_changes};
 pub use write::{Answer, Arbiter, Change, ConflictUpdate, OnConflict, Step, Write, WriteKind};
 
 use tidewell_data::{Result, Type};
@@ -53,7 +55,12 @@ use crate::bind::Binder;
 
 /// Plans anything but the statements that act on the session alone, such as `SET` and `PREPARE`.
 pub fn plan(statement: &ast::Statement, context: &Context<'_>) -> Result<Planned> {
-    let mut binder = Binder::new(*context);
+    use ast::StatementKind::{Alter, CreateIndex, CreateTable, CreateView};
+    let stores_text =
+        matches!(statement.kind, CreateTable(_) | CreateView(_) | CreateIndex(_) | Alter(_));
+    let traced = stores_text.then(|| context.catalog.traced());
+    let catalog = traced.as_ref().unwrap_or(context.catalog);
+    let mut binder = Binder::new(Context { catalog, ..*context });
     let work = binder.statement(statement)?;
     Ok(Planned { work, parameters: binder.parameter_types()? })
 }

@@ -76,10 +76,11 @@ impl<'a> SearchPath<'a> {
     }
 
     pub(crate) fn find(self, schema: Option<&str>, name: &str) -> Option<&'a Arc<Object>> {
-        match schema {
+        let found = match schema {
             Some(schema) => self.catalog.find(self.visible(schema)?, name),
             None => self.searched().into_iter().find_map(|schema| self.catalog.find(schema, name)),
-        }
+        };
+        found.inspect(|object| self.catalog.note_named(object))
     }
 
     /// The first of the schemas in which an object can be made.

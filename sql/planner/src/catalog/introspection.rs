@@ -60,9 +60,9 @@ pub(super) fn objects() -> impl Iterator<Item = Arc<Object>> {
             id: ArrangementId(id),
             schema: INTROSPECTION_SCHEMA.to_owned(),
             name: name.to_owned(),
-            sql: String::new(),
+            retention: std::time::Duration::ZERO,
             dependencies: Vec::new(),
-            kind: ObjectKind::View(View { fields, query }),
+            kind: ObjectKind::View(View::new(fields, query)),
         })
     })
 }

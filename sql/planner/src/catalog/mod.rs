@@ -3,19 +3,21 @@
 //! A catalog is a value made of persistent trees: a copy costs nothing and an edit is logarithmic,
 //! so a transaction works on a copy of its own.
 
+mod foreign_key;
 mod introspection;
 mod object;
 mod sequence;
 mod storage;
 mod table;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
 
+pub use foreign_key::ForeignKey;
 pub use introspection::INTROSPECTION_SCHEMA;
 pub(crate) use introspection::check_no_introspection;
 pub use object::{Field, Index, NO_TYPMOD, Object, ObjectKind, View};
@@ -26,7 +28,11 @@ pub use storage::CatalogStorage;
 pub(crate) use table::no_column;
 pub use table::{Check, Identity, KeyPart, KeyRole, Table, TableColumn, UniqueKey};
 
+use crate::stored::source::Named;
+
 pub const DEFAULT_SCHEMA: &str = "public";
+
+static VERSIONS: AtomicU64 = AtomicU64::new(1);
 
 #[derive(Clone, Debug)]
 pub struct Catalog {
@@ -35,7 +41,11 @@ pub struct Catalog {
     dependents: Links,
     /// From a relation to its indexes: the few of its dependents that planning a read needs.
     indexes: Links,
+    /// From a table to those whose foreign keys reference it.
+    children: Links,
     version: u64,
+    /// The objects that names have led to. Only the copies that a definition is bound in have it.
+    trace: Option<Arc<Mutex<Named>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,7 +68,9 @@ impl Default for Catalog {
             objects: introspection::objects().map(|object| (object.id, object)).collect(),
             dependents: Links::default(),
             indexes: Links::default(),
+            children: Links::default(),
             version: 0,
+            trace: None,
         }
     }
 }
@@ -113,7 +125,6 @@ impl Catalog {
     /// Makes all the edits or none. They may have been planned against an older catalog, and fail
     /// if they conflict with what has happened since.
     pub fn apply(&mut self, edits: &[Edit]) -> Result<()> {
-        static VERSIONS: AtomicU64 = AtomicU64::new(1);
         let mut next = self.clone();
         for edit in edits {
             next.check_editable(edit)?;
@@ -139,6 +150,48 @@ impl Catalog {
         Ok(())
     }
 
+    /// A copy that notes what names lead to, as its own copies do.
+    pub(crate) fn traced(&self) -> Self {
+        Self { trace: Some(Arc::default()), ..self.clone() }
+    }
+
+    pub(crate) fn note_named(&self, object: &Arc<Object>) {
+        if let Some(trace) = &self.trace {
+            let mut named = trace.lock().unwrap_or_else(PoisonError::into_inner);
+            named.insert(object.id, Arc::clone(object));
+        }
+    }
+
+    /// What has been named since the last call.
+    pub(crate) fn take_named(&self) -> Named {
+        let trace = self.trace.as_ref().map(|it| it.lock().unwrap_or_else(PoisonError::into_inner));
+        trace.map(|mut named| std::mem::take(&mut *named)).unwrap_or_default()
+    }
+
+    /// Has no schema at all.
+    pub(crate) fn empty() -> Self {
+        let (dependents, indexes, children) = Default::default();
+        let (schemas, objects) = (Map::new_sync(), Map::new_sync());
+        Self { schemas, objects, dependents, indexes, children, version: 0, trace: None }
+    }
+
+    /// Adds schemas, unless it has them, and objects, which may depend on each other in any order.
+    pub(crate) fn with<'s>(
+        mut self,
+        schemas: impl IntoIterator<Item = &'s str>,
+        objects: Vec<Object>,
+    ) -> Result<Self> {
+        for schema in schemas {
+            if !self.has_schema(schema) {
+                self.schemas.insert_mut(schema.to_owned(), Map::new_sync());
+            }
+        }
+        let objects: Vec<_> = objects.into_iter().map(Arc::new).collect();
+        objects.iter().for_each(|object| self.objects.insert_mut(object.id, Arc::clone(object)));
+        objects.iter().try_for_each(|object| self.insert(object))?;
+        Ok(Self { version: VERSIONS.fetch_add(1, Ordering::Relaxed), ..self })
+    }
+
     fn insert(&mut self, object: &Arc<Object>) -> Result<()> {
         let names = self.schemas.get_mut(&object.schema).ok_or_else(conflict)?;
         if names.contains_key(&object.name) {
@@ -152,6 +205,9 @@ impl Catalog {
         if let ObjectKind::Index(index) = &object.kind {
             self.indexes.0.insert_mut((index.relation, object.id));
         }
+        for key in object.foreign_keys() {
+            self.children.0.insert_mut((key.parent, object.id));
+        }
         self.objects.insert_mut(object.id, Arc::clone(object));
         Ok(())
     }
@@ -162,6 +218,9 @@ impl Catalog {
         for &dependency in &object.dependencies {
             self.dependents.0.remove_mut(&(dependency, id));
             self.indexes.0.remove_mut(&(dependency, id));
+        }
+        for key in object.foreign_keys() {
+            self.children.0.remove_mut(&(key.parent, id));
         }
         self.objects.remove_mut(&id);
         Ok(())

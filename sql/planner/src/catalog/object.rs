@@ -1,11 +1,13 @@
 //! The things that have a name in a schema.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tidewell_data::{NamedType, RecordType, Result, Type};
 use tidewell_plan::{ArrangementId, Layout, Query};
 
-use super::{Sequence, Table, UniqueKey};
+use super::{ForeignKey, Sequence, Table, UniqueKey};
+use crate::stored::form;
 
 /// PostgreSQL keeps the OIDs below this for itself.
 const FIRST_USER_OID: u32 = 16384;
@@ -19,10 +21,10 @@ pub struct Object {
     pub id: ArrangementId,
     pub schema: String,
     pub name: String,
-    /// The statement that made it.
-    pub sql: String,
     /// The objects that its definition names.
     pub dependencies: Vec<ArrangementId>,
+    /// `retain_history`, or zero.
+    pub retention: Duration,
     pub kind: ObjectKind,
 }
 
@@ -57,6 +59,8 @@ pub struct View {
     pub fields: Vec<Field>,
     /// Reads other plain views as if they were stored, so it outlives their indexes.
     pub(crate) query: Query,
+    /// What is stored of it, unless it is built in.
+    pub(crate) source: Option<Arc<form::Source>>,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +70,14 @@ pub struct Index {
     pub unique: Option<Arc<UniqueKey>>,
     /// The stored columns that its definition names.
     pub(crate) columns: Vec<usize>,
+    /// What is stored of its key.
+    pub(crate) source: Arc<form::IndexKey>,
+}
+
+impl View {
+    pub(crate) fn new(fields: Vec<Field>, query: Query) -> Self {
+        Self { fields, query, source: None }
+    }
 }
 
 impl Field {
@@ -75,6 +87,15 @@ impl Field {
 }
 
 impl Object {
+    /// It depends on nothing.
+    pub(crate) fn new(id: ArrangementId, schema: String, name: String, kind: ObjectKind) -> Self {
+        Self { id, schema, name, dependencies: Vec::new(), retention: Duration::ZERO, kind }
+    }
+
+    pub(crate) fn foreign_keys(&self) -> &[Arc<ForeignKey>] {
+        if let ObjectKind::Table(table) = &self.kind { &table.foreign_keys } else { &[] }
+    }
+
     /// The word for it in messages.
     pub fn noun(&self) -> &'static str {
         match self.kind {

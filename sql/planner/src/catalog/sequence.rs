@@ -23,7 +23,7 @@ pub(crate) struct SequenceRange {
 }
 
 /// Where a sequence stands.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Counter {
     /// This is the next value.
     Before(i64),
@@ -34,6 +34,11 @@ pub enum Counter {
 impl Sequence {
     pub(crate) fn new(range: SequenceRange, owner: Option<(ArrangementId, usize)>) -> Self {
         Self { range, owner, counter: Arc::new(Mutex::new(Counter::Before(range.start))) }
+    }
+
+    /// [`Self::set`] puts it back.
+    pub fn counter(&self) -> Counter {
+        *self.counter.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `name` is for the error.

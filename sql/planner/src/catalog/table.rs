@@ -2,12 +2,14 @@
 //!
 //! Every expression here reads the stored row by position: `ColumnId(n)` is stored column `n`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result, Type};
 use tidewell_plan::{ArrangementId, Expr, Growth, Lattice, Layout, Role};
 
-use super::Field;
+use super::{Field, ForeignKey};
+use crate::stored::form::Expression;
 
 #[derive(Clone, Debug)]
 pub struct Table {
@@ -22,6 +24,10 @@ pub struct Table {
     pub primary_key: Option<Arc<UniqueKey>>,
     /// In order of name, which is the order in which they are tested.
     pub checks: Vec<Check>,
+    /// What is stored of each check, by its name.
+    pub(crate) check_sources: BTreeMap<String, Arc<Expression>>,
+    /// In order of creation.
+    pub foreign_keys: Vec<Arc<ForeignKey>>,
     /// The type of each stored column. A dropped one is NULL in new rows.
     pub stored_types: Vec<Type>,
     pub layout: Arc<Layout>,
@@ -42,6 +48,8 @@ pub struct TableColumn {
     pub identity: Option<Identity>,
     /// Has the column's type and modifier, and reads no generated column.
     pub generated: Option<Expr>,
+    /// What is stored of the default or the generating expression.
+    pub(crate) source: Option<Arc<Expression>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +93,30 @@ pub struct KeyPart {
 }
 
 impl Table {
+    /// It has no row id, key or constraint yet.
+    pub(crate) fn new(
+        id: ArrangementId,
+        name: String,
+        columns: Vec<TableColumn>,
+        stored_types: Vec<Type>,
+        layout: Arc<Layout>,
+    ) -> Self {
+        Self {
+            id,
+            name,
+            columns,
+            row_id: None,
+            primary_key: None,
+            checks: Vec::new(),
+            check_sources: BTreeMap::new(),
+            foreign_keys: Vec::new(),
+            stored_types,
+            layout,
+            append_only: false,
+            roles: Vec::new(),
+        }
+    }
+
     pub fn has_row_id(&self) -> bool {
         self.row_id.is_some()
     }
@@ -139,7 +171,8 @@ impl Table {
 
 impl TableColumn {
     pub(crate) fn new(field: Field, stored: usize) -> Self {
-        Self { field, stored, not_null: false, default: None, identity: None, generated: None }
+        let (default, identity, generated, source) = Default::default();
+        Self { field, stored, not_null: false, default, identity, generated, source }
     }
 }
 

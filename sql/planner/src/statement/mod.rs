@@ -1,7 +1,7 @@
 //! Statements, one family a file.
 
 mod copy;
-mod define;
+pub(crate) mod define;
 mod explain;
 mod options;
 mod subscribe;

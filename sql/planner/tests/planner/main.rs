@@ -2,6 +2,7 @@
 
 mod catalog;
 mod queries;
+mod stored;
 
 use std::cell::Cell;
 
@@ -13,12 +14,17 @@ struct Database {
     catalog: Catalog,
     last_id: Cell<u64>,
     recursion_limit: u32,
+    search_path: Vec<String>,
 }
 
 impl Database {
+    fn empty() -> Self {
+        let (catalog, search_path) = (Catalog::default(), vec!["public".to_owned()]);
+        Self { catalog, last_id: Cell::new(0), recursion_limit: 100, search_path }
+    }
+
     fn new() -> Self {
-        let mut database =
-            Self { catalog: Catalog::default(), last_id: Cell::new(0), recursion_limit: 100 };
+        let mut database = Self::empty();
         database.run("CREATE TABLE t (a int PRIMARY KEY, b text, n numeric(5, 2))");
         database.run("CREATE TABLE u (a bigint, c float8)");
         database.run("CREATE VIEW v AS SELECT a, b FROM t");
@@ -30,7 +36,7 @@ impl Database {
             catalog: &self.catalog,
             text,
             database: "tidewell",
-            search_path: &["public".to_owned()],
+            search_path: &self.search_path,
             temporary_schema: "pg_temp_1",
             recursion_limit: self.recursion_limit,
             parameters: Parameters::Declared(&[]),
@@ -44,7 +50,8 @@ impl Database {
     }
 
     fn ddl(&self, text: &str) -> Ddl {
-        let Work::Ddl(ddl) = self.plan(text).unwrap().work else { panic!("no DDL: {text}") };
+        let planned = self.plan(text).unwrap_or_else(|error| panic!("{text}: {error:?}"));
+        let Work::Ddl(ddl) = planned.work else { panic!("no DDL: {text}") };
         ddl
     }
 

@@ -135,6 +135,14 @@ pub enum ReferentialAction {
     SetDefault,
 }
 
+/// When a constraint is checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    NotDeferrable,
+    InitiallyImmediate,
+    InitiallyDeferred,
+}
+
 /// Also `SELECT … INTO`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CreateTableAs {

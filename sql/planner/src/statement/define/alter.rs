@@ -7,13 +7,12 @@ use tidewell_plan::ArrangementId;
 use tidewell_syntax::ast::{self, AlterAction};
 use tidewell_syntax::quote_identifier;
 
-use super::append_only;
 use super::constraint::is_constraint;
 use super::draft::{Draft, Place};
 use super::drop::{Behavior, check_kind, describe};
 use super::expression::stored_columns;
+use super::parameters::Wanted;
 use crate::catalog::no_column;
-use crate::statement::options;
 use crate::{Object, ObjectKind, UniqueKey};
 
 impl<'a> Draft<'a> {
@@ -60,15 +59,8 @@ impl<'a> Draft<'a> {
             (AlterAction::RenameColumn { from, to }, _) => {
                 self.rename_column(object, &from.name, &to.name)
             }
-            (AlterAction::SetOptions(list), ObjectKind::Table(_)) => {
-                self.set_append_only(id, append_only::wanted(list)?)
-            }
-            (AlterAction::ResetOptions(list), ObjectKind::Table(_)) => {
-                self.reset_parameters(id, list)
-            }
-            (AlterAction::SetOptions(list) | AlterAction::ResetOptions(list), _) => {
-                options::check_storage(list)
-            }
+            (AlterAction::SetOptions(list), _) => self.set_parameters(id, Wanted::set(list)?),
+            (AlterAction::ResetOptions(list), _) => self.set_parameters(id, Wanted::reset(list)?),
             (AlterAction::AddColumn { column, if_not_exists }, ObjectKind::Table(table)) => {
                 match table.column(&column.name.name) {
                     Some(_) => self.excuse(taken(&column.name.name, relation), *if_not_exists),

@@ -11,7 +11,7 @@ use tidewell_syntax::ast::{self, ColumnChange, ColumnDefinition, ConstraintKind}
 
 use super::draft::Draft;
 use super::drop::describe;
-use super::expression::{is_immutable, read, reads};
+use super::expression::{Defined, Purpose, Row, is_immutable, read, reads};
 use super::types::{MAX_COLUMNS, check_fields};
 use crate::{
     Action, Field, Filling, Identity, Object, ObjectKind, Table, TableColumn, View, refuse,
@@ -64,25 +64,28 @@ impl<'a> Draft<'a> {
         let object = self.object(id)?;
         let mut column = self.table(id)?.existing_column(&written.name.name)?.clone();
         if serial_type(&written.type_name)?.is_some() {
-            column.default = Some(self.column_sequence(&object, &column, &[])?);
+            column.set_default(self.column_sequence(&object, &column, &[])?);
         }
         for constraint in &written.constraints {
             match &constraint.kind {
                 ConstraintKind::Default(value) => {
-                    column.default = Some(self.default(&object, &value.expr, &column.field)?);
+                    column.set_default(self.default(&object, value, &column.field)?);
                 }
                 ConstraintKind::Identity { always, options } => {
-                    column.default = Some(self.column_sequence(&object, &column, options)?);
+                    column.set_default(self.column_sequence(&object, &column, options)?);
                     column.identity =
                         Some(if *always { Identity::Always } else { Identity::ByDefault });
                 }
                 ConstraintKind::Generated(value) => {
                     let clause = "column generation expressions";
-                    let value = self.bind_value(&object, clause, &value.expr, &column.field)?;
-                    if !is_immutable(&value) {
+                    let (purpose, written) =
+                        (Purpose::Value(&column.field), (&value.expr, &value.span));
+                    let Defined { expr, source } =
+                        self.define(&object, clause, purpose, written)?;
+                    if !is_immutable(&expr) {
                         fail!(INVALID_OBJECT_DEFINITION, "generation expression is not immutable");
                     }
-                    column.generated = Some(value);
+                    (column.generated, column.source) = (Some(expr), Some(source));
                 }
                 _ => {}
             }
@@ -226,9 +229,9 @@ impl<'a> Draft<'a> {
             ColumnChange::DropNotNull => column.not_null = false,
             _ if column.generated.is_some() => return Err(special("a generated")),
             ColumnChange::SetDefault(value) => {
-                column.default = Some(self.default(&object, &value.expr, &column.field)?);
+                column.set_default(self.default(&object, value, &column.field)?);
             }
-            ColumnChange::DropDefault => column.default = None,
+            ColumnChange::DropDefault => (column.default, column.source) = (None, None),
         }
         self.put_column(id, column)
     }
@@ -266,26 +269,34 @@ impl<'a> Draft<'a> {
             (table.merges(), "changing the type of a column of a MERGE table"),
         ])?;
         let clause = "transform expressions";
-        let convert = |value: Expr| self.bind(object, clause, |it| it.assign(value.into(), &field));
+        let convert = |value: Expr| self.assign(value, &field);
         let value = match using {
-            Some(source) => self.bind_value(object, clause, source, &field)?,
+            Some(written) => Row::of(object).bind(
+                self.context,
+                &self.catalog,
+                clause,
+                Purpose::Value(&field),
+                written,
+            )?,
             None => convert(read(&old))?,
         };
         let default = old.default.clone().map(convert).transpose()?;
+        let source = old.source.as_deref().map(|it| Arc::new(it.clone().assigned_to(&field)));
         self.widen(table.id, field.ty.clone())?;
         self.actions.push(Action::Widen { table: table.id, filling: Filling::Value(value) });
-        let column = TableColumn { field, stored: table.layout.width(), default, ..old };
+        let column = TableColumn { field, stored: table.layout.width(), default, source, ..old };
         if column.not_null {
             self.verify_not_null(&table, &column);
         }
         Ok(column)
     }
 
-    fn default(&self, table: &Object, source: &'a ast::Expr, field: &Field) -> Result<Expr> {
-        let value = self.bind_value(table, "DEFAULT expressions", source, field)?;
-        if !value.reads_only(|_| false) {
+    fn default(&self, table: &Object, written: &ast::StoredExpr, field: &Field) -> Result<Defined> {
+        let (clause, purpose) = ("DEFAULT expressions", Purpose::Value(field));
+        let value = self.define(table, clause, purpose, (&written.expr, &written.span))?;
+        if !value.expr.reads_only(|_| false) {
             let message = "cannot use column reference in DEFAULT expression";
-            return Err(error!(FEATURE_NOT_SUPPORTED, "{message}").at(source.position));
+            return Err(error!(FEATURE_NOT_SUPPORTED, "{message}").at(written.expr.position));
         }
         Ok(value)
     }

@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result, Type};
-use tidewell_plan::{ArrangementId, Expr, Layout};
+use tidewell_plan::{ArrangementId, Layout};
 use tidewell_syntax::ast::{self, ConstraintKind};
 use tidewell_syntax::quote_identifier;
 
 use super::draft::Draft;
-use super::expression::{read, reads};
+use super::expression::{Defined, Purpose, read, reads};
 use super::index::{check_key_size, check_key_type};
 use super::names::choose_name;
 use crate::lookup::repeated;
 use crate::statement::options;
+use crate::stored::form;
 use crate::{
-    Action, Check, Filling, Index, KeyPart, KeyRole, Object, ObjectKind, TableColumn, UniqueKey,
-    refuse,
+    Action, Check, Filling, Index, KeyPart, KeyRole, Object, ObjectKind, Table, TableColumn,
+    UniqueKey, refuse,
 };
 
 impl<'a> Draft<'a> {
@@ -28,9 +29,9 @@ impl<'a> Draft<'a> {
         let name = constraint.name.as_ref().map(|name| name.name.as_str());
         let outcome = match &constraint.kind {
             ConstraintKind::Check(check) => {
-                let condition = self.bind(&*self.object(id)?, "check constraints", |binder| {
-                    binder.condition(&check.expr, "CHECK")
-                })?;
+                let (purpose, written) = (Purpose::Condition("CHECK"), (&check.expr, &check.span));
+                let condition =
+                    self.define(&*self.object(id)?, "check constraints", purpose, written)?;
                 self.add_check(id, name, condition)
             }
             ConstraintKind::Unique(key) => self.add_key(id, name, key, KeyRole::Constraint),
@@ -45,7 +46,7 @@ impl<'a> Draft<'a> {
         &mut self,
         id: ArrangementId,
         name: Option<&str>,
-        condition: Expr,
+        Defined { expr: condition, source }: Defined,
     ) -> Result<()> {
         let table = self.table(id)?;
         let read: Vec<_> = table.columns.iter().filter(|it| reads(&condition, it.stored)).collect();
@@ -59,7 +60,10 @@ impl<'a> Draft<'a> {
             "check constraint \"{name}\" of relation \"{}\" is violated by some row", table.name
         );
         self.verify(id, condition.clone(), error);
-        self.change_checks(id, |checks| checks.push(Check { name, condition }))
+        self.change_checks(id, |table| {
+            table.check_sources.insert(name.clone(), source);
+            table.checks.push(Check { name, condition });
+        })
     }
 
     /// Returns whether there was one.
@@ -67,7 +71,9 @@ impl<'a> Draft<'a> {
         match self.key_constraint(id, name) {
             Some(index) => self.drop_index(&index)?,
             None if !self.has_check(id, name) => return Ok(false),
-            None => self.change_checks(id, |checks| checks.retain(|check| check.name != name))?,
+            None => {
+                self.change_checks(id, |table| table.checks.retain(|check| check.name != name))?
+            }
         }
         Ok(true)
     }
@@ -86,7 +92,9 @@ impl<'a> Draft<'a> {
             fail!(UNDEFINED_OBJECT, "constraint \"{from}\" for table \"{table}\" does not exist");
         }
         self.check_unused(id, to)?;
-        self.change_checks(id, |checks| {
+        self.change_checks(id, |Table { checks, check_sources, .. }| {
+            let source = check_sources.remove(from);
+            check_sources.extend(source.map(|source| (to.to_owned(), source)));
             checks.iter_mut().filter(|it| it.name == from).for_each(|it| it.name = to.to_owned());
         })
     }
@@ -150,6 +158,11 @@ impl<'a> Draft<'a> {
                 layout: Arc::new(Layout::new(table.layout.width(), key)),
                 unique: Some(Arc::clone(&unique)),
                 columns: names.iter().filter_map(|name| Some(table.column(name)?.stored)).collect(),
+                source: Arc::new(form::IndexKey {
+                    parts: columns.iter().map(|it| form::KeyPart::Column(it.stored)).collect(),
+                    predicate: None,
+                    settings: None,
+                }),
             },
         )?;
         if role == KeyRole::Primary {
@@ -162,13 +175,9 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    fn change_checks(
-        &mut self,
-        id: ArrangementId,
-        change: impl FnOnce(&mut Vec<Check>),
-    ) -> Result<()> {
+    fn change_checks(&mut self, id: ArrangementId, change: impl FnOnce(&mut Table)) -> Result<()> {
         self.change_table(id, |table| {
-            change(&mut table.checks);
+            change(table);
             table.checks.sort_by(|a, b| a.name.cmp(&b.name));
         })
     }

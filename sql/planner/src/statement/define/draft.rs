@@ -60,8 +60,32 @@ impl<'a> Draft<'a> {
         if schema == self.context.temporary_schema && !self.catalog.has_schema(&schema) {
             self.edit(Edit::CreateSchema(schema.clone()))?;
         }
-        let (sql, dependencies) = (self.sql.to_owned(), dependencies.into_iter().collect());
-        self.edit(Edit::Create(Arc::new(Object { id, schema, name, sql, dependencies, kind })))
+        let dependencies = dependencies.into_iter().collect();
+        let object = Object { dependencies, ..Object::new(id, schema, name, kind) };
+        self.edit(Edit::Create(Arc::new(object)))
+    }
+
+    /// The objects that the statement has made or changed, as they now are.
+    pub(super) fn edited(&self) -> impl Iterator<Item = &Arc<Object>> {
+        let ids = self.edits.iter().filter_map(|edit| match edit {
+            Edit::Create(object) | Edit::Replace(object) => Some(object.id),
+            _ => None,
+        });
+        ids.collect::<BTreeSet<_>>().into_iter().filter_map(|id| self.catalog.get(id))
+    }
+
+    /// What is stored must be whole after a restart, which no temporary object outlives.
+    pub(super) fn check_permanence(&self) -> Result<()> {
+        let is_temporary = |object: &Object| object.schema == self.context.temporary_schema;
+        for object in self.edited().filter(|object| !is_temporary(object)) {
+            let mut needed = object.dependencies.iter().filter_map(|&id| self.catalog.get(id));
+            if let Some(needed) = needed.find(|it| is_temporary(it)) {
+                let (user, used) = (object.noun(), needed.noun());
+                let feature = format!("a permanent {user} that depends on a temporary {used}");
+                return Err(Error::unsupported(feature));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn object(&self, id: ArrangementId) -> Result<Arc<Object>> {
@@ -93,6 +117,8 @@ impl<'a> Draft<'a> {
     ) -> Result<()> {
         let mut table = Arc::unwrap_or_clone(self.table(id)?);
         change(&mut table);
+        let Table { checks, check_sources, .. } = &mut table;
+        check_sources.retain(|name, _| checks.binary_search_by(|it| it.name.cmp(name)).is_ok());
         let mut named = BTreeSet::new();
         for column in &table.columns {
             type_objects(&column.field.ty, &mut named);

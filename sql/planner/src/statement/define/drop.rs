@@ -188,7 +188,10 @@ impl Draft<'_> {
                 self.drop_column(table.id, name)?;
             } else if column.default.iter().any(needs) {
                 self.lose(format!("default value for column {name} of {whole}"), &cause);
-                self.put_column(table.id, TableColumn { default: None, ..column.clone() })?;
+                self.put_column(
+                    table.id,
+                    TableColumn { default: None, source: None, ..column.clone() },
+                )?;
             }
         }
         for check in self.table(table.id)?.checks.iter().filter(|check| needs(&check.condition)) {

@@ -1,6 +1,7 @@
 //! The expressions that the catalog keeps: defaults, checks, generated columns and index keys.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use tidewell_data::{Datum, Result, Type, Volatility};
 use tidewell_functions::resolve_function;
@@ -11,70 +12,138 @@ use super::draft::Draft;
 use crate::bind::Binder;
 use crate::bind::scope::{Clause, ScopeColumn, ScopeTable};
 use crate::catalog::type_objects;
-use crate::{Context, Field, Object, ObjectKind, Parameters, SearchPath, TableColumn};
+use crate::stored::form::{Expression, Source};
+use crate::stored::source::{Host, add_types};
+use crate::{Catalog, Context, Field, Object, ObjectKind, Parameters, SearchPath, TableColumn};
 
 const NEXT_VALUE: &str = "nextval";
 
-impl<'a> Draft<'a> {
-    /// Binds an expression that reads a stored row of `relation` by position.
-    pub(super) fn bind(
+/// The row that an expression reads, under the names by which it does.
+pub(crate) struct Row {
+    pub(crate) schema: String,
+    pub(crate) name: String,
+    pub(crate) columns: Vec<TableColumn>,
+}
+
+/// What an expression is for, which decides its type.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose<'a> {
+    Value(&'a Field),
+    /// With the keyword that introduces it.
+    Condition(&'static str),
+    Key,
+}
+
+/// An expression, and what is stored of it.
+pub(super) struct Defined {
+    pub(super) expr: Expr,
+    pub(super) source: Arc<Expression>,
+}
+
+impl Row {
+    pub(super) fn of(relation: &Object) -> Self {
+        let (schema, name) = (relation.schema.clone(), relation.name.clone());
+        Self { schema, name, columns: stored_columns(relation) }
+    }
+
+    /// The result reads the stored row by position. `sequences` may be newer than the context's.
+    pub(crate) fn bind(
         &self,
-        relation: &Object,
+        context: Context<'_>,
+        sequences: &Catalog,
         clause: &'static str,
-        bind: impl FnOnce(&mut Binder<'a>) -> Result<Expr>,
+        purpose: Purpose<'_>,
+        written: &ast::Expr,
     ) -> Result<Expr> {
-        let mut binder = Binder::new(Context { parameters: Parameters::None, ..self.context });
-        let columns = stored_columns(relation);
-        let types = match &relation.kind {
-            ObjectKind::Table(table) => table.stored_types.clone(),
-            _ => columns.iter().map(|column| column.field.ty.clone()).collect(),
-        };
-        let ids: Vec<_> = types.into_iter().map(|ty| binder.pool.add("", ty)).collect();
-        let visible = |TableColumn { field, stored, .. }| ScopeColumn {
-            name: field.name.into(),
-            id: ids[stored],
+        let mut binder = Binder::new(Context { parameters: Parameters::None, ..context });
+        let visible = |TableColumn { field, .. }: &TableColumn| ScopeColumn {
+            name: field.name.as_str().into(),
+            id: binder.pool.add("", field.ty.clone()),
             typmod: field.typmod,
         };
         let table = ScopeTable {
-            name: relation.name.clone(),
-            schema: Some(relation.schema.clone()),
-            columns: columns.into_iter().map(visible).collect(),
+            name: self.name.clone(),
+            schema: Some(self.schema.clone()),
+            columns: self.columns.iter().map(visible).collect(),
             ..ScopeTable::default()
         };
         binder.level.scopes.push(table.into());
-        let mut expr = binder.in_clause(Clause::Scalar(clause), bind)?;
-        if !expr.reads_only(|id| id.0 < ids.len()) {
+        let mut expr = binder.in_clause(Clause::Scalar(clause), |binder| match purpose {
+            Purpose::Value(field) => {
+                let operand = binder.operand(written)?;
+                binder.assign(operand, field)
+            }
+            Purpose::Condition(keyword) => binder.condition(written, keyword),
+            Purpose::Key => binder.resolved(written),
+        })?;
+        if !expr.reads_only(|id| id.0 < self.columns.len()) {
             fail!(FEATURE_NOT_SUPPORTED, "cannot use subquery in {clause}");
         }
-        self.pin_sequences(&mut expr)?;
-        tidewell_functions::settle_literals(&mut expr, &(self.context.env)())?;
+        expr.rename(|id| ColumnId(self.columns[id.0].stored));
+        pin_sequences(&mut expr, SearchPath { catalog: sequences, ..context.path() })?;
+        tidewell_functions::settle_literals(&mut expr, &(context.env)())?;
         Ok(expr)
     }
+}
 
-    /// Binds the value of a column.
-    pub(super) fn bind_value(
+impl Draft<'_> {
+    /// Binds an expression that the catalog keeps. It is then bound from its stored form too, so
+    /// that nothing is stored that would not come back.
+    pub(super) fn define(
         &self,
         relation: &Object,
         clause: &'static str,
-        source: &'a ast::Expr,
-        field: &Field,
-    ) -> Result<Expr> {
-        self.bind(relation, clause, |binder| {
-            let operand = binder.operand(source)?;
-            binder.assign(operand, field)
-        })
+        purpose: Purpose<'_>,
+        (written, span): (&ast::Expr, &ast::Span),
+    ) -> Result<Defined> {
+        let whole = Row::of(relation);
+        self.catalog.take_named();
+        let expr = whole.bind(self.context, &self.catalog, clause, purpose, written)?;
+        let mut named = self.catalog.take_named();
+        let text = self.context.text.get(span.clone()).unwrap_or_default();
+        let field = if let Purpose::Value(field) = purpose { Some(field) } else { None };
+        let stored = |named: &_, row: &Row| {
+            Expression::new(Source::new(text, named, &self.context), row, field)
+        };
+        let again = |source: &Expression| self.as_host(|host| source.bind(purpose, host));
+
+        // The columns that it reads are nearly always all that it names.
+        let read = whole.columns.iter().filter(|column| reads(&expr, column.stored));
+        let (schema, name) = (whole.schema.clone(), whole.name.clone());
+        let mut source = stored(&named, &Row { schema, name, columns: read.cloned().collect() });
+        if !again(&source).is_ok_and(|again| again == expr) {
+            add_types(&mut named, &relation.fields().unwrap_or_default(), self.context.catalog);
+            source = stored(&named, &whole);
+            again(&source)?;
+        }
+        Ok(Defined { expr, source: Arc::new(source) })
     }
 
-    /// Makes `nextval('name')` mean the sequence that has the name now, whatever it is called later.
-    fn pin_sequences(&self, expr: &mut Expr) -> Result<()> {
-        expr.args.iter_mut().try_for_each(|argument| self.pin_sequences(argument))?;
-        if let Some(Datum::Bytes(name)) = sequence_argument(expr) {
-            let path = SearchPath { catalog: &self.catalog, ..self.context.path() };
-            let sequence = path.written(&String::from_utf8_lossy(name))?;
-            sequence.as_sequence()?;
-            *expr = next_value(sequence.id)?.retype(expr.ty.clone());
-        }
-        Ok(())
+    /// Lets a stored form that this statement has made be bound.
+    pub(super) fn as_host<T>(&self, bind: impl FnOnce(Host<'_>) -> T) -> T {
+        bind(Host { database: self.context.database, env_of: &|_| Ok((self.context.env)()) })
+    }
+
+    /// Converts a value for a column.
+    pub(super) fn assign(&self, value: Expr, field: &Field) -> Result<Expr> {
+        Binder::new(self.context).assign(value.into(), field)
+    }
+}
+
+/// Makes `nextval('name')` mean the sequence that has the name now, whatever it is called later.
+fn pin_sequences(expr: &mut Expr, path: SearchPath<'_>) -> Result<()> {
+    expr.args.iter_mut().try_for_each(|argument| pin_sequences(argument, path))?;
+    if let Some(Datum::Bytes(name)) = sequence_argument(expr) {
+        let sequence = path.written(&String::from_utf8_lossy(name))?;
+        sequence.as_sequence()?;
+        *expr = next_value(sequence.id)?.retype(expr.ty.clone());
+    }
+    Ok(())
+}
+
+impl TableColumn {
+    pub(super) fn set_default(&mut self, Defined { expr, source }: Defined) {
+        (self.default, self.source) = (Some(expr), Some(source));
     }
 }
 
@@ -95,7 +164,7 @@ pub(super) fn reads(expr: &Expr, stored: usize) -> bool {
     !expr.reads_only(|id| id.0 != stored)
 }
 
-pub(super) fn next_value(sequence: ArrangementId) -> Result<Expr> {
+pub(crate) fn next_value(sequence: ArrangementId) -> Result<Expr> {
     resolve_function(NEXT_VALUE, &[Type::Int8])?.call(vec![Expr::bigint(sequence.0 as i64)])
 }
 

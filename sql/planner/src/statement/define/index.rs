@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result, Type};
-use tidewell_plan::{Expr, Layout};
+use tidewell_plan::{Expr, Layout, Query};
 use tidewell_syntax::ast;
 
 use super::draft::{Draft, Place};
-use super::expression::{is_immutable, named_objects, stored_columns};
+use super::expression::{Defined, Purpose, is_immutable, named_objects, stored_columns};
 use super::view::check_maintainable;
 use crate::bind::Binder;
 use crate::bind::expr::{NO_NAME, check_collation, output_name};
 use crate::statement::options;
+use crate::stored::form::{self, StoredSettings};
 use crate::{Action, Index, KeyPart, KeyRole, Object, ObjectKind, UniqueKey, refuse};
 
 /// As in PostgreSQL.
@@ -45,12 +46,14 @@ impl<'a> Draft<'a> {
         }
 
         let parts = create.keys.iter().map(|key| self.key_part(relation, key));
-        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let (parts, stored_parts): (Vec<_>, Vec<_>) = parts.collect::<Result<_>>()?;
         let predicate = create.filter.as_ref().map(|filter| {
-            self.bind(relation, "index predicates", |it| it.condition(&filter.expr, "WHERE"))
-                .and_then(|predicate| check_immutable(predicate, "predicate"))
+            let (purpose, written) = (Purpose::Condition("WHERE"), (&filter.expr, &filter.span));
+            let Defined { expr, source } =
+                self.define(relation, "index predicates", purpose, written)?;
+            check_immutable(expr, "predicate").map(|expr| (expr, source))
         });
-        let predicate = predicate.transpose()?;
+        let (predicate, stored_predicate) = predicate.transpose()?.unzip();
         let exprs = parts.iter().map(|part| &part.value).chain(&predicate);
         let mut columns: Vec<_> = exprs.flat_map(Expr::columns).map(|id| id.0).collect();
         let visible = stored_columns(relation);
@@ -62,15 +65,23 @@ impl<'a> Draft<'a> {
             };
             columns.push(column.stored);
         }
-        let layout = Arc::new(Layout::new(width, sort_key(&parts, predicate.as_ref(), create)));
+        let values: Vec<_> = parts.iter().map(|part| part.value.clone()).collect();
+        let layout =
+            Arc::new(Layout::new(width, sort_key(&values, predicate.as_ref(), create.unique)));
+        let is_table = matches!(relation.kind, ObjectKind::Table(_));
+        let source = Arc::new(form::IndexKey {
+            parts: stored_parts,
+            predicate: stored_predicate,
+            settings: (!is_table).then(|| StoredSettings::of(&self.context)),
+        });
         let (name, role) = (place.name.clone(), KeyRole::Index);
         let unique = create.unique.then(|| Arc::new(UniqueKey { name, role, parts, predicate }));
-        let index = Index { relation: relation.id, layout: Arc::clone(&layout), unique, columns };
-        if let ObjectKind::Table(_) = relation.kind {
+        let index =
+            Index { relation: relation.id, layout: Arc::clone(&layout), unique, columns, source };
+        if is_table {
             return self.add_index(place, index);
         }
-        let rows = binder.whole(relation, create.table.position)?;
-        let query = check_maintainable(binder.finish(rows)?, "an indexed view")?;
+        let query = binder.indexed_rows(relation, create.table.position)?;
         let id = self.new_id();
         self.actions.push(Action::CreateView { id, name: relation.name.clone(), query, layout });
         self.create(id, place, [relation.id], ObjectKind::Index(index))
@@ -90,7 +101,11 @@ impl<'a> Draft<'a> {
         self.create(id, place, dependencies, ObjectKind::Index(index))
     }
 
-    fn key_part(&self, relation: &Object, key: &'a ast::IndexKey) -> Result<KeyPart> {
+    fn key_part(
+        &self,
+        relation: &Object,
+        key: &'a ast::IndexKey,
+    ) -> Result<(KeyPart, form::KeyPart)> {
         // These classes all have the equality of their types.
         if let Some(class) = &key.operator_class
             && (!class.name.ends_with("_ops") || class.name == "record_image_ops")
@@ -98,11 +113,24 @@ impl<'a> Draft<'a> {
             let feature = format!("the operator class \"{class}\"");
             return Err(Error::unsupported(feature).at(class.position));
         }
-        let value = self.bind(relation, "index expressions", |it| it.resolved(&key.expr))?;
+        let Defined { expr: value, source } =
+            self.define(relation, "index expressions", Purpose::Key, (&key.expr, &key.span))?;
         key.collation.iter().try_for_each(|collation| check_collation(collation, &value.ty))?;
         check_key_type(&value.ty)?;
         let label = self.context.text.get(key.span.clone()).unwrap_or_default().to_owned();
-        Ok(KeyPart { label, value: check_immutable(value, "expression")? })
+        let stored = match (&key.expr.kind, value.as_column()) {
+            (ast::ExprKind::Column(_), Some(id)) => form::KeyPart::Column(id.0),
+            _ => form::KeyPart::Expression(source),
+        };
+        Ok((KeyPart { label, value: check_immutable(value, "expression")? }, stored))
+    }
+}
+
+impl Binder<'_> {
+    /// The query that an index of a view maintains.
+    pub(crate) fn indexed_rows(&mut self, view: &Object, position: usize) -> Result<Query> {
+        let rows = self.whole(view, position)?;
+        check_maintainable(self.finish(rows)?, "an indexed view")
     }
 }
 
@@ -125,13 +153,13 @@ pub(super) fn check_key_type(ty: &Type) -> Result<()> {
 
 /// A row outside a partial index is there all the same. It gets NULL for a part that could fail,
 /// and a last part that is NULL keeps it from colliding with any other.
-fn sort_key(parts: &[KeyPart], predicate: Option<&Expr>, create: &ast::CreateIndex) -> Vec<Expr> {
+pub(crate) fn sort_key(parts: &[Expr], predicate: Option<&Expr>, unique: bool) -> Vec<Expr> {
     let guarded = |value: Expr, predicate: &Expr| {
         let otherwise = Expr::null(value.ty.clone());
         Expr::case(vec![(predicate.clone(), value)], otherwise)
     };
     let mut key: Vec<Expr> = Vec::new();
-    for KeyPart { value, .. } in parts {
+    for value in parts {
         let value = match predicate {
             Some(predicate) if value.is_fallible() => guarded(value.clone(), predicate),
             _ => value.clone(),
@@ -140,7 +168,7 @@ fn sort_key(parts: &[KeyPart], predicate: Option<&Expr>, create: &ast::CreateInd
             key.push(value);
         }
     }
-    key.extend(predicate.filter(|_| create.unique).map(|it| guarded(Expr::boolean(true), it)));
+    key.extend(predicate.filter(|_| unique).map(|it| guarded(Expr::boolean(true), it)));
     key
 }
 

@@ -11,7 +11,7 @@ use tidewell_syntax::ast::{ColumnDefinition, ConstraintKind, Ident, Merge};
 
 use super::column::is_in_primary_key;
 use super::draft::Draft;
-use crate::{Action, Edit, KeyRole, ObjectKind, Table, TableColumn};
+use crate::{Action, KeyRole, ObjectKind, Table, TableColumn};
 
 impl Draft<'_> {
     /// Gives a column that is in the table its `MERGE`, if it has one.
@@ -51,10 +51,7 @@ impl Draft<'_> {
 
     /// Checks each `MERGE` table that the statement has changed or indexed.
     pub(super) fn check_merges(&self) -> Result<()> {
-        let subjects = self.edits.iter().filter_map(|edit| match edit {
-            Edit::Create(object) | Edit::Replace(object) => object.owner().or(Some(object.id)),
-            _ => None,
-        });
+        let subjects = self.edited().map(|object| object.owner().unwrap_or(object.id));
         for id in subjects.collect::<BTreeSet<_>>() {
             if let Some(ObjectKind::Table(table)) = self.catalog.get(id).map(|it| &it.kind)
                 && table.merges()

@@ -1,7 +1,6 @@
 //! Statements that change the catalog. Each works on a [`Draft`], which records what it does.
 
 mod alter;
-mod append_only;
 mod column;
 mod constraint;
 mod draft;
@@ -11,6 +10,7 @@ mod index;
 mod maintenance;
 mod merge;
 mod names;
+mod parameters;
 mod sequence;
 mod table;
 mod types;
@@ -20,6 +20,8 @@ use tidewell_data::{Error, Result};
 use tidewell_plan::ArrangementId;
 use tidewell_syntax::ast::{self, StatementKind};
 
+pub(crate) use expression::{Purpose, Row, next_value};
+pub(crate) use index::sort_key;
 pub(super) use view::check_maintainable;
 
 use self::draft::Draft;
@@ -63,6 +65,9 @@ impl<'a> Binder<'a> {
             Kind::Analyze { options, tables } => (Command::Analyze, draft.vacuum(options, tables)),
             _ => return Err(Error::unsupported("planning a statement that acts on the session")),
         };
-        outcome.and_then(|()| draft.check_merges()).map(|()| draft.finish(command))
+        outcome?;
+        draft.check_merges()?;
+        draft.check_permanence()?;
+        Ok(draft.finish(command))
     }
 }

@@ -1,14 +1,16 @@
 //! `CREATE SEQUENCE`, and the sequences of serial and identity columns.
 
 use std::mem::discriminant;
+use std::sync::Arc;
 
 use tidewell_data::{Result, Type};
-use tidewell_plan::{ArrangementId, Expr};
+use tidewell_plan::ArrangementId;
 use tidewell_syntax::ast::{self, Ident, SequenceOption};
 
 use super::draft::Draft;
-use super::expression::next_value;
+use super::expression::{Defined, next_value};
 use crate::catalog::SequenceRange;
+use crate::stored::form::Expression;
 use crate::{Object, ObjectKind, Sequence, TableColumn};
 
 impl Draft<'_> {
@@ -38,7 +40,7 @@ impl Draft<'_> {
         table: &Object,
         column: &TableColumn,
         options: &[SequenceOption],
-    ) -> Result<Expr> {
+    ) -> Result<Defined> {
         if options.iter().any(|it| matches!(it, SequenceOption::As(_) | SequenceOption::OwnedBy(_)))
         {
             fail!(SYNTAX_ERROR, "conflicting or redundant options");
@@ -51,14 +53,13 @@ impl Draft<'_> {
         table: &Object,
         column: &TableColumn,
         range: SequenceRange,
-    ) -> Result<Expr> {
+    ) -> Result<Defined> {
         let (id, place) =
             (self.new_id(), self.place_beside(table, None, [&column.field.name, "seq"]));
         let sequence = Sequence::new(range, Some((table.id, column.stored)));
         self.create(id, place, [table.id], ObjectKind::Sequence(sequence))?;
-        self.bind(table, "DEFAULT expressions", |binder| {
-            binder.assign(next_value(id)?.into(), &column.field)
-        })
+        let source = Arc::new(Expression::next_value(id, &column.field));
+        Ok(Defined { expr: self.assign(next_value(id)?, &column.field)?, source })
     }
 
     /// The sequences that belong to a table's columns.

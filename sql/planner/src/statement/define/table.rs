@@ -10,13 +10,14 @@ use tidewell_data::{Result, Type};
 use tidewell_plan::{ArrangementId, ColumnId, Expr, Lattice, Layout, Role};
 use tidewell_syntax::ast::{self, ConstraintKind, LikeProperty, OnCommit, TableElement};
 
-use super::append_only;
 use super::constraint::{key_columns, key_part, multiple_primary_keys};
 use super::draft::{Draft, Place};
-use super::expression::stored_columns;
+use super::expression::{Defined, stored_columns};
+use super::parameters::Wanted;
 use super::types::{check_fields, check_storable};
 use crate::bind::Binder;
 use crate::bind::query::rename_fields;
+use crate::stored::form;
 use crate::{Action, Index, KeyRole, Object, ObjectKind, Table, TableColumn, UniqueKey};
 
 /// A primary key as the statement gives it.
@@ -108,7 +109,7 @@ impl<'a> Draft<'a> {
         if new.on_commit.is_some() && place.schema != self.context.temporary_schema {
             fail!(INVALID_TABLE_DEFINITION, "ON COMMIT can only be used on temporary tables");
         }
-        if append_only::wanted(&new.options)? == Some(true)
+        if Wanted::set(&new.options)?.append_only == Some(true)
             && new.on_commit == Some(OnCommit::DeleteRows)
         {
             fail!(INVALID_TABLE_DEFINITION, "an append-only table cannot delete rows ON COMMIT");
@@ -145,18 +146,7 @@ impl<'a> Draft<'a> {
             Some(OnCommit::PreserveRows) | None => {}
             Some(action) => self.actions.push(Action::OnCommit(id, action)),
         }
-        let table = Table {
-            id,
-            name,
-            columns,
-            row_id,
-            primary_key: None,
-            checks: Vec::new(),
-            stored_types,
-            layout,
-            append_only: false,
-            roles: Vec::new(),
-        };
+        let table = Table { row_id, ..Table::new(id, name, columns, stored_types, layout) };
         check_fields(&table.fields())?;
         self.create(id, place, [], ObjectKind::Table(Arc::new(table)))?;
         let mut primary_key = None;
@@ -167,7 +157,7 @@ impl<'a> Draft<'a> {
             self.create(self.new_id(), place, [id], ObjectKind::PrimaryKey { table: id })?;
         }
         self.change_table(id, |table| table.primary_key = primary_key)?;
-        self.set_append_only(id, append_only::wanted(&new.options)?)?;
+        self.set_parameters(id, Wanted::set(&new.options)?)?;
         Ok(id)
     }
 
@@ -223,11 +213,14 @@ impl<'a> Draft<'a> {
             let own = sequences.iter().find(|(_, it)| it.owner == Some((source.id, from.stored)));
             match (from.identity, own) {
                 (Some(_), Some((_, sequence))) if wanted(LikeProperty::Identity) => {
-                    to.default = Some(self.attach_sequence(&object, &to, sequence.range)?);
+                    to.set_default(self.attach_sequence(&object, &to, sequence.range)?);
                     to.identity = from.identity;
                 }
                 (None, _) if wanted(LikeProperty::Defaults) => to.default.clone_from(&from.default),
                 _ => {}
+            }
+            if to.source.is_none() && (to.default.is_some() || to.generated.is_some()) {
+                to.source = from.source.as_ref().map(|source| source.moved(position));
             }
             self.put_column(id, to)?;
             // Rows merge by the primary key, so `MERGE` comes with that.
@@ -243,7 +236,12 @@ impl<'a> Draft<'a> {
             }
         }
         for check in source.checks.iter().filter(|_| wanted(LikeProperty::Constraints)) {
-            self.add_check(id, Some(&check.name), moved(&check.condition))?;
+            let (expr, stored) = (moved(&check.condition), &source.check_sources[&check.name]);
+            self.add_check(
+                id,
+                Some(&check.name),
+                Defined { expr, source: stored.moved(position) },
+            )?;
         }
         for index in
             self.context.catalog.indexes(source.id).filter(|_| wanted(LikeProperty::Indexes))
@@ -265,6 +263,10 @@ impl<'a> Draft<'a> {
                 values.chain(&mut key.predicate).for_each(|expr| *expr = moved(expr));
             }
             let key = index.layout.key().iter().map(moved).collect();
+            let moved_part = |part: &form::KeyPart| match part {
+                form::KeyPart::Column(at) => form::KeyPart::Column(position(*at)),
+                form::KeyPart::Expression(it) => form::KeyPart::Expression(it.moved(position)),
+            };
             self.add_index(
                 place,
                 Index {
@@ -272,6 +274,11 @@ impl<'a> Draft<'a> {
                     layout: Arc::new(Layout::new(table.layout.width(), key)),
                     unique: unique.map(Arc::new),
                     columns: index.columns.iter().copied().map(position).collect(),
+                    source: Arc::new(form::IndexKey {
+                        parts: index.source.parts.iter().map(moved_part).collect(),
+                        predicate: index.source.predicate.as_ref().map(|it| it.moved(position)),
+                        settings: None,
+                    }),
                 },
             )?;
         }

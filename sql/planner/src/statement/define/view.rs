@@ -1,5 +1,7 @@
 //! `CREATE [MATERIALIZED] VIEW` and `REFRESH`.
 
+use std::sync::Arc;
+
 use tidewell_data::{Error, Result, Volatility};
 use tidewell_plan::{ArrangementId, Op, Query};
 use tidewell_syntax::ast::{self, Persistence, ViewKind};
@@ -7,11 +9,13 @@ use tidewell_syntax::ast::{self, Persistence, ViewKind};
 use super::draft::Draft;
 use super::drop::with_dependents;
 use super::expression::named_objects;
+use super::parameters::Wanted;
 use super::types::{check_fields, field_objects};
 use crate::bind::Binder;
 use crate::bind::expr::type_text;
 use crate::bind::query::rename_fields;
-use crate::statement::options;
+use crate::stored::form::Source;
+use crate::stored::source::{Named, add_types};
 use crate::{Action, Field, Object, ObjectKind, View, refuse};
 
 impl<'a> Draft<'a> {
@@ -20,8 +24,9 @@ impl<'a> Draft<'a> {
         create: &'a ast::CreateView,
         binder: &mut Binder<'a>,
     ) -> Result<()> {
-        options::check_storage(&create.options)?;
-        let view = binder.view_definition(create)?;
+        let parameters = Wanted::set(&create.options)?;
+        let mut view = binder.view_definition(create)?;
+        let looked_up = self.catalog.take_named();
         let mut named = field_objects(&view.fields);
         named.extend(&binder.reads);
         view.query
@@ -45,12 +50,15 @@ impl<'a> Draft<'a> {
                     return Ok(());
                 }
                 let query = check_maintainable(query, "a materialized view")?;
+                view.source = Some(self.view_source(&view, looked_up)?);
                 let (id, name) = (self.new_id(), place.name.clone());
                 self.actions.push(Action::CreateView { id, name, query, layout: view.layout() });
-                return self.create(id, place, named, ObjectKind::MaterializedView(view));
+                self.create(id, place, named, ObjectKind::MaterializedView(view))?;
+                return self.set_parameters(id, parameters);
             }
         };
         check_no_parameters(&query, "a view")?;
+        view.source = Some(self.view_source(&view, looked_up)?);
         if reads_temporary && !temporary {
             let name = &create.name.name;
             self.notices
@@ -66,15 +74,30 @@ impl<'a> Draft<'a> {
             self.context.catalog.find(&place.schema, &place.name).filter(|_| or_replace)
         else {
             self.claim(&place, false)?;
-            return self.create(self.new_id(), place, named, ObjectKind::View(view));
+            let id = self.new_id();
+            self.create(id, place, named, ObjectKind::View(view))?;
+            return self.set_parameters(id, parameters);
         };
         binder.reads.extend(&named);
         binder.check_replacement(old, &view.fields)?;
-        let sql = self.sql.to_owned();
         self.change(old.id, |object| {
-            (object.sql, object.dependencies) = (sql, named.into_iter().collect());
-            object.kind = ObjectKind::View(view);
-        })
+            (object.dependencies, object.kind) =
+                (named.into_iter().collect(), ObjectKind::View(view));
+        })?;
+        self.set_parameters(old.id, parameters)
+    }
+
+    /// What is stored of a view. It is bound again now, so that nothing is stored that would not
+    /// come back.
+    fn view_source(&self, view: &View, mut named: Named) -> Result<Arc<Source>> {
+        let again = |source: &Source| self.as_host(|host| source.bind_view(host));
+        let mut source = Source::new(self.sql, &named, &self.context);
+        if !again(&source).is_ok_and(|again| again.query == view.query) {
+            add_types(&mut named, &[], self.context.catalog);
+            source = Source::new(self.sql, &named, &self.context);
+            again(&source)?;
+        }
+        Ok(Arc::new(source))
     }
 }
 
@@ -95,7 +118,7 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn view_definition(&mut self, create: &'a ast::CreateView) -> Result<View> {
+    pub(crate) fn view_definition(&mut self, create: &'a ast::CreateView) -> Result<View> {
         let mut relation = match create.kind {
             ViewKind::Plain { .. } => self.subquery(&create.query)?,
             ViewKind::Materialized { .. } => self.query(&create.query)?,
@@ -106,7 +129,7 @@ impl<'a> Binder<'a> {
         }
         let fields = rename_fields(relation.fields(), &create.columns);
         check_fields(&fields)?;
-        Ok(View { fields, query: self.definition(relation)? })
+        Ok(View::new(fields, self.definition(relation)?))
     }
 
     /// Other views read a view's columns by position, and dataflows have its query built in.

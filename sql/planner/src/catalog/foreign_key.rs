@@ -1,0 +1,55 @@
+//! Foreign keys. Each is a part of the table that references, its child.
+
+use std::sync::Arc;
+
+use tidewell_plan::ArrangementId;
+use tidewell_syntax::ast::{ReferentialAction, Timing};
+
+use super::{Catalog, ObjectKind, Table};
+
+#[derive(Clone, Debug)]
+pub struct ForeignKey {
+    pub name: String,
+    /// Stored positions in the child, as the constraint lists them.
+    pub columns: Vec<usize>,
+    pub parent: ArrangementId,
+    /// The arrangement that keeps the referenced columns unique: the parent's own, or an index.
+    pub key: ArrangementId,
+    /// The stored position in the parent for each of `columns`.
+    pub referenced: Vec<usize>,
+    pub match_full: bool,
+    pub on_delete: ReferentialAction,
+    pub on_update: ReferentialAction,
+    /// Those of `columns` that `ON DELETE SET NULL` or `SET DEFAULT` sets.
+    pub cleared: Vec<usize>,
+    pub timing: Timing,
+    /// False after `NOT VALID`: older rows may break it.
+    pub validated: bool,
+}
+
+impl Catalog {
+    pub fn table(&self, id: ArrangementId) -> Option<&Arc<Table>> {
+        match &self.get(id)?.kind {
+            ObjectKind::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    /// Whether the table has a foreign key, or is the parent of one.
+    pub fn has_foreign_keys(&self, table: ArrangementId) -> bool {
+        !self.children.0.is_empty()
+            && (self.children.from(table).next().is_some()
+                || self.table(table).is_some_and(|table| !table.foreign_keys.is_empty()))
+    }
+
+    /// The foreign keys whose parent it is, each with its child.
+    pub fn references_to(
+        &self,
+        parent: ArrangementId,
+    ) -> impl Iterator<Item = (&Arc<Table>, &Arc<ForeignKey>)> {
+        self.children.from(parent).filter_map(|id| self.table(id)).flat_map(move |child| {
+            let keys = child.foreign_keys.iter().filter(move |key| key.parent == parent);
+            keys.map(move |key| (child, key))
+        })
+    }
+}

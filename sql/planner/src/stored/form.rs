@@ -1,0 +1,326 @@
+//! The stored structs. Their names and meanings are the format: add to them, but change nothing.
+//!
+//! An id is that of a catalog object. A position counts the columns of a stored row from 0.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) const VERSION: u32 = 1;
+
+/// What a definition was made under.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StoredSettings {
+    /// The name of each setting, and its value as `SHOW` prints it.
+    pub values: BTreeMap<String, String>,
+    /// What `'now'` meant, in microseconds since 2000.
+    pub(crate) clock: Option<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Schema {
+    pub version: u32,
+    /// False for `public` once it is dropped, since that one exists without being stored.
+    pub exists: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Object {
+    pub version: u32,
+    pub id: u64,
+    pub schema: String,
+    pub name: String,
+    pub dependencies: Vec<u64>,
+    pub retention_microseconds: u64,
+    pub definition: Definition,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<Compound>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(super) enum Definition {
+    Table(Table),
+    View(View),
+    MaterializedView(View),
+    Index(Index),
+    PrimaryKey { table: u64 },
+    Sequence(Sequence),
+    Enum(Type),
+    Composite(Vec<Field>),
+}
+
+/// The catalog name of a built-in type, or a place in the nearest enclosing list of `types`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Type {
+    BuiltIn(String),
+    Listed(usize),
+}
+
+/// It refers only to those before it in its list, so that the JSON is shallow for any type.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Compound {
+    Array(Type),
+    Enum { name: String, oid: u32, labels: Vec<String> },
+    Composite { name: String, oid: u32, fields: Vec<Field> },
+    Record(Vec<Field>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Field {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub ty: Type,
+    /// As PostgreSQL encodes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modifier: Option<i32>,
+}
+
+/// The stored row of a table.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Shape {
+    /// The visible columns, in the order of `SELECT *`, each with its position.
+    pub columns: Vec<(usize, Field)>,
+    /// The row id and the dropped columns.
+    pub hidden: Vec<(usize, Type)>,
+    pub row_id: Option<usize>,
+    /// The positions by which rows are sorted.
+    pub order: Vec<usize>,
+    pub primary_key: Option<PrimaryKey>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PrimaryKey {
+    pub name: String,
+    /// Each position, and what messages call it.
+    pub parts: Vec<(usize, String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Table {
+    pub shape: Shape,
+    /// One for each visible column.
+    pub rules: Vec<ColumnRules>,
+    pub checks: Vec<Check>,
+    pub foreign_keys: Vec<ForeignKey>,
+    pub append_only: bool,
+    /// One for each position, or none unless it is a `MERGE` table.
+    pub merges: Vec<Merge>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ColumnRules {
+    pub not_null: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<(Provision, Arc<Expression>)>,
+}
+
+/// How a column gets its value from its expression.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Provision {
+    Default,
+    IdentityAlways,
+    IdentityByDefault,
+    Generated,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Check {
+    pub name: String,
+    pub condition: Arc<Expression>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ForeignKey {
+    pub name: String,
+    pub columns: Vec<usize>,
+    pub parent: u64,
+    /// The parent, or its index, whose key is referenced.
+    pub key: u64,
+    pub referenced: Vec<usize>,
+    pub match_full: bool,
+    pub on_delete: Reaction,
+    pub on_update: Reaction,
+    /// The columns that `ON DELETE SET …` sets.
+    pub cleared: Vec<usize>,
+    pub timing: Timing,
+    pub validated: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Reaction {
+    NoAction,
+    Restrict,
+    Cascade,
+    SetNull,
+    SetDefault,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Timing {
+    NotDeferrable,
+    InitiallyImmediate,
+    InitiallyDeferred,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Merge {
+    Fixed,
+    Spelling,
+    Min,
+    Max,
+    BitOr,
+    BitAnd,
+    SetUnion,
+    SetIntersect,
+    /// With the position of the rank.
+    MinBy(usize),
+    MaxBy(usize),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct View {
+    /// What they are called now.
+    pub columns: Vec<String>,
+    /// The whole `CREATE` statement.
+    pub source: Arc<Source>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Index {
+    pub relation: u64,
+    pub key: Arc<IndexKey>,
+    /// The positions that its definition names.
+    pub columns: Vec<usize>,
+    pub unique: Option<Unique>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct IndexKey {
+    pub parts: Vec<KeyPart>,
+    pub predicate: Option<Arc<Expression>>,
+    /// Of an index on a view, which is maintained under them.
+    pub settings: Option<StoredSettings>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum KeyPart {
+    Column(usize),
+    Expression(Arc<Expression>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Unique {
+    pub name: String,
+    pub role: KeyRole,
+    /// What messages call each part.
+    pub labels: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum KeyRole {
+    Primary,
+    Constraint,
+    Index,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Sequence {
+    pub start: i64,
+    pub increment: i64,
+    pub min: i64,
+    pub max: i64,
+    pub cycle: bool,
+    /// A table and a position.
+    pub owner: Option<(u64, usize)>,
+}
+
+/// A default, a check, a generating expression, or a part or predicate of an index.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Expression {
+    pub formula: Formula,
+    /// The value is assigned to each in turn: the types that its column has had since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assignments: Vec<Field>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<Compound>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Formula {
+    /// Of the sequence with this id.
+    NextValue(u64),
+    Sql {
+        source: Source,
+        row: Row,
+    },
+}
+
+/// What an expression's text calls the row that it reads.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Row {
+    pub schema: String,
+    pub name: String,
+    pub columns: Vec<(usize, Field)>,
+}
+
+/// SQL text, and all that its meaning depends on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Source {
+    pub sql: String,
+    pub search_path: Vec<String>,
+    pub settings: StoredSettings,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub named: Vec<Outline>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<Compound>,
+}
+
+/// As much of an object as binding a name to it needs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Outline {
+    pub id: u64,
+    pub schema: String,
+    pub name: String,
+    pub kind: OutlineKind,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OutlineKind {
+    Table(Shape),
+    /// Materialized or not.
+    View(Vec<Field>),
+    Sequence,
+    Enum(Type),
+    Composite(Vec<Field>),
+}
