@@ -14,6 +14,7 @@ mod column;
 mod composite;
 mod error;
 mod float_sum;
+pub mod interrupt;
 pub mod jsonb;
 pub mod key;
 pub mod numeric;

@@ -96,7 +96,10 @@ pub fn unpack<'a>(packed: &'a [u8], column: &mut Column) -> &'a [u8] {
     let flip = flip_of(value[0]);
     match value[0] ^ flip {
         NULL_FIRST => column.push_null(),
-        BYTES => column.push_with(|out| unescape(&value[1..value.len() - 1], flip, out)),
+        BYTES => column.push_with(|out| {
+            crate::interrupt::reserve_in(out, value.len());
+            unescape(&value[1..value.len() - 1], flip, out);
+        }),
         tag => {
             let sign = -i64::from(tag < ZERO);
             column.push_word(value[1..].iter().fold(sign, |n, &b| n << 8 | i64::from(b ^ flip)));

@@ -1,11 +1,11 @@
 //! Stops a statement, whether it is working or waiting.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, Thread};
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use tidewell_data::interrupt::Task;
 use tidewell_data::{Error, Result};
 
 /// Clones share one flag.
@@ -14,8 +14,7 @@ pub struct Cancel(Arc<Flag>);
 
 #[derive(Default)]
 struct Flag {
-    raised: AtomicBool,
-    reason: Mutex<Option<Error>>,
+    task: Arc<Task>,
     waiter: Mutex<Option<Thread>>,
 }
 
@@ -24,10 +23,14 @@ impl Cancel {
         Self::default()
     }
 
+    /// A thread that serves this task is stopped in the midst of its work too.
+    pub fn task(&self) -> &Arc<Task> {
+        &self.0.task
+    }
+
     /// Makes every check fail with `error`, until [`Self::reset`].
     pub fn cancel(&self, error: Error) {
-        *self.0.reason.lock() = Some(error);
-        self.0.raised.store(true, Ordering::SeqCst);
+        self.0.task.stop(error);
         if let Some(waiter) = &*self.0.waiter.lock() {
             waiter.unpark();
         }
@@ -35,14 +38,11 @@ impl Cancel {
 
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.0.raised.load(Ordering::SeqCst) {
-            return self.0.reason.lock().clone().map_or(Ok(()), Err);
-        }
-        Ok(())
+        self.0.task.check()
     }
 
     pub fn reset(&self) {
-        self.0.raised.store(false, Ordering::SeqCst);
+        self.0.task.resume();
     }
 
     /// Parks until `poll` gives something, or `None` at the deadline. Whoever can change the

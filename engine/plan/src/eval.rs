@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tidewell_data::{
     Argument, Batch, Call, Column, Datum, Env, Fault, Result, ScalarFunction, Type, Value,
-    Volatility, key,
+    Volatility, interrupt, key,
 };
 
 use crate::{Comparison, Expr, Op};
@@ -107,6 +107,7 @@ impl Evaluator<'_> {
         if rows.len() == 0 {
             return Arc::default();
         }
+        interrupt::poll();
         let args = &expr.args;
         Arc::new(match &expr.op {
             Op::Column(id) => match rows {
@@ -164,6 +165,7 @@ impl Evaluator<'_> {
         });
         for Fault { row, error } in faults {
             let failed = if once { 0..rows.len() } else { row as usize..row as usize + 1 };
+            interrupt::reserve(failed.len() * error.message.len());
             self.faults.extend(failed.map(|at| Fault { row: rows.get(at), error: error.clone() }));
         }
         values

@@ -1,6 +1,6 @@
 //! Scalar expressions. Every node has the same shape, so one walk serves every pass.
 
-use tidewell_data::{Datum, ScalarFunction, Type, Value, Volatility};
+use tidewell_data::{Datum, ScalarFunction, Type, Value, Volatility, interrupt};
 
 /// Names a column. In a relational plan each column has an id of its own, from [`crate::Columns`].
 /// In a physical plan and in a [`crate::Layout`], the id is a position in the input row.
@@ -148,6 +148,7 @@ impl Expr {
 
     /// Visits every node, parents first.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        interrupt::poll();
         visit(self);
         self.args.iter().for_each(|arg| arg.walk(visit));
     }
@@ -159,6 +160,7 @@ impl Expr {
     }
 
     pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        interrupt::poll();
         test(self) || self.args.iter().any(|arg| arg.any(test))
     }
 

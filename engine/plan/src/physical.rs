@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use tidewell_data::sort::{Direction, SortKey};
-use tidewell_data::{TableFunction, Type};
+use tidewell_data::{TableFunction, Type, interrupt};
 
 use crate::fixpoint::Fixpoint;
 use crate::monotone::{Fact, Point};
@@ -322,6 +322,7 @@ impl Node {
     }
 
     pub fn children(&self) -> Vec<&Self> {
+        interrupt::poll();
         match &self.operator {
             Operator::Values(_) | Operator::Scan(_) | Operator::Get(_) => Vec::new(),
             Operator::Let { value, body, .. } => vec![value, body],

@@ -1,5 +1,7 @@
 //! The generic walks over a relational plan. A new kind of node is described here once.
 
+use tidewell_data::interrupt;
+
 use crate::{Binding, ColumnId, Expr, LocalId, Output, Rel, Source, SubqueryKind};
 
 /// The children of a node, in the order of evaluation. One body serves both kinds of borrow.
@@ -65,10 +67,12 @@ macro_rules! exprs {
 
 impl Rel {
     pub fn children(&self) -> Vec<&Self> {
+        interrupt::poll();
         children!(self, iter)
     }
 
     pub fn children_mut(&mut self) -> Vec<&mut Self> {
+        interrupt::poll();
         children!(self, iter_mut, mut)
     }
 

@@ -1,6 +1,6 @@
 //! Errors and limits that several families share.
 
-use tidewell_data::{Error, Result, SqlState, Type};
+use tidewell_data::{Error, Result, SqlState, Type, interrupt};
 
 /// The largest value that a function may return.
 pub const MAX_VALUE_BYTES: usize = 256 << 20;
@@ -8,6 +8,8 @@ pub const MAX_VALUE_BYTES: usize = 256 << 20;
 /// To be called before a value of this size is built.
 pub(crate) fn check_size(bytes: usize) -> Result<()> {
     if bytes <= MAX_VALUE_BYTES {
+        // It is built, and then copied.
+        interrupt::reserve(2 * bytes);
         return Ok(());
     }
     let detail = format!("A value may hold at most {MAX_VALUE_BYTES} bytes.");

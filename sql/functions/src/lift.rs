@@ -11,6 +11,7 @@
 
 use tidewell_data::{
     Argument, Call, Column, Datum, Env, Fault, Numeric, Result, ScalarFunction, Type, Volatility,
+    interrupt,
 };
 
 use crate::routine::{Pattern, Signature};
@@ -88,8 +89,10 @@ impl Definition {
             strict: self.strict.len() == self.signature.parameters.len(),
             fallible: self.fallible,
             volatility: self.volatility,
-            body: Box::new(move |call| {
-                self.kernel.and_then(|kernel| kernel(call)).unwrap_or_else(|| self.run(call))
+            body: Box::new(move |call| match self.volatility {
+                // It may commit, as a sequence does.
+                Volatility::Volatile => interrupt::shield(|| self.run(call)),
+                _ => self.kernel.and_then(|kernel| kernel(call)).unwrap_or_else(|| self.run(call)),
             }),
         }
     }
@@ -100,6 +103,7 @@ impl Definition {
         let nullable: Vec<_> = strict.filter(|argument| argument.column.may_have_nulls()).collect();
         let mut column = Column::with_capacity(call.rows);
         for at in 0..call.rows {
+            interrupt::poll();
             if nullable.iter().any(|argument| argument.get(at).is_null()) {
                 column.push_null();
             } else if let Err(error) = (self.step)(Row { arguments, at, env, result }, &mut column)

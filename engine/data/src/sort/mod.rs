@@ -8,7 +8,7 @@ mod tests;
 
 use std::cmp::Ordering;
 
-use crate::{Batch, Column, Datum};
+use crate::{Batch, Column, Datum, interrupt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Direction {
@@ -41,6 +41,7 @@ impl<C> SortKey<C> {
 
 /// The batch's row numbers in sorted order. Rows that tie keep their order.
 pub fn permutation(batch: &Batch, keys: &[SortKey]) -> Vec<u32> {
+    interrupt::reserve(batch.len() * SCRATCH_BYTES);
     let ranked = (batch.len() > FEW_ROWS).then(|| packing::rank(batch, keys)).flatten();
     let Some(packing::Ranked { numbers, row_bits, settled }) = ranked else {
         let mut entries: Vec<(u64, u32)> = (0..batch.len() as u32).map(|row| (0, row)).collect();
@@ -66,6 +67,7 @@ pub fn permutation(batch: &Batch, keys: &[SortKey]) -> Vec<u32> {
 
 /// The rows in ascending order of the columns `order`. Rows that tie come in any order.
 pub(crate) fn ascending(batch: Batch, order: &[usize]) -> Batch {
+    interrupt::reserve(batch.len() * SCRATCH_BYTES);
     let packed =
         if batch.len() > FEW_ROWS { packing::sort_whole(batch, order) } else { Err(batch) };
     packed.unwrap_or_else(|batch| {
@@ -129,9 +131,13 @@ pub fn prefix(bytes: &[u8]) -> u64 {
 /// Below this many rows, comparing whole rows beats a pass for each column.
 const FEW_ROWS: usize = 8;
 
+/// What sorting takes for each row.
+const SCRATCH_BYTES: usize = 16;
+
 fn sort_by_keys(entries: &mut [(u64, u32)], batch: &Batch, keys: &[SortKey]) {
     let Some((key, later)) = keys.split_first() else { return };
     let compare = |column: &Column, direction: Direction, a: u32, b: u32| {
+        interrupt::poll();
         direction.compare(column.get(a as usize), column.get(b as usize))
     };
     if entries.len() <= FEW_ROWS {

@@ -66,6 +66,7 @@ fn spread(source: &mut [u64], sorted: &mut [u64]) {
 
 /// Orders by the digit at `shift`, keeping the order of ties. Returns where each digit ends.
 fn deal(source: &[u64], dealt: &mut [u64], shift: u32) -> [usize; DIGITS] {
+    crate::interrupt::poll();
     let digit = |number: u64| (number >> shift) as usize % DIGITS;
     let mut places = [0; DIGITS];
     source.iter().for_each(|&number| places[digit(number)] += 1);

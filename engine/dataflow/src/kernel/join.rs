@@ -6,10 +6,10 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tidewell_data::{BATCH_ROWS, Batch, Column, Datum, Diff, Env, packed};
+use tidewell_data::{BATCH_ROWS, Batch, Column, Datum, Diff, Env, interrupt, packed};
 use tidewell_plan::physical;
 
-use super::{Input, Kernel, KeyMap, Stage, is_sparse, spilled_bytes};
+use super::{Input, Kernel, KeyMap, Stage, is_sparse, reserve_keys, spilled_bytes};
 use crate::arrangement::{Cursor, Version};
 use crate::errors::Errors;
 
@@ -170,6 +170,7 @@ impl SideState {
         for (row, &diff) in batch.diffs.iter().enumerate() {
             key.clear();
             packed::pack_row(keys, row, &mut key);
+            reserve_keys(buckets, 1);
             let bucket = buckets.entry_ref(&key[..]).or_default();
             bucket.add(values, row, diff, &mut entry);
             tidy(bucket, diff);
@@ -241,6 +242,7 @@ impl Probe {
             let bytes = buckets.get(&key[..]).map_or(&[][..], |bucket| &bucket.bytes);
             let mut rest = &bytes[self.offset..];
             while probes.len() < BATCH_ROWS && !rest.is_empty() {
+                interrupt::poll();
                 rest = packed::unpack_row(packed::unpack(rest, &mut counts), &mut columns);
                 probes.push(self.next_row as u32);
             }
@@ -288,6 +290,9 @@ impl Bucket {
         entry.clear();
         packed::pack(Datum::Word(diff), entry);
         packed::pack_row(values, row, entry);
+        if self.bytes.capacity() - self.bytes.len() < entry.len() {
+            interrupt::reserve(self.bytes.capacity().max(entry.len()));
+        }
         self.bytes.extend_from_slice(entry);
         self.entries += 1;
     }

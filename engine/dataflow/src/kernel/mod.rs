@@ -18,7 +18,7 @@ mod window;
 
 use std::sync::Arc;
 
-use tidewell_data::Batch;
+use tidewell_data::{Batch, interrupt};
 
 pub(crate) use accumulate::CellSource;
 pub(crate) use fixpoint::{fixpoint, forest};
@@ -82,6 +82,12 @@ pub(crate) enum Retractions {
 
 /// The state of each key of an operator.
 pub(crate) type KeyMap<V> = hashbrown::HashMap<Key, V, foldhash::fast::RandomState>;
+
+/// Call it before adding up to `more` keys.
+#[inline]
+pub(crate) fn reserve_keys<V>(map: &KeyMap<V>, more: usize) {
+    interrupt::reserve_table(more, map.capacity() - map.len(), || map.allocation_size());
+}
 
 /// A packed key that a map can look up, and make, from a slice.
 #[derive(PartialEq, Eq, Hash)]

@@ -7,7 +7,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use tidewell_data::packed::{self, Packed};
-use tidewell_data::{BATCH_ROWS, Batch, Column, Diff};
+use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, interrupt};
 use tidewell_plan::physical;
 
 use super::accumulate::{self, Accumulators};
@@ -66,9 +66,11 @@ impl Reduce {
         let Self { hasher, index, groups, .. } = self;
         let key_of = |&group: &u32| &groups[group as usize].key[..];
         let rehash = |group: &u32| hasher.hash_one(key_of(group));
+        interrupt::reserve_table(1, index.capacity() - index.len(), || index.allocation_size());
         match index.entry(hasher.hash_one(key), |group| key_of(group) == key, rehash) {
             Entry::Occupied(entry) => *entry.get(),
             Entry::Vacant(entry) => {
+                interrupt::reserve_in(groups, 1);
                 let group = *entry.insert(groups.len() as u32).get();
                 groups.push(Group { key: Packed::from_slice(key), rows: 0, changed: true });
                 group

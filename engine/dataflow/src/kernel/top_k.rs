@@ -67,6 +67,7 @@ impl Kernel for TopK {
         let (mut key, mut value) = (Vec::new(), Vec::new());
         for (row, &diff) in batch.diffs.iter().enumerate() {
             pack(&self.plan, &batch, row, &mut key, &mut value);
+            super::reserve_keys(&self.groups, 1);
             let group = self.groups.entry_ref(&key[..]).or_default();
             if !keeps_losers && group.beats(&value, self.range, self.plan.peers) {
                 continue;

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tidewell_data::{Batch, Diff, Error, Result};
+use tidewell_data::{Batch, Diff, Error, Result, interrupt};
 use tidewell_plan::physical::{Loop, Node, Operator, Stagger, Step};
 use tidewell_plan::{Expr, LocalId, RecursionLimit};
 
@@ -243,6 +243,7 @@ impl Outcome {
 impl Rounds {
     fn step(&mut self, held: Option<&RefCell<Errors>>) -> Result<()> {
         self.run.cancel.check()?;
+        interrupt::poll();
         let mut changed = false;
         for binding in &mut self.bindings {
             let mut change = binding.value.drain(binding.width)?;

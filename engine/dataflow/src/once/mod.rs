@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tidewell_data::{Batch, Env, Result};
+use tidewell_data::{Batch, Env, Result, interrupt};
 use tidewell_plan::LocalId;
 use tidewell_plan::physical::{self, Node, Operator};
 
@@ -26,10 +26,20 @@ pub struct Rows(Box<dyn Source>);
 impl Rows {
     pub(crate) fn new(root: &Node, env: Env, inputs: Vec<Input>, cancel: Cancel) -> Result<Self> {
         let run = Rc::new(Run { env: Arc::new(env), inputs, cancel });
-        Builder { run, locals: Vec::new(), looping: None }.build(root).map(Self)
+        let mut builder = Builder { run, locals: Vec::new(), looping: None };
+        interrupt::catch(|| builder.build(root)).map(Self)
     }
 
+    /// An error frees the query's state, and every later call repeats it.
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
+        interrupt::catch(|| self.next_filled()).inspect_err(|error| {
+            let error = error.clone();
+            self.0 = Box::new(move || Err(error.clone()));
+        })
+    }
+
+    fn next_filled(&mut self) -> Result<Option<Batch>> {
+        interrupt::poll();
         while let Some(batch) = self.0.next()? {
             if batch.diffs.iter().any(|&count| count < 0) {
                 return Err(tidewell_data::Error::internal("a result has a negative count"));
@@ -199,6 +209,7 @@ struct Driver {
 impl Driver {
     fn call<T>(&mut self, call: impl FnOnce(&mut dyn Kernel, &mut Errors) -> T) -> Result<T> {
         self.run.cancel.check()?;
+        interrupt::poll();
         if let Some(held) = &self.held {
             return Ok(call(&mut *self.kernel, &mut held.borrow_mut()));
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use differential_dataflow::consolidation::consolidate_updates;
 use differential_dataflow::lattice::Lattice;
 use differential_dataflow::operators::join::{Fresh, JoinTactic, join_with_tactic};
-use tidewell_data::{BATCH_ROWS, Batch, Column, Diff};
+use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, interrupt};
 use tidewell_plan::physical;
 
 use super::LoopTime;
@@ -164,7 +164,7 @@ impl Iterator for Work {
     type Item = Updates;
 
     fn next(&mut self) -> Option<Updates> {
-        self.tactic.context.enter();
+        interrupt::poll();
         if self.pairings.is_empty() {
             self.load();
         }

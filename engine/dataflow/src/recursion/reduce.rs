@@ -13,7 +13,7 @@ use differential_dataflow::consolidation::consolidate_updates;
 use differential_dataflow::lattice::Lattice;
 use differential_dataflow::operators::reduce::{ReduceTactic, reduce_with_tactic};
 use differential_dataflow::trace::{Description, Span};
-use tidewell_data::{Batch, Column, Diff, packed};
+use tidewell_data::{Batch, Column, Diff, interrupt, packed};
 use timely::order::PartialOrder;
 use timely::progress::{Antichain, Timestamp};
 
@@ -61,7 +61,6 @@ impl ReduceTactic<LoopTime, Rc<History>, Rc<History>> for Tactic {
         if held.iter().all(|time| upper.less_equal(time)) {
             return (None, held.clone());
         }
-        self.context.enter();
         let ripe: Vec<_> = self.pending.extract_if(.., |time, _| !upper.less_equal(time)).collect();
         let mut due: Vec<(Row<'_>, LoopTime)> = Vec::new();
         for (time, keys) in &ripe {
@@ -75,6 +74,7 @@ impl ReduceTactic<LoopTime, Rc<History>, Rc<History>> for Tactic {
         let mut output = Output::default();
         while let Some(row) = new_input.next_key().into_iter().chain(due.peek().map(|d| d.0)).min()
         {
+            interrupt::poll();
             key.clear();
             new_input.load(row, &mut key.input);
             key.queue.extend(key.input.iter().map(|update| *update.time));

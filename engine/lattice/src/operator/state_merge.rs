@@ -148,6 +148,7 @@ impl<Key, S: State> StateMerge<Key, S> {
         match index.entry(hasher.hash_one(key), |slot| key_of(slot) == key, rehash) {
             Entry::Occupied(entry) => *entry.get(),
             Entry::Vacant(entry) => {
+                tidewell_data::interrupt::reserve_in(keys, 1);
                 let slot = *entry.insert(Slot(keys.len() as u32)).get();
                 keys.push(Marked { key: own(key), in_base: false, grown: false, unsealed: false });
                 slot

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use tidewell_data::interrupt;
+
 use crate::{
     ArrangementId, ColumnId, Comparison, Expr, LocalId, Mode, Op, Rel, Source, Storage,
     StoredRelation,
@@ -24,7 +26,9 @@ impl Estimator {
         let mut estimator = Self { stored: HashMap::new(), locals: HashMap::new(), least_rows };
         rel.walk(&mut |rel| {
             if let Rel::Get { source: Source::Stored(id), .. } = rel {
-                estimator.stored.entry(*id).or_insert_with(|| storage.describe(*id));
+                // Counting a table's rows may merge pending ones into it.
+                let describe = || interrupt::shield(|| storage.describe(*id));
+                estimator.stored.entry(*id).or_insert_with(describe);
             }
         });
         estimator.measure_locals(rel);

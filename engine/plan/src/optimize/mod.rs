@@ -1,4 +1,6 @@
 //! The optimizer: a fixed sequence of passes, each run a fixed number of times.
+//!
+//! If the thread's task is stopped, planning unwinds (see [`interrupt`]).
 
 mod decorrelate;
 pub(crate) mod estimate;
@@ -15,6 +17,8 @@ mod simplify;
 mod stagger;
 mod tidy;
 
+use tidewell_data::interrupt;
+
 use crate::physical::Plan;
 use crate::{Arrangement, Query, Rel, Storage, lower};
 
@@ -27,13 +31,19 @@ pub enum Mode {
 }
 
 pub fn optimize(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
-    rewrite(&mut query, mode);
-    expand(&mut query);
-    finish(query, mode, storage, Vec::new())
+    interrupt::allow(|| {
+        rewrite(&mut query, mode);
+        expand(&mut query);
+        finish(query, mode, storage, Vec::new())
+    })
 }
 
 /// Plans a view, and gives each loop that fits one a fixed-point kernel.
-pub fn optimize_with_kernels(mut query: Query, storage: &dyn Storage) -> Plan {
+pub fn optimize_with_kernels(query: Query, storage: &dyn Storage) -> Plan {
+    interrupt::allow(|| with_kernels(query, storage))
+}
+
+fn with_kernels(mut query: Query, storage: &dyn Storage) -> Plan {
     let mode = Mode::Maintained;
     rewrite(&mut query, mode);
     let mut has_loop = false;
@@ -62,10 +72,12 @@ pub fn optimize_with_kernels(mut query: Query, storage: &dyn Storage) -> Plan {
 
 /// Plans a query with only the passes that it cannot run without, to check the others against.
 pub fn plan_plainly(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
-    prepare(&mut query, mode);
-    locals::remove_unread(&mut query.output.rel);
-    outer_join::run(&mut query.output.rel, &mut query.columns);
-    finish(query, mode, storage, Vec::new())
+    interrupt::allow(|| {
+        prepare(&mut query, mode);
+        locals::remove_unread(&mut query.output.rel);
+        outer_join::run(&mut query.output.rel, &mut query.columns);
+        finish(query, mode, storage, Vec::new())
+    })
 }
 
 fn rewrite(query: &mut Query, mode: Mode) {

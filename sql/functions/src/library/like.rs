@@ -1,6 +1,6 @@
 //! `LIKE` and `ILIKE`.
 
-use tidewell_data::{Error, Result, SqlState, Type};
+use tidewell_data::{Error, Result, SqlState, Type, interrupt};
 
 use super::Library;
 use super::convert::typed;
@@ -50,6 +50,7 @@ fn like(
     let same = |a: &u8, b: &u8| a == b || (case == Case::Ignored && a.eq_ignore_ascii_case(b));
     let mut retry = None;
     for _ in 0..MAX_RETRY_STEPS + 4 * text.len() {
+        interrupt::poll();
         (text, pattern) = match (text, pattern) {
             ([], _) => return Ok(pattern.iter().all(|&byte| byte == b'%')),
             (_, [b'%']) => return Ok(true),

@@ -6,7 +6,7 @@
 use std::sync::{Arc, LazyLock};
 
 use tidewell_data::Type::{self, Bool, Int8, Interval, Text};
-use tidewell_data::{Column, Error, Generator, Result, TableFunction, Value};
+use tidewell_data::{Column, Error, Generator, Result, TableFunction, Value, interrupt};
 use tidewell_plan::{ArrangementId, Columns, Expr, Output, Query, Rel};
 
 use super::{Catalog, Edit, Field, Object, ObjectKind, View};
@@ -36,8 +36,8 @@ static INTROSPECT: LazyLock<TableFunction> = LazyLock::new(|| TableFunction {
     name: "introspect",
     body: Box::new(|arguments, row, env| {
         let session = env.session.as_deref().ok_or_else(|| unmaintainable("a view"))?;
-        let columns =
-            session.introspect(&String::from_utf8_lossy(arguments[0].get(row).bytes()))?;
+        let relation = String::from_utf8_lossy(arguments[0].get(row).bytes());
+        let columns = interrupt::shield(|| session.introspect(&relation))?;
         Ok(Box::new(Listing { columns, next: 0 }))
     }),
 });

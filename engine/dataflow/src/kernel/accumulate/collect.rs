@@ -1,6 +1,6 @@
 //! An array of all of a group's values.
 
-use tidewell_data::{Array, Batch, Column, Datum, Error, Result, SqlState, packed};
+use tidewell_data::{Array, Batch, Column, Datum, Error, Result, SqlState, interrupt, packed};
 use tidewell_plan::physical;
 
 use super::Function;
@@ -53,12 +53,14 @@ impl Function for Collect {
                 ));
             }
             for _ in 0..copies {
+                interrupt::poll();
                 packed::unpack(value, &mut elements);
             }
         }
         if elements.is_empty() {
             out.push_null();
         } else {
+            interrupt::reserve(elements.byte_count() + 8 * elements.len());
             out.push_with(|bytes| Array::list(elements).encode(bytes));
         }
         Ok(())

@@ -23,6 +23,7 @@ pub(super) fn calls(
     let order: Vec<usize> = (frames.plan.keys..).take(frames.plan.peers).collect();
     let (mut starts, mut groups) = (Vec::new(), Vec::with_capacity(rows.len()));
     for row in 0..rows.len() {
+        tidewell_data::interrupt::poll();
         if row == 0 || rows.compare(row - 1, rows, row, &order).is_ne() {
             starts.push(row);
         }
@@ -158,6 +159,7 @@ impl Partition<'_> {
         let (mut results, mut held) = (Column::default(), Pieces::default());
         let (mut result, mut failure) = (Column::default(), None);
         for row in 0..self.rows.len() {
+            tidewell_data::interrupt::poll();
             let pieces = self.pieces(frame, row);
             if row == 0 || pieces != held {
                 for (old, new) in held.iter().zip(&pieces) {

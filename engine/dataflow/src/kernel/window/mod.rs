@@ -17,7 +17,7 @@ use std::sync::Arc;
 use differential_dataflow::consolidation::consolidate;
 use tidewell_data::packed::{self, Packed};
 use tidewell_data::sort::{self, SortKey};
-use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, Error, SqlState};
+use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, Error, SqlState, interrupt};
 
 pub(crate) use self::frames::Frames;
 use self::prefix::Prefix;
@@ -81,6 +81,7 @@ impl Kernel for Window {
             value.clear();
             packed::pack_row(keys, row, &mut key);
             packed::pack_ordered(values, row, &plan.directions, &mut value);
+            super::reserve_keys(&self.partitions, 1);
             let changes = &mut self.partitions.entry_ref(&key[..]).or_default().changes;
             if changes.is_empty() {
                 self.dirty.push(Packed::from_slice(&key));
@@ -135,6 +136,7 @@ impl Partition {
         consolidate(&mut changes);
         let mut changes = &changes[..];
         while let Some((first, _)) = changes.first() {
+            interrupt::poll();
             let mut start =
                 frames.out_of_reach(first, self.rows.range(Unbounded, Excluded(first)).rev());
             let mut taken = 1;

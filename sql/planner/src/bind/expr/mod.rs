@@ -58,6 +58,7 @@ impl From<&Item> for Operand {
 impl<'a> Binder<'a> {
     /// A literal or a parameter may still be of unknown type.
     pub(crate) fn operand(&mut self, source: &'a ast::Expr) -> Result<Operand> {
+        tidewell_data::interrupt::check()?;
         let operand = self.unplaced(source).map_err(|error| error.at(source.position))?;
         Ok(Operand { position: Some(start(source)), ..operand })
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use regex_automata::Anchored;
 use regex_automata::util::start;
-use tidewell_data::{Error, Result, SqlState};
+use tidewell_data::{Error, Result, SqlState, interrupt};
 
 use super::tree::{Direction, Greed, Kind, Node, Quantifier};
 use super::{Regex, too_complex};
@@ -250,6 +250,7 @@ impl<'a> Search<'a> {
 
     #[inline]
     fn spend(&mut self, work: usize) -> Result<()> {
+        interrupt::poll();
         self.work += work;
         if self.work <= MAX_WORK {
             return Ok(());
