@@ -59,6 +59,10 @@ impl Databases {
 }
 
 impl Database {
+    pub(crate) fn wait_until_loaded(&self, cancel: &tidewell_dataflow::Cancel) -> Result<()> {
+        cancel.check()
+    }
+
     pub(crate) fn catalog(&self) -> Arc<Catalog> {
         Arc::clone(&self.catalog.read())
     }

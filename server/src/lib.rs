@@ -7,7 +7,7 @@
 //! ```
 //! use tidewell::{Config, Server};
 //!
-//! let server = Server::start(&Config { listen: "127.0.0.1:0".parse()?, workers: 1 })?;
+//! let server = Server::start(&Config { workers: 2, ..Config::default() })?;
 //! assert_ne!(server.address().port(), 0);
 //! # anyhow::Ok(())
 //! ```

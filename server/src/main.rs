@@ -58,7 +58,7 @@ fn serve(arguments: &Serve) -> anyhow::Result<()> {
     let cores = std::thread::available_parallelism().ok();
     let workers = arguments.workers.or(cores).map_or(1, NonZeroUsize::get);
     let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot handle signals")?;
-    let server = Server::start(&Config { listen: arguments.listen, workers })?;
+    let server = Server::start(&Config { listen: arguments.listen, workers, ..Config::default() })?;
     eprintln!("tidewell: listening on {}", server.address());
     signals.forever().next();
     drop(server);

@@ -1,8 +1,9 @@
 //! Starting and stopping, and the thread that accepts connections.
 
 use std::io::{self, ErrorKind};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -31,6 +32,18 @@ pub struct Config {
     /// A loopback address. Port 0 picks a free port.
     pub listen: SocketAddr,
     pub workers: usize,
+    /// Without a folder, all data is lost when the server stops.
+    pub data: Option<PathBuf>,
+    /// In bytes. The default is a share of the machine's memory.
+    pub memory_limit: Option<u64>,
+}
+
+impl Default for Config {
+    /// One worker, in memory, on a free port.
+    fn default() -> Self {
+        let listen = (Ipv4Addr::LOCALHOST, 0).into();
+        Self { listen, workers: 1, data: None, memory_limit: None }
+    }
 }
 
 /// A running server. Dropping it ends its connections with `57P01`, and discards its data.
@@ -51,7 +64,7 @@ pub(crate) struct Shared {
 
 impl Server {
     pub fn start(config: &Config) -> anyhow::Result<Self> {
-        let Config { listen, workers } = *config;
+        let Config { listen, workers, .. } = *config;
         ensure!(
             listen.ip().to_canonical().is_loopback(),
             "refusing to listen on {listen}: there is no authentication, so only a loopback \

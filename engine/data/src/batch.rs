@@ -47,6 +47,12 @@ impl Batch {
         self.columns.len()
     }
 
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let bytes = self.columns.iter().map(|column| column.byte_count());
+        (self.width() + 1) * self.len() * size_of::<i64>() + bytes.sum::<usize>()
+    }
+
     pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = Datum<'_>> {
         self.columns.iter().map(move |column| column.get(row))
     }
@@ -99,6 +105,7 @@ impl Batch {
         for (mine, theirs) in self.columns.iter_mut().zip(&other.columns) {
             Arc::make_mut(mine).extend_from(theirs, 0..theirs.len());
         }
+        crate::interrupt::reserve_in(&self.diffs, other.diffs.len());
         self.diffs.extend(other.diffs);
     }
 

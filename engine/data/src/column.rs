@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use crate::{Datum, Value};
+use crate::{Datum, Value, interrupt};
 
 /// A column holds words until it is first given bytes, so building one needs no type, and a column
 /// of only NULLs suits every type. A NULL is stored as the word 0 or as no bytes.
@@ -28,7 +28,10 @@ impl Column {
     pub fn repeat(datum: Datum<'_>, rows: usize) -> Self {
         match datum {
             Datum::Word(word) => Self::from_words(vec![word; rows]),
-            other => std::iter::repeat_n(other, rows).collect(),
+            other => {
+                interrupt::reserve(other.bytes().len().saturating_mul(rows));
+                std::iter::repeat_n(other, rows).collect()
+            }
         }
     }
 
@@ -101,7 +104,10 @@ impl Column {
     pub fn push(&mut self, datum: Datum<'_>) {
         match datum {
             Datum::Word(word) => self.push_word(word),
-            Datum::Bytes(bytes) => self.push_with(|out| out.extend_from_slice(bytes)),
+            Datum::Bytes(bytes) => self.push_with(|out| {
+                interrupt::reserve_in(out, bytes.len());
+                out.extend_from_slice(bytes);
+            }),
             Datum::Null => self.push_null(),
         }
     }
@@ -143,6 +149,7 @@ impl Column {
     }
 
     pub fn extend_from(&mut self, other: &Self, rows: Range<usize>) {
+        interrupt::reserve_in(&self.words, rows.len());
         match &other.bytes {
             _ if self.may_have_nulls() || other.may_have_nulls() || rows.is_empty() => {
                 self.extend(rows.map(|row| other.get(row)));
@@ -151,13 +158,16 @@ impl Column {
             Some(theirs) => {
                 let (mine, start) = (self.bytes.get_or_insert_default(), other.start(rows.start));
                 let shift = mine.len() as i64 - start as i64;
-                mine.extend_from_slice(&theirs[start..other.start(rows.end)]);
+                let theirs = &theirs[start..other.start(rows.end)];
+                interrupt::reserve_in(mine, theirs.len());
+                mine.extend_from_slice(theirs);
                 self.words.extend(other.words[rows].iter().map(|end| end + shift));
             }
         }
     }
 
     pub fn gather(&self, rows: &[u32]) -> Self {
+        interrupt::reserve(rows.len() * size_of::<i64>());
         match self.dense_words() {
             Some(words) => Self::from_words(rows.iter().map(|&row| words[row as usize]).collect()),
             None => Self::picked(&[self], rows.iter().map(|&row| (self, row as usize))),
@@ -183,6 +193,7 @@ impl Column {
     #[inline]
     pub fn reserve_bytes(&mut self, more: usize) {
         if let Some(bytes) = &mut self.bytes {
+            interrupt::reserve_in(bytes, more);
             bytes.reserve(more);
         }
     }
@@ -229,6 +240,7 @@ impl Column {
             end
         });
         let words = ends.collect();
+        interrupt::reserve(end as usize);
         let mut bytes = Vec::with_capacity(end as usize);
         picks.for_each(|(source, row)| bytes.extend_from_slice(source.bytes(row)));
         Self { words, bytes: Some(bytes), nulls: Vec::new() }

@@ -24,6 +24,7 @@ mod render;
 mod worker;
 
 pub use cancel::Cancel;
+pub use coordinator::{Bookmark, Journal, OnError, Request, TableImage, earliest_within};
 pub use coordinator::{
     EagerSubscription, Engine, Event, Matches, Merging, Pinned, Start, Subscription, Time,
     Uniqueness, ViewSpec, WriteError, Writes,

@@ -9,6 +9,7 @@ use tidewell_plan::{ArrangementId, Columns, Growth, Layout, Mode, Output, Query,
 use tidewell_planner::{Action, Catalog, Command, Ddl, ObjectKind, Table, Work};
 use tidewell_syntax::ast::Statement;
 
+use super::durable::Unsaved;
 use super::{Prepared, Session, Severity, Tag};
 use crate::database::Database;
 use crate::fence::CLOSED;
@@ -20,6 +21,8 @@ pub(super) struct CatalogChange {
     pub(super) catalog: Arc<Catalog>,
     /// To be done in reverse.
     pub(super) undo: Vec<Undo>,
+    /// What the commit stores. Undoing a step takes it out of here too.
+    pub(super) unsaved: Vec<Unsaved>,
     database: Arc<Database>,
     created: BTreeSet<ArrangementId>,
     dropped: Vec<ArrangementId>,
@@ -145,7 +148,9 @@ impl Session {
             self.act(action, &catalog, &env, &mut tag)?;
         }
         if !ddl.edits.is_empty() {
-            self.change()?.catalog = catalog;
+            let change = self.change()?;
+            change.catalog = catalog;
+            change.unsaved.extend(ddl.edits.into_iter().map(Unsaved::Edit));
         }
         match view.map(|id| self.count_rows(id)) {
             Some(Ok(rows)) => Ok(Tag::Counted("SELECT", rows)),
@@ -186,6 +191,7 @@ impl Session {
                 catalog: self.database.catalog(),
                 database: Arc::clone(&self.database),
                 undo: Vec::new(),
+                unsaved: Vec::new(),
                 created: BTreeSet::new(),
                 fenced: BTreeMap::new(),
                 dropped: Vec::new(),
@@ -201,6 +207,7 @@ impl Session {
         let engine = self.database.engine.clone();
         match action {
             Action::CreateTable { id, layout, unique } => {
+                self.change()?.unsaved.push(Unsaved::Table { id, width: layout.width() });
                 engine.create_table(id, layout, uniqueness(unique));
                 self.change()?.adopt(id);
             }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use tidewell_data::{Env, Error, Result, SqlState, Value};
-use tidewell_planner::{CopyOut, Field, RowSource, Work};
+use tidewell_planner::{CopyOut, RowSource, Select, Work};
 use tidewell_syntax::ast::{self, CopyDirection, Discard, Ident, SetValue, StatementKind};
 
 use super::feed::Source;
@@ -28,6 +28,7 @@ impl Session {
     ) -> Result<Reply> {
         use StatementKind as Kind;
         self.check_usable(prepared)?;
+        self.database.wait_until_loaded(&self.cancel)?;
         self.cancel.check()?;
         self.begin_statement(company);
         let Some(statement) = &prepared.statement else { return Ok(Reply::Empty) };
@@ -108,7 +109,7 @@ impl Session {
 
     fn start(&mut self, compiled: &Compiled, env: &Env) -> Result<Reply> {
         Ok(match &compiled.work {
-            Work::Select(select) => Reply::Rows(self.select(compiled, &select.fields, env)?),
+            Work::Select(select) => Reply::Rows(self.select(compiled, select, env)?),
             Work::Write(write) => {
                 self.write(write, &compiled.plans, env)?.into_reply(compiled.fields.clone())
             }
@@ -116,9 +117,7 @@ impl Session {
             Work::CopyOut(CopyOut { source, options }) => {
                 let format = |fields| CopyFormat::new(options, fields, CopyDirection::To);
                 let (format, results) = match source {
-                    RowSource::Select(of) => {
-                        (format(&of.fields)?, self.select(compiled, &of.fields, env)?)
-                    }
+                    RowSource::Select(of) => (format(&of.fields)?, self.select(compiled, of, env)?),
                     RowSource::Write(write) => {
                         let fields = write.answer.as_ref().map_or(&[][..], |it| &it.fields);
                         let format = format(fields)?;
@@ -145,9 +144,12 @@ impl Session {
         })
     }
 
-    fn select(&mut self, compiled: &Compiled, fields: &[Field], env: &Env) -> Result<Results> {
-        let rows = self.query(compiled.plan()?, env.clone())?;
-        let fields = compiled.fields.clone().unwrap_or_else(|| fields.into());
+    fn select(&mut self, compiled: &Compiled, select: &Select, env: &Env) -> Result<Results> {
+        let rows = match &select.as_of {
+            Some(time) => self.query_as_of(&select.query, time, env)?,
+            None => self.query(compiled.plan()?, env.clone())?,
+        };
+        let fields = compiled.fields.clone().unwrap_or_else(|| select.fields.as_slice().into());
         Ok(Results::new(fields, Source::Query(rows)))
     }
 

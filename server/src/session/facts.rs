@@ -16,7 +16,7 @@ use super::transaction::read_only;
 use crate::database::Database;
 
 /// From 1970 to 2000, where timestamps count from.
-const EPOCH_MICROSECONDS: i64 = 946_684_800_000_000;
+pub(super) const EPOCH_MICROSECONDS: i64 = 946_684_800_000_000;
 
 /// What a connection has had from sequences.
 #[derive(Debug, Default)]

@@ -45,7 +45,8 @@ impl Feed {
                 Source::Listed(batch) => (batch.take(), Pull::End),
                 Source::Query(rows) => (rows.next_batch()?, Pull::End),
                 Source::Changes(changes) => {
-                    (changes.next(Some(Instant::now()), cancel)?, Pull::Idle)
+                    let batch = changes.next(Some(Instant::now()), cancel)?;
+                    (batch, if changes.is_finished() { Pull::End } else { Pull::Idle })
                 }
             };
             let Some(batch) = batch else {

@@ -5,11 +5,13 @@
 
 mod cursor;
 mod ddl;
+mod durable;
 mod execute;
 mod explain;
 mod facts;
 mod feed;
 mod introspection;
+mod past;
 mod prepared;
 mod reply;
 mod reshape;

@@ -104,6 +104,7 @@ impl Session {
         mut prepared: Prepared,
         declared: Vec<Type>,
     ) -> Result<()> {
+        self.database.wait_until_loaded(&self.cancel)?;
         self.check_usable(&prepared)?;
         prepared.parameters = Some(declared);
         if prepared.plannable().is_some() {
@@ -226,7 +227,7 @@ impl Session {
         self.optimize_over(query, mode, &storage)
     }
 
-    fn optimize_over(
+    pub(super) fn optimize_over(
         &self,
         query: Query,
         mode: Mode,

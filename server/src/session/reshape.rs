@@ -8,6 +8,7 @@ use tidewell_plan::{ArrangementId, Expr, Mode, Query};
 use tidewell_planner::{Action, Catalog, Ddl, Filling, Table, Work};
 
 use super::ddl::{Undo, definition};
+use super::durable::Unsaved;
 use super::write::rows::{check_size, expand, merging};
 use super::{Session, Tag};
 use crate::lock::Resource;
@@ -101,6 +102,7 @@ impl Session {
         let value = shared.as_ref().map_or(Datum::Null, Value::datum);
         self.database.engine.widen(table, value, &mut self.transaction.writes)?;
         self.change()?.undo.push(Undo::Narrow(table));
+        self.change()?.unsaved.push(Unsaved::Widen(table, value.to_value()));
         if shared.is_some() {
             return Ok(());
         }

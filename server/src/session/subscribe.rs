@@ -5,13 +5,19 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tidewell_data::{Batch, Column, Datum, Env, Error, Result, SqlState};
-use tidewell_dataflow::{Cancel, EagerSubscription, Event, Start, Subscription, Time};
-use tidewell_plan::{ArrangementId, Layout, Query};
+use tidewell_dataflow::{
+    Bookmark, Cancel, EagerSubscription, Event, OnError, Request, Start, Subscription, Time,
+    ViewSpec,
+};
+use tidewell_plan::{ArrangementId, Layout, Mode, Query};
 use tidewell_planner::{Subscribe, SubscribeSource};
 
 use super::feed::Source;
-use super::{Results, Session};
+use super::{Results, Session, past};
 use crate::database::TransientView;
+
+/// What errors call the view of a subscribed query.
+const TRANSIENT_NAME: &str = "subscription";
 
 pub(super) struct Changes {
     source: Followed,
@@ -32,11 +38,19 @@ struct Timed {
 
 impl Session {
     pub(super) fn subscribe(&self, request: &Subscribe, env: Env) -> Result<Results> {
-        let (id, view) = match &request.source {
-            SubscribeSource::Arrangement(id) => (*id, None),
+        let time = |time: &Option<_>| time.as_ref().map(|it| past::evaluate(it, &env)).transpose();
+        let (start_time, up_to) = (time(&request.as_of)?, time(&request.up_to)?);
+        let (id, view, as_of) = match &request.source {
+            SubscribeSource::Arrangement(id) => {
+                let catalog = self.catalog();
+                let name = catalog.get(*id).map_or("", |object| &object.name);
+                let as_of = start_time.map(|time| self.database.engine.bookmark(*id, name, time));
+                (*id, None, as_of.transpose()?)
+            }
             SubscribeSource::Query(query) => {
                 let id = self.database.engine.new_id();
-                (id, Some(self.create_transient(id, query, &request.reads, env)?))
+                let as_of = self.create_transient(id, query, start_time, env)?;
+                (id, Some(self.adopt_transient(id, &request.reads)?), as_of)
             }
         };
         let start = if request.snapshot { Start::Snapshot } else { Start::Changes };
@@ -52,7 +66,9 @@ impl Session {
             let subscription = engine.subscribe_eagerly(id, name, start, &self.cancel)?;
             Followed::Eagerly(Box::new(subscription.with_width(width)))
         } else {
-            let subscription = engine.subscribe(id, start, &self.cancel)?;
+            let on_error = if request.skip_errors { OnError::Skip } else { OnError::End };
+            let request = Request { start, as_of, up_to, on_error };
+            let subscription = engine.subscribe(id, request, &self.cancel)?;
             let subscription = subscription.with_width(width - 2 - usize::from(progress));
             Followed::InOrder(Timed { subscription, progress, width })
         };
@@ -64,11 +80,20 @@ impl Session {
         &self,
         id: ArrangementId,
         query: &Query,
-        reads: &[ArrangementId],
+        as_of: Option<Time>,
         env: Env,
-    ) -> Result<TransientView> {
+    ) -> Result<Option<Bookmark>> {
         let layout = Arc::new(Layout::new(query.output.columns.len(), Vec::new()));
-        self.create_view(id, "subscription", query, layout, env)?;
+        let Some(time) = as_of else {
+            return self.create_view(id, TRANSIENT_NAME, query, layout, env).map(|()| None);
+        };
+        let plan = Arc::new(self.optimize_for_past(query.clone(), Mode::Maintained));
+        let (name, env) = (TRANSIENT_NAME.to_owned(), Env { session: None, ..env });
+        let spec = ViewSpec { name, plan, layout, env };
+        self.database.engine.create_view_as_of(id, spec, time, &self.cancel).map(Some)
+    }
+
+    fn adopt_transient(&self, id: ArrangementId, reads: &[ArrangementId]) -> Result<TransientView> {
         let view = self.database.adopt(id, reads);
         // A drop that committed since planning did not know of this view.
         let catalog = self.catalog();
@@ -80,7 +105,11 @@ impl Session {
 }
 
 impl Changes {
-    /// Some rows, or `None` at the deadline.
+    pub(super) fn is_finished(&self) -> bool {
+        matches!(&self.source, Followed::InOrder(timed) if timed.subscription.is_finished())
+    }
+
+    /// Some rows, or `None` at the deadline or the end.
     pub(super) fn next(
         &mut self,
         deadline: Option<Instant>,

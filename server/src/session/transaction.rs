@@ -190,13 +190,11 @@ impl Session {
 
     /// The caller holds the locks of [`Self::lock_rows`].
     pub(super) fn commit_writes(&self, writes: Writes) -> Result<()> {
-        if writes.is_empty() {
-            return Ok(());
-        }
         let Transaction { change, planned_since, .. } = &self.transaction;
         let shared = writes.tables().filter(|&id| !change.iter().any(|own| own.has_fenced(id)));
         let _passage = self.database.fences.pass(shared, *planned_since)?;
-        self.database.engine.commit(writes, &self.cancel).map_err(|error| self.word(error))
+        let change = change.as_ref().map(|change| (&change.unsaved[..], &*change.catalog));
+        self.commit_durably(writes, change).map(drop).map_err(|error| self.word(error))
     }
 
     fn begin(&mut self, modes: &[TransactionMode]) -> Result<()> {

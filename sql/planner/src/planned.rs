@@ -32,6 +32,8 @@ pub enum Work {
 pub struct Select {
     pub query: Query,
     pub fields: Vec<Field>,
+    /// A `bigint` or `timestamptz` that reads no column. The query then reads no index.
+    pub as_of: Option<Expr>,
 }
 
 /// `COPY … FROM STDIN`.
@@ -72,6 +74,10 @@ pub struct Subscribe {
     pub fields: Vec<Field>,
     /// The catalog objects that it names. Dropping one of them ends it.
     pub reads: Vec<ArrangementId>,
+    /// Like [`Select::as_of`].
+    pub as_of: Option<Expr>,
+    pub up_to: Option<Expr>,
+    pub skip_errors: bool,
     pub snapshot: bool,
     pub progress: bool,
     /// Set for `EAGER`, which has only the source's columns: what to call the source in an error.

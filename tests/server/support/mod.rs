@@ -29,8 +29,7 @@ pub(crate) struct Connection(Client);
 
 impl TestServer {
     pub(crate) fn start(workers: usize) -> Self {
-        let listen = "127.0.0.1:0".parse().unwrap();
-        Self(Server::start(&Config { listen, workers }).unwrap())
+        Self(Server::start(&Config { workers, ..Config::default() }).unwrap())
     }
 
     /// A server on which `setup` has run, and the connection that ran it.

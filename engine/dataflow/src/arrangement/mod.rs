@@ -11,7 +11,7 @@ mod reshape;
 
 use std::sync::Arc;
 
-use tidewell_data::{BATCH_ROWS, Batch, Column, Datum, Diff, Env, Error, Result, sort};
+use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, Env, Error, Result, sort};
 use tidewell_plan::Layout;
 
 pub(crate) use cursor::{Cursor, gallop};
@@ -59,6 +59,15 @@ impl Version {
         self.rows.runs.is_empty() && self.errors.runs.is_empty()
     }
 
+    pub(crate) fn plus(&self, change: &Self) -> Self {
+        Self { rows: self.rows.plus(&change.rows), errors: self.errors.plus(&change.errors) }
+    }
+
+    pub(crate) fn compact(&mut self, class: RunClass) {
+        self.rows.compact(class);
+        self.errors.compact(class);
+    }
+
     /// The error, if any, that a read of this version of the view `name` gives.
     pub(crate) fn error(&self, name: &str) -> Option<Error> {
         if self.errors.runs.is_empty() {
@@ -104,14 +113,13 @@ impl Snapshot {
 
     /// About how much memory its runs take.
     pub(crate) fn bytes(&self) -> usize {
-        let column = |column: &Arc<Column>| {
-            let values =
-                column.dense_words().is_none().then(|| column.iter()).into_iter().flatten();
-            let texts = values.map(|datum| if let Datum::Bytes(it) = datum { it.len() } else { 0 });
-            column.len() * size_of::<i64>() + texts.sum::<usize>()
-        };
-        let columns = self.runs.iter().flat_map(|run| &run.rows.columns);
-        self.entries() * size_of::<Diff>() + columns.map(column).sum::<usize>()
+        self.runs.iter().map(|run| run.rows.bytes()).sum()
+    }
+
+    /// The rows of each run, without their computed keys.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = Batch> {
+        let columns: Vec<usize> = (0..self.layout.width()).collect();
+        self.runs.iter().map(move |run| run.rows.clone().project(&columns))
     }
 
     pub(crate) fn runs(&self) -> &[Arc<Run>] {
@@ -129,6 +137,18 @@ impl Snapshot {
     pub(crate) fn plus(&self, other: &Self) -> Self {
         let runs = [&self.runs[..], &other.runs].concat();
         Self { layout: Arc::clone(&self.layout), shards: self.shards, runs }
+    }
+
+    /// Takes back some changes, with one run for each shard however many they are.
+    pub(crate) fn minus<'a>(&self, changes: impl Iterator<Item = &'a Self>) -> Self {
+        let mut shards = vec![Batch::default(); self.shards];
+        for run in changes.flat_map(Self::runs) {
+            shards[run.shard].append(run.rows.clone());
+        }
+        let undo = |(shard, rows): (usize, Batch)| Run::sort(rows.negate(), &self.layout, shard);
+        let mut rest = self.clone();
+        rest.extend(shards.into_iter().enumerate().filter_map(undo));
+        rest
     }
 
     pub(crate) fn shard(&self, shard: usize) -> Self {

@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use tidewell_data::{Batch, Diff, Error, Result, SqlState, packed};
 use tidewell_plan::ArrangementId;
 
+use super::inbox::{Inbox, Letter};
 use super::state::{Entry, State, dropped};
-use super::subscription::{Inbox, Letter};
 use super::{DataflowId, Engine, Start, Time};
 use crate::Cancel;
 use crate::arrangement::Cursor;
@@ -77,8 +77,9 @@ impl Engine {
         start: Start,
         cancel: &Cancel,
     ) -> Result<EagerSubscription> {
-        let mut state = self.settled(&[id])?;
-        let (time, entry) = (state.tick(), state.entry(id)?);
+        let standstill = self.standstill(&[id])?;
+        let mut state = self.0.state.lock();
+        let (time, entry) = (state.clock, state.entry(id)?);
         if !entry.growth.is_monotone() {
             return Err(not_coordination_free(entry, name));
         }
@@ -89,7 +90,7 @@ impl Engine {
         entry.view().inspect(|view| view.tap.open.store(true, Ordering::Release));
         let awaited = entry.awaited_time().filter(|_| start == Start::Snapshot);
         state.entries.get_mut(&id).ok_or_else(dropped)?.add_subscriber(&inbox);
-        drop(state);
+        drop((state, standstill));
         if let Some(awaited) = awaited {
             cancel
                 .wait(Some(Instant::now() + GRACE), || inbox.has_reached(awaited).then_some(()))?;

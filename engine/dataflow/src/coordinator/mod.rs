@@ -4,13 +4,17 @@
 //! So a read gets all its relations at one time, and waits only for the last commit that affects
 //! them. Sorting, checking and long merges happen outside the lock.
 
+mod commit;
 mod compactor;
 mod eager;
+mod history;
+mod inbox;
 mod measure;
 mod merge;
 mod pace;
 mod pinned;
 mod read;
+mod reporter;
 mod reshape;
 mod state;
 mod status;
@@ -20,20 +24,23 @@ mod view;
 mod write;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use tidewell_data::{Batch, Env, Error, Result};
+use tidewell_data::{Env, Result};
 use tidewell_plan::physical::Plan;
 use tidewell_plan::{ArrangementId, Layout};
 
+pub use commit::Journal;
 pub use eager::EagerSubscription;
+pub use history::{Bookmark, TableImage, earliest_within};
 pub use merge::Merging;
 pub use pinned::{Matches, Pinned};
+pub(crate) use reporter::Reporter;
 use state::{Entry, Kind, State};
 pub use status::{Health, ViewStatus};
-pub use subscription::{Event, Start, Subscription};
+pub use subscription::{Event, OnError, Request, Start, Subscription};
 pub use tidewell_lattice::operator::Time;
 pub(crate) use tier::Tier;
 pub(crate) use view::{DataflowId, Sealed};
@@ -52,16 +59,25 @@ pub struct ViewSpec {
     pub env: Env,
 }
 
+impl ViewSpec {
+    /// Fails if it cannot be rendered, and otherwise gives its inputs.
+    fn check(&self) -> Result<Vec<ArrangementId>> {
+        render::check(&self.plan.root, &self.env)?;
+        self.plan.plain.iter().try_for_each(|plain| render::check(plain, &self.env))?;
+        Ok(self.plan.inputs.iter().map(|input| input.id).collect())
+    }
+}
+
 /// A handle on the engine. Its threads stop when the last clone is dropped.
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
 
 struct Shared {
     state: Mutex<State>,
-    /// Held from a commit's checks until it is applied.
+    /// Held from the checks of a group of commits until it is applied.
     committer: Mutex<()>,
-    /// Set only while `committer` is held: no commit may join the backlog either.
-    backlog_closed: AtomicBool,
+    line: Mutex<commit::Line>,
+    journal: OnceLock<Arc<dyn Journal>>,
     workers: usize,
     on_rest: fn(),
     next_id: AtomicU64,
@@ -76,7 +92,8 @@ impl Engine {
         let engine = Self(Arc::new(Shared {
             state: Mutex::new(State::new(long_runs)),
             committer: Mutex::new(()),
-            backlog_closed: AtomicBool::new(false),
+            line: Mutex::default(),
+            journal: OnceLock::new(),
             workers: workers.max(1),
             on_rest,
             next_id: AtomicU64::new(1),
@@ -91,12 +108,19 @@ impl Engine {
     /// subscribers miss nothing and see nothing twice.
     pub fn rebuild(&self) -> Result<()> {
         let instance = Instance::start(self.0.workers, &Reporter(Arc::downgrade(&self.0)))?;
+        let _standstill = self.standstill(&[])?;
         self.0.state.lock().replace_instance(instance);
         Ok(())
     }
 
     pub fn new_id(&self) -> ArrangementId {
         ArrangementId(self.0.next_id.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Makes new ids and row ids greater than these, which stored data has.
+    pub fn skip_ids(&self, id: ArrangementId, row_id: i64) {
+        self.0.next_id.fetch_max(id.0 + 1, Ordering::Relaxed);
+        self.0.next_row_id.fetch_max(row_id.saturating_add(1), Ordering::Relaxed);
     }
 
     /// Identities for rows of tables that have no key.
@@ -112,10 +136,12 @@ impl Engine {
 
     /// Starts a dataflow that keeps the arrangement `id` equal to the result of a plan.
     pub fn create_view(&self, id: ArrangementId, spec: ViewSpec) -> Result<()> {
-        render::check(&spec.plan.root, &spec.env)?;
-        spec.plan.plain.iter().try_for_each(|plain| render::check(plain, &spec.env))?;
-        let inputs: Vec<_> = spec.plan.inputs.iter().map(|input| input.id).collect();
-        self.settled(&inputs)?.create_view(id, Arc::new(spec), self.0.workers)
+        let _standstill = self.standstill(&spec.check()?)?;
+        let mut state = self.0.state.lock();
+        let time = state.tick();
+        state.add_view(id, Arc::new(spec), self.0.workers, time)?;
+        state.begin_steps(time, [id].into(), &[]);
+        Ok(())
     }
 
     /// Waits until the arrangement reflects every commit so far, whether with rows or an error.
@@ -128,7 +154,10 @@ impl Engine {
     pub fn remove(&self, id: ArrangementId) {
         let mut state = self.0.state.lock();
         state.backlog.forget(id);
-        let freed = state.remove(id);
+        let (retained, freed) = (state.retains(id), state.remove(id));
+        if retained && self.0.journal.get().is_some() {
+            state.spread_retention();
+        }
         drop(state);
         drop(freed);
     }
@@ -137,60 +166,5 @@ impl Engine {
     pub fn row_count(&self, id: ArrangementId) -> usize {
         let count = self.settled(&[id]).and_then(|it| Ok(it.entry(id)?.version.rows.count()));
         count.unwrap_or(0).try_into().unwrap_or(0)
-    }
-}
-
-/// How workers speak to the coordinator.
-#[derive(Clone)]
-pub(crate) struct Reporter(Weak<Shared>);
-
-impl Reporter {
-    pub(crate) fn seal(&self, dataflow: DataflowId, sealed: Sealed) {
-        if let Some(shared) = self.0.upgrade() {
-            shared.state.lock().seal(dataflow, sealed);
-        }
-    }
-
-    pub(crate) fn tap(&self, dataflow: DataflowId, time: Time, rows: &Batch) {
-        if let Some(shared) = self.0.upgrade() {
-            shared.state.lock().tap(dataflow, time, rows);
-        }
-    }
-
-    /// An input after its change at `time`. The view must not have published a later one.
-    pub(crate) fn input_after(
-        &self,
-        dataflow: DataflowId,
-        input: usize,
-        time: Time,
-    ) -> Option<Arc<Version>> {
-        self.0.upgrade()?.state.lock().input_after(dataflow, input, time)
-    }
-
-    pub(crate) fn rest(&self) {
-        self.0.upgrade().inspect(|shared| (shared.on_rest)());
-    }
-
-    /// The dataflow has lost rows, and cannot go on.
-    pub(crate) fn fail(&self, dataflow: DataflowId, error: Error) {
-        if let Some(shared) = self.0.upgrade() {
-            shared.state.lock().fail(dataflow, error);
-        }
-    }
-
-    /// The data has broken a condition of one of the dataflow's kernels.
-    pub(crate) fn unfit(&self, dataflow: DataflowId, cause: &'static str) {
-        if let Some(shared) = self.0.upgrade() {
-            shared.state.lock().unfit(dataflow, cause);
-        }
-    }
-
-    /// A worker has panicked, which leaves timely's bookkeeping in doubt.
-    pub(crate) fn crash(&self, culprit: Option<DataflowId>, error: Error) {
-        tracing::error!("rebuilding all views: {error}");
-        culprit.into_iter().for_each(|dataflow| self.fail(dataflow, error.clone()));
-        if let Some(Err(error)) = self.0.upgrade().map(|shared| Engine(shared).rebuild()) {
-            tracing::error!("could not rebuild: {error}");
-        }
     }
 }

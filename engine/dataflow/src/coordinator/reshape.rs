@@ -73,6 +73,7 @@ impl Engine {
         let after = Arc::new(Version::of(change(&before.rows)));
         if let Some(entry) = self.0.state.lock().entries.get_mut(&id) {
             entry.version = after;
+            entry.history.reshape(change);
         }
     }
 }

@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Weak};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use crossbeam_channel::Sender;
 use foldhash::HashMap;
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_plan::{ArrangementId, Growth};
 
+use super::history::History;
+use super::inbox::Inbox;
 use super::merge::Backlog;
 use super::read::{Hold, Slot};
-use super::subscription::Inbox;
 use super::view::View;
 use super::{Time, Uniqueness};
 use crate::arrangement::{RunClass, Version};
@@ -21,6 +22,8 @@ use crate::worker::Instance;
 pub(super) struct State {
     /// No later commit takes this time or an earlier one.
     pub(super) clock: Time,
+    /// Every commit up to this time has been applied, and not even a restart lets another take it.
+    pub(super) closed: Time,
     pub(super) entries: HashMap<ArrangementId, Entry>,
     pub(super) instance: Instance,
     pub(super) dataflows_made: u64,
@@ -34,6 +37,8 @@ pub(super) struct Entry {
     pub(super) kind: Kind,
     /// What plans may assume of it. An index has its table's.
     pub(super) growth: Growth,
+    /// An index has none: its past is its table's.
+    pub(super) history: History,
     /// The views whose plans read it.
     pub(super) readers: Vec<ArrangementId>,
     /// Who wants the version of which unpublished time, in order of time.
@@ -66,6 +71,7 @@ impl Entry {
             version: Arc::new(version),
             kind,
             growth: Growth::Changes,
+            history: History::default(),
             readers: Vec::new(),
             waiters: VecDeque::new(),
             subscribers: Vec::new(),
@@ -97,13 +103,13 @@ impl Entry {
 impl State {
     pub(super) fn new(long_runs: Sender<ArrangementId>) -> Self {
         let (entries, instance, backlog) = Default::default();
-        Self { clock: Time(0), entries, instance, dataflows_made: 0, backlog, long_runs }
+        let (clock, closed) = (Time(0), Time(0));
+        Self { clock, closed, entries, instance, dataflows_made: 0, backlog, long_runs }
     }
 
-    /// Takes a new time.
+    /// Takes a new time. The caller holds the committer's lock.
     pub(super) fn tick(&mut self) -> Time {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros());
-        self.clock = self.clock.next().max(Time(now as u64));
+        self.clock = self.clock.next().max(wall_clock());
         self.clock
     }
 
@@ -114,6 +120,14 @@ impl State {
     /// An arrangement that has not been dropped.
     pub(super) fn entry(&self, id: ArrangementId) -> Result<&Entry> {
         self.entries.get(&id).filter(|entry| !entry.retired).ok_or_else(dropped)
+    }
+
+    /// The table of an index, and otherwise `id` itself.
+    pub(super) fn table_of(&self, id: ArrangementId) -> ArrangementId {
+        match self.entries.get(&id) {
+            Some(Entry { kind: Kind::Index { table, .. }, .. }) => *table,
+            _ => id,
+        }
     }
 
     pub(super) fn view_mut(&mut self, id: ArrangementId) -> Option<&mut View> {
@@ -155,9 +169,7 @@ impl State {
         let entry = self.entries.get_mut(&id)?;
         let before = Arc::clone(&entry.version);
         if let Some(change) = &change {
-            let (rows, errors) =
-                (before.rows.plus(&change.rows), before.errors.plus(&change.errors));
-            let mut after = Version { rows, errors };
+            let mut after = before.plus(change);
             for part in [&mut after.rows, &mut after.errors] {
                 part.compact(RunClass::Short);
                 if !entry.awaits_compactor && part.due(RunClass::Long).is_some() {
@@ -166,6 +178,7 @@ impl State {
             }
             entry.version = Arc::new(after);
         }
+        entry.history.record(time, change.as_ref());
         let input = Input { before, change, after: Arc::clone(&entry.version) };
         let horizon = entry.awaited_time().unwrap_or(time);
         entry
@@ -240,4 +253,14 @@ impl State {
 
 pub(super) fn dropped() -> Error {
     Error::new(SqlState::UNDEFINED_TABLE, "the relation was dropped")
+}
+
+pub(super) fn wall_clock() -> Time {
+    Time(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as u64))
+}
+
+/// When the wall clock should reach `time`, or in a second, since it may be set meanwhile.
+pub(super) fn instant_of(time: Time) -> Instant {
+    let left = Duration::from_micros(time.0.saturating_sub(wall_clock().0));
+    Instant::now() + left.min(Duration::from_secs(1))
 }

@@ -29,7 +29,7 @@ impl Engine {
         let entry = state.entry(id).ok()?;
         let view = entry.view()?;
         let health = match entry.version.error(&view.spec.name) {
-            _ if !view.has_published => Health::Building,
+            _ if view.is_building() => Health::Building,
             Some(_) => Health::Failing,
             None => Health::Ready,
         };

@@ -2,29 +2,44 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use tidewell_data::{Batch, Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
 
-use super::state::dropped;
-use super::{Engine, Time};
+use super::history::{Change, Past};
+use super::inbox::{Inbox, Letter};
+use super::state::{dropped, instant_of, wall_clock};
+use super::{Bookmark, Engine, Time, earliest_within};
 use crate::Cancel;
-use crate::arrangement::{Cursor, Version};
-use crate::kernel::Input;
+use crate::arrangement::{Cursor, RunClass, Snapshot, Version};
 
-/// How many changed rows may wait behind the commit that a subscriber is to read next.
-const MOST_BACKLOG: usize = 10_000_000;
-/// What a waiting commit counts for, besides its rows.
-const COMMIT_WEIGHT: usize = 20;
 const IDLE_PROGRESS: Duration = Duration::from_secs(1);
+
+/// Idle subscribers share a closed time for this long, since closing one takes a sync.
+const FRESH: Duration = Duration::from_millis(100);
+
+pub struct Request {
+    pub start: Start,
+    /// Placed in the relation. Without one, the subscription starts now.
+    pub as_of: Option<Bookmark>,
+    /// The first time that is left out.
+    pub up_to: Option<Time>,
+    pub on_error: OnError,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Start {
     Snapshot,
     Changes,
+}
+
+/// What to do when the view has an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnError {
+    End,
+    /// Send nothing until it recovers, and then the net change.
+    Skip,
 }
 
 #[derive(Debug)]
@@ -38,42 +53,18 @@ pub enum Event {
 pub struct Subscription {
     engine: Engine,
     id: ArrangementId,
+    name: String,
     columns: Vec<usize>,
+    up_to: Time,
+    on_error: OnError,
+    /// The changes from before the inbox.
+    replay: VecDeque<Change>,
     inbox: Arc<Inbox>,
+    /// The view's errors as of the last change taken, and the rows that they hold back.
+    held: Version,
     reading: Option<Reading>,
     progress: Time,
     next_idle_progress: Instant,
-}
-
-pub(super) struct Inbox {
-    /// The snapshot's time. Earlier commits may be published later, but are part of it.
-    start: Time,
-    /// For an eager subscriber, the time after which it takes deltas from the tap.
-    deltas_after: Option<Time>,
-    name: String,
-    reader: Thread,
-    queue: Mutex<Queue>,
-}
-
-#[derive(Default)]
-struct Queue {
-    letters: VecDeque<Letter>,
-    backlog: usize,
-    /// Follows the letters.
-    end: Option<Error>,
-}
-
-pub(super) enum Letter {
-    /// `horizon` is the last commit that was under way when this one was published.
-    Published {
-        time: Time,
-        change: Option<Arc<Version>>,
-        horizon: Time,
-    },
-    Delta {
-        time: Time,
-        rows: Batch,
-    },
 }
 
 /// One commit's change, which is read twice: for retractions, and then for insertions.
@@ -87,28 +78,53 @@ impl Engine {
     pub fn subscribe(
         &self,
         id: ArrangementId,
-        start: Start,
+        Request { start, as_of, up_to, on_error }: Request,
         cancel: &Cancel,
     ) -> Result<Subscription> {
-        let mut state = self.settled(&[id])?;
-        let (name, hold, time) =
-            (state.entry(id)?.name().to_owned(), state.hold(id)?, state.tick());
-        let inbox = Inbox::new(&name, time, None);
+        as_of.iter().try_for_each(|bookmark| self.reach(bookmark.time(), cancel))?;
+        let standstill = self.standstill(&[id])?;
+        if as_of.is_none() {
+            // If the journal fails, the last closed time has the same rows.
+            let _ = self.close_time(&standstill);
+        }
+        let mut state = self.0.state.lock();
+        let (name, hold) = (state.entry(id)?.name().to_owned(), state.hold(id)?);
+        let (now, time) = (state.clock, as_of.as_ref().map_or(state.closed, Bookmark::time));
+        let up_to = up_to.unwrap_or(Time(u64::MAX));
+        if up_to < time {
+            let message =
+                format!("UP TO {} is before the subscription's start, {}", up_to.0, time.0);
+            return Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, message));
+        }
+        let inbox = Inbox::new(&name, now, None);
         state.entries.get_mut(&id).ok_or_else(dropped)?.add_subscriber(&inbox);
-        drop(state);
-        let version = hold.wait(cancel)?;
-        version.error(&inbox.name).map_or(Ok(()), Err)?;
-        let passes =
-            if start == Start::Snapshot { vec![(version.rows.scan(), 1)] } else { Vec::new() };
-        Ok(Subscription {
+        drop((state, standstill));
+        let Past { start: version, mut changes } = match as_of {
+            Some(bookmark) => self.past(id, &bookmark, cancel)?,
+            None => Past { start: hold.wait(cancel)?, changes: VecDeque::new() },
+        };
+        changes.retain(|(time, _)| *time <= now);
+        let mut first = Version::clone(&version);
+        let held = Version::empty(Arc::clone(&first.rows.layout), first.rows.shards);
+        if start == Start::Changes {
+            first.rows = held.rows.clone();
+        }
+        let mut subscription = Subscription {
             engine: self.clone(),
             id,
-            columns: (0..version.rows.layout.width()).collect(),
+            name,
+            columns: (0..first.rows.layout.width()).collect(),
+            up_to,
+            on_error,
+            replay: changes,
             inbox,
-            reading: Some(Reading { time, passes }),
-            progress: time,
+            held,
+            reading: None,
+            progress: Time(0),
             next_idle_progress: Instant::now() + IDLE_PROGRESS,
-        })
+        };
+        subscription.take(time, Some(&first), &[1])?;
+        Ok(subscription)
     }
 }
 
@@ -119,9 +135,14 @@ impl Subscription {
         self
     }
 
-    /// The next event, or `None` at the deadline. Call it on the thread that subscribed.
+    /// Whether it has reached the time that it was to go up to.
+    pub fn is_finished(&self) -> bool {
+        self.progress >= self.up_to
+    }
+
+    /// The next event, or `None` at the deadline or the end. Call it on the thread that subscribed.
     pub fn next(&mut self, deadline: Option<Instant>, cancel: &Cancel) -> Result<Option<Event>> {
-        loop {
+        while !self.is_finished() {
             cancel.check()?;
             if let Some(reading) = &mut self.reading {
                 let time = reading.time;
@@ -129,40 +150,92 @@ impl Subscription {
                     return Ok(Some(Event::Changes { time, batch }));
                 }
                 self.reading = None;
-                return Ok(self.report_progress(time.next()));
+                return Ok(Some(self.report_progress(time.next())));
             }
-            let wake = deadline.map_or(self.next_idle_progress, |d| d.min(self.next_idle_progress));
+            if let Some((time, change)) = self.replay.pop_front() {
+                self.take(time, change.as_deref(), &[1, -1])?;
+                continue;
+            }
+            let idle = self.next_idle_progress.min(instant_of(self.up_to));
+            let wake = deadline.map_or(idle, |deadline| deadline.min(idle));
             if let Some(letter) = cancel.wait(Some(wake), || self.inbox.take())? {
                 if let Letter::Published { time, change, .. } = letter? {
-                    let passes =
-                        change.iter().flat_map(|it| [1, -1].map(|sign| (it.rows.scan(), sign)));
-                    self.reading = Some(Reading { time, passes: passes.collect() });
+                    self.take(time, change.as_deref(), &[1, -1])?;
                 }
-            } else if wake < self.next_idle_progress {
-                return Ok(None);
-            } else if let Some(event) = self.idle_progress() {
+            } else if Instant::now() < idle {
+                break;
+            } else if let Some(event) = self.idle_progress()? {
                 return Ok(Some(event));
+            } else if self.up_to <= wall_clock() {
+                // It is only waiting for a view or the journal, which wakes no one when it is done.
+                let pause = Instant::now() + FRESH;
+                let pause = deadline.map_or(pause, |deadline| deadline.min(pause));
+                cancel.wait(Some(pause), || (!self.inbox.is_empty()).then_some(()))?;
+                if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                    break;
+                }
             }
         }
+        Ok(None)
     }
 
-    fn idle_progress(&mut self) -> Option<Event> {
-        self.next_idle_progress = Instant::now() + IDLE_PROGRESS;
-        let mut state = self.engine.0.state.lock();
-        if !self.inbox.queue.lock().letters.is_empty() {
-            return None;
+    /// Starts to read the change at `time`, once for each of `signs` from the last.
+    fn take(&mut self, time: Time, change: Option<&Version>, signs: &[i64]) -> Result<()> {
+        if time >= self.up_to {
+            self.held.error(&self.name).map_or(Ok(()), Err)?;
+            self.reading = Some(Reading { time, passes: Vec::new() });
+            return Ok(());
         }
-        let unpublished =
-            state.entry(self.id).ok()?.view().and_then(|view| view.first_unpublished());
-        let time = unpublished.unwrap_or_else(|| state.tick());
-        drop(state);
-        (time > self.progress).then(|| self.report_progress(time)).flatten()
+        let mut rows = change.map(|change| change.rows.clone());
+        if !self.held.is_empty() || change.is_some_and(|it| it.errors.entries() > 0) {
+            self.held = change.iter().fold(self.held.clone(), |held, change| held.plus(change));
+            match (self.held.error(&self.name), self.on_error) {
+                (Some(error), OnError::End) => return Err(error),
+                (Some(_), OnError::Skip) => {
+                    self.held.compact(RunClass::Short);
+                    self.held.compact(RunClass::Long);
+                    return Ok(());
+                }
+                (None, _) => {
+                    let Snapshot { layout, shards, .. } = &self.held.rows;
+                    let none = Version::empty(Arc::clone(layout), *shards);
+                    rows = Some(std::mem::replace(&mut self.held, none).rows);
+                }
+            }
+        }
+        let passes = rows.iter().flat_map(|rows| signs.iter().map(|&sign| (rows.scan(), sign)));
+        self.reading = Some(Reading { time, passes: passes.collect() });
+        Ok(())
     }
 
-    fn report_progress(&mut self, time: Time) -> Option<Event> {
-        self.progress = time;
+    fn idle_progress(&mut self) -> Result<Option<Event>> {
         self.next_idle_progress = Instant::now() + IDLE_PROGRESS;
-        Some(Event::Progress(time))
+        let shared = &self.engine.0;
+        let wanted = if self.up_to <= wall_clock() { self.up_to } else { earliest_within(FRESH) };
+        if shared.state.lock().closed < wanted
+            && let Some(standstill) = shared.committer.try_lock()
+        {
+            // Progress stands still for as long as the journal fails.
+            let _ = self.engine.close_time(&standstill);
+        }
+        let state = shared.state.lock();
+        if !self.inbox.is_empty() {
+            return Ok(None);
+        }
+        let unpublished = state.entry(self.id)?.view().and_then(|view| view.first_unpublished());
+        let time = unpublished.into_iter().fold(state.closed.next(), Time::min);
+        drop(state);
+        match self.held.error(&self.name) {
+            Some(error) if time >= self.up_to => Err(error),
+            None if time > self.progress => Ok(Some(self.report_progress(time))),
+            _ => Ok(None),
+        }
+    }
+
+    fn report_progress(&mut self, time: Time) -> Event {
+        self.progress = time.min(self.up_to);
+        self.next_idle_progress = Instant::now() + IDLE_PROGRESS;
+        Event::Progress(self.progress)
     }
 }
 
@@ -180,81 +253,5 @@ impl Reading {
             }
         }
         None
-    }
-}
-
-impl Inbox {
-    /// It is read on the calling thread.
-    pub(super) fn new(name: &str, start: Time, deltas_after: Option<Time>) -> Arc<Self> {
-        let (name, reader) = (name.to_owned(), thread::current());
-        Arc::new(Self { start, deltas_after, name, reader, queue: Mutex::default() })
-    }
-
-    pub(super) fn is_eager(&self) -> bool {
-        self.deltas_after.is_some()
-    }
-
-    /// Returns whether the subscription goes on.
-    pub(super) fn deliver(&self, time: Time, published: &Input, horizon: Time) -> bool {
-        if time <= self.start {
-            return true;
-        }
-        if let Some(error) = published.after.error(&self.name) {
-            self.end(error);
-            return false;
-        }
-        self.post(Letter::Published { time, change: published.change.clone(), horizon })
-    }
-
-    pub(super) fn deliver_delta(&self, time: Time, rows: &Batch) {
-        if self.deltas_after.is_some_and(|after| after < time) {
-            self.post(Letter::Delta { time, rows: rows.clone() });
-        }
-    }
-
-    pub(super) fn end(&self, error: Error) {
-        self.queue.lock().end.get_or_insert(error);
-        self.reader.unpark();
-    }
-
-    /// Whether it holds the publication of `time` or a later one, or has ended.
-    pub(super) fn has_reached(&self, time: Time) -> bool {
-        let queue = self.queue.lock();
-        let reaches = |it: &Letter| matches!(it, Letter::Published { time: at, .. } if *at >= time);
-        queue.end.is_some() || queue.letters.iter().any(reaches)
-    }
-
-    pub(super) fn take(&self) -> Option<Result<Letter>> {
-        let mut queue = self.queue.lock();
-        let Some(letter) = queue.letters.pop_front() else { return queue.end.clone().map(Err) };
-        queue.backlog -= letter.weight();
-        Some(Ok(letter))
-    }
-
-    /// Returns whether the subscription goes on.
-    fn post(&self, letter: Letter) -> bool {
-        let mut queue = self.queue.lock();
-        if queue.letters.front().is_some_and(|next| queue.backlog - next.weight() > MOST_BACKLOG) {
-            let message = format!("the subscription fell more than {MOST_BACKLOG} rows behind");
-            let error = Error::new(SqlState::INSUFFICIENT_RESOURCES, message);
-            *queue = Queue { end: Some(error), ..Queue::default() };
-        } else if queue.end.is_none() {
-            queue.backlog += letter.weight();
-            queue.letters.push_back(letter);
-        }
-        let goes_on = queue.end.is_none();
-        drop(queue);
-        self.reader.unpark();
-        goes_on
-    }
-}
-
-impl Letter {
-    fn weight(&self) -> usize {
-        COMMIT_WEIGHT
-            + match self {
-                Self::Published { change, .. } => change.as_ref().map_or(0, |it| it.rows.entries()),
-                Self::Delta { rows, .. } => rows.len(),
-            }
     }
 }

@@ -12,6 +12,7 @@ use tidewell_plan::physical::{Operator, Path};
 use tidewell_plan::{ArrangementId, Growth};
 
 use super::eager::Tap;
+use super::history::History;
 use super::pace::Pace;
 use super::state::{Entry, Kind, State, Waiter, dropped};
 use super::{Tier, Time, ViewSpec};
@@ -54,6 +55,8 @@ pub(super) struct View {
     /// It shows a fatal error, and gets a new dataflow when its inputs next change.
     failed: bool,
     pub(super) has_published: bool,
+    /// The steps up to this time replay the past.
+    replays_until: Time,
     /// Set if the plan has one of differential's loops.
     pace: Option<Pace>,
 }
@@ -84,10 +87,26 @@ impl View {
         self.steps.back().map(|step| step.time)
     }
 
+    pub(super) fn is_building(&self) -> bool {
+        !self.has_published || self.first_unpublished().is_some_and(|it| it <= self.replays_until)
+    }
+
+    /// Puts steps in the place of those that are to replay the past. None has been sent, and the
+    /// caller will supply their inputs.
+    pub(super) fn defer(&mut self, times: &BTreeSet<Time>) {
+        let end = times.last().copied().unwrap_or_default();
+        self.steps.retain(|step| step.time > end);
+        for &time in times.iter().rev() {
+            let inputs = vec![None; self.spec.plan.inputs.len()];
+            self.steps.push_front(Step { time, inputs, outcome: Outcome::Unchanged });
+        }
+        self.replays_until = end;
+    }
+
     /// The time that a writer should wait for, if the view has fallen too far behind. A view that
     /// is being built for the first time holds no one up.
     pub(super) fn overdue(&self) -> Option<Time> {
-        if self.steps.len() < 2 || !self.has_published {
+        if self.steps.len() < 2 || self.is_building() {
             return None;
         }
         let inputs = self.steps.iter().skip(1).flat_map(|step| step.inputs.iter().flatten());
@@ -225,11 +244,13 @@ impl View {
 }
 
 impl State {
-    pub(super) fn create_view(
+    /// The caller gives it its first step, at `start`.
+    pub(super) fn add_view(
         &mut self,
         id: ArrangementId,
         spec: Arc<ViewSpec>,
         workers: usize,
+        start: Time,
     ) -> Result<()> {
         let version = Version::empty(Arc::clone(&spec.layout), workers);
         let (uppers, steps) = (vec![Time(0); workers], VecDeque::new());
@@ -249,6 +270,7 @@ impl State {
             sent: 0,
             failed: false,
             has_published: false,
+            replays_until: Time(0),
             pace: None,
         };
         if view.inputs().any(|input| !self.entries.contains_key(&input)) {
@@ -257,9 +279,8 @@ impl State {
         for input in view.inputs() {
             self.entries.entry(input).and_modify(|entry| entry.readers.push(id));
         }
-        self.insert(id, Entry { growth, ..Entry::new(version, Kind::View(view)) });
-        let time = self.tick();
-        self.begin_steps(time, BTreeSet::from([id]), &[]);
+        let history = History::starting(start);
+        self.insert(id, Entry { growth, history, ..Entry::new(version, Kind::View(view)) });
         Ok(())
     }
 
@@ -321,6 +342,11 @@ impl State {
         time: Time,
     ) -> Option<Arc<Version>> {
         let view = self.fed_by(dataflow)?;
+        if time < view.replays_until {
+            let step = view.steps.get(view.steps.partition_point(|step| step.time < time))?;
+            let input = step.inputs[at].as_ref()?;
+            return Some(Arc::clone(if step.time == time { &input.after } else { &input.before }));
+        }
         let later = view.steps.range(view.steps.partition_point(|step| step.time <= time)..);
         let mut inputs = later.filter_map(|step| step.inputs.get(at)?.as_ref());
         if let Some(next) = inputs.find(|input| input.change.is_some()) {

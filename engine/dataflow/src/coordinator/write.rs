@@ -1,19 +1,17 @@
-//! Writes: a transaction's buffer, its checks, and the commit.
+//! Writes: a transaction's buffer and its checks.
 //!
 //! The buffer is a few runs for each arrangement of each table, so reads overlay it and the commit
 //! appends it. If another commit has changed a table meanwhile, its checks are made again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tidewell_data::{Batch, Datum, Error, Result, SqlState, Value};
 use tidewell_plan::{ArrangementId, Expr, Layout};
 
 use super::merge::Operands;
-use super::read::Hold;
 use super::state::{Entry, Kind, State, dropped};
 use super::{Engine, Time};
-use crate::Cancel;
 use crate::arrangement::{PREFETCHED_KEYS, RunClass, Snapshot, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,43 +74,6 @@ impl Engine {
         writes.add(&table, changes)
     }
 
-    /// Applies the writes at one new time. It waits for no view, unless one has fallen far behind.
-    pub fn commit(&self, mut writes: Writes, cancel: &Cancel) -> Result<(), WriteError> {
-        if writes.is_empty() {
-            return Ok(());
-        }
-        let overdue = match self.enqueue(&mut writes)? {
-            Some(overdue) => overdue,
-            None => self.commit_alone(writes)?,
-        };
-        // The commit stands, whatever ends the wait.
-        overdue.into_iter().for_each(|hold| drop(hold.wait(cancel)));
-        Ok(())
-    }
-
-    /// Returns holds on the views that the writer must let catch up.
-    fn commit_alone(&self, mut writes: Writes) -> Result<Vec<Hold>, WriteError> {
-        let ids: Vec<_> = writes.tables().collect();
-        let _committer = self.0.committer.lock();
-        self.settle(&ids)?;
-        let state = self.0.state.lock();
-        // The writes to a table go with it when it is dropped.
-        let tables: Vec<_> = ids.iter().filter_map(|&table| state.table(table).ok()).collect();
-        drop(state);
-        let mut shrunk = Vec::new();
-        for table in &tables {
-            writes.check_again(table)?;
-            if writes.overlay(table.id()).is_some_and(Snapshot::has_retractions) {
-                shrunk.push(table.id());
-            }
-            let merged = writes.resolve_all(table)?;
-            writes.add(table, merged)?;
-        }
-        let ids = tables.iter().flat_map(TableState::arrangements);
-        let changes = ids.filter_map(|id| Some((id, writes.overlays.remove(&id)?))).collect();
-        Ok(self.0.state.lock().apply(changes, &shrunk))
-    }
-
     /// Builds an index on a table, which every commit then keeps up to date.
     pub fn create_index(
         &self,
@@ -166,38 +127,6 @@ impl State {
             changed: *changed,
             parts: [id].iter().chain(indexes).filter_map(part).collect(),
         })
-    }
-
-    /// The tables `shrunk` lose rows other than by a merge. Returns holds on the views that the
-    /// writer must let catch up.
-    pub(super) fn apply(
-        &mut self,
-        changes: Vec<(ArrangementId, Snapshot)>,
-        shrunk: &[ArrangementId],
-    ) -> Vec<Hold> {
-        let time = self.tick();
-        let (mut inputs, mut stopped) = (Vec::new(), BTreeSet::new());
-        for &table in shrunk {
-            stopped.append(&mut self.end_growth(table));
-        }
-        self.advance(stopped);
-        for (id, rows) in changes {
-            if let Some(Entry { kind: Kind::Table { changed, .. }, .. }) = self.entries.get_mut(&id)
-            {
-                *changed = time;
-            }
-            let change = Some(Version::of(rows)).filter(|change| !change.is_empty()).map(Arc::new);
-            inputs.extend(
-                self.publish(id, time, change, &mut BTreeSet::new()).map(|input| (id, input)),
-            );
-        }
-        let views = self.affected(inputs.iter().map(|(id, _)| *id));
-        self.begin_steps(time, views.clone(), &inputs);
-        let overdue = |id| {
-            let entry = self.entries.get_mut(&id)?;
-            Some(entry.hold_at(entry.view()?.overdue()?))
-        };
-        views.into_iter().filter_map(overdue).collect()
     }
 }
 
@@ -257,6 +186,17 @@ impl TableState {
 
     pub(super) fn arrangements(&self) -> impl Iterator<Item = ArrangementId> {
         self.parts.iter().map(|part| part.id)
+    }
+
+    /// As it will be after commits that have been checked and not yet applied.
+    pub(super) fn after(mut self, pending: &BTreeMap<ArrangementId, (Time, Snapshot)>) -> Self {
+        for part in &mut self.parts {
+            if let Some((time, change)) = pending.get(&part.id) {
+                part.version = Arc::new(Version::of(part.version.rows.plus(change)));
+                self.changed = *time;
+            }
+        }
+        self
     }
 
     /// The table's rows under some overlays.

@@ -21,6 +21,9 @@ const MAX_ADDED_NODES: usize = 1_000_000;
 /// plan deeper though it does not make the syntax tree deeper.
 const MAX_STACKED: usize = 1000;
 
+/// How many `SELECT`s and reads of relations a statement may have. Each becomes some operators.
+const MAX_RELATIONS: usize = 10_000;
+
 /// After an error it is in no state to be used again.
 pub(crate) struct Binder<'a> {
     pub(crate) context: Context<'a>,
@@ -39,7 +42,10 @@ pub(crate) struct Binder<'a> {
     pub(crate) drafts: crate::statement::Drafts<'a>,
     /// Whether the statement stores the queries that it binds.
     pub(crate) defining: bool,
+    /// Whether it reads the past, which indexes do not keep.
+    pub(crate) in_past: bool,
     added_nodes: usize,
+    relations: usize,
     pub(crate) stacked: usize,
     query_depth: usize,
 }
@@ -61,7 +67,9 @@ impl<'a> Binder<'a> {
             subquery_sizes: HashMap::new(),
             drafts: Default::default(),
             defining: false,
+            in_past: false,
             added_nodes: 0,
+            relations: 0,
             stacked: 0,
             query_depth: 0,
         }
@@ -117,6 +125,16 @@ impl<'a> Binder<'a> {
             let detail =
                 format!("Its plan would have over {MAX_ADDED_NODES} columns and expressions.");
             return Err(too_complex(detail));
+        }
+        Ok(())
+    }
+
+    /// Accounts for a `SELECT`, or for a read of a relation.
+    pub(crate) fn count_relation(&mut self) -> Result<()> {
+        tidewell_data::interrupt::check()?;
+        self.relations += 1;
+        if self.relations > MAX_RELATIONS {
+            return Err(too_complex(format!("It has over {MAX_RELATIONS} SELECTs and tables.")));
         }
         Ok(())
     }

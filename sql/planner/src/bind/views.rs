@@ -34,7 +34,7 @@ impl Binder<'_> {
                 let catalog = self.context.catalog;
                 let object = catalog.get(*id).map(|object| &**object);
                 if let Some(Object { kind: ObjectKind::View(view), .. }) = object {
-                    match catalog.indexes(*id).next() {
+                    match catalog.indexes(*id).next().filter(|_| !self.in_past) {
                         Some(index) => *id = index.id,
                         None => {
                             *rel = self.inline(view, columns)?;

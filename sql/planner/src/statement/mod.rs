@@ -4,6 +4,7 @@ mod copy;
 pub(crate) mod define;
 mod explain;
 mod options;
+mod past;
 mod subscribe;
 mod write;
 
@@ -23,7 +24,10 @@ impl<'a> Binder<'a> {
     pub(crate) fn statement(&mut self, statement: &'a ast::Statement) -> Result<Work> {
         let sql = self.context.text.get(statement.span.clone()).unwrap_or_default();
         match &statement.kind {
-            StatementKind::Dml(dml) => self.dml(dml),
+            StatementKind::Dml(dml) => match &statement.as_of {
+                Some(time) => self.select_as_of(dml, time).map(Work::Select),
+                None => self.dml(dml),
+            },
             StatementKind::Copy(copy) => self.copy_statement(copy),
             StatementKind::Subscribe(subscribe) => self.subscribe(subscribe).map(Work::Subscribe),
             StatementKind::Explain { options, subject } => {
@@ -53,7 +57,7 @@ impl<'a> Binder<'a> {
     }
 
     fn result(&mut self, relation: Relation) -> Result<Select> {
-        Ok(Select { fields: relation.fields(), query: self.finish(relation)? })
+        Ok(Select { fields: relation.fields(), query: self.finish(relation)?, as_of: None })
     }
 
     /// `SELECT * FROM object`.

@@ -10,8 +10,10 @@ use crate::{Field, Object, ObjectKind, Subscribe, SubscribeSource, TailFormat, r
 
 impl<'a> Binder<'a> {
     pub(super) fn subscribe(&mut self, subscribe: &'a ast::Subscribe) -> Result<Subscribe> {
-        refuse([(subscribe.as_of.is_some(), "AS OF"), (subscribe.up_to.is_some(), "UP TO")])?;
-        let (mut snapshot, mut progress, mut eager) = (true, false, false);
+        let as_of = subscribe.as_of.as_ref().map(|it| self.time(it, "AS OF")).transpose()?;
+        let up_to = subscribe.up_to.as_ref().map(|it| self.time(it, "UP TO")).transpose()?;
+        self.in_past = as_of.is_some();
+        let (mut snapshot, mut progress, mut eager, mut skip_errors) = (true, false, false, false);
         let mut tail = subscribe.tail.then_some(TailFormat::Text);
         options::check_distinct(&subscribe.options)?;
         for option in &subscribe.options {
@@ -20,7 +22,7 @@ impl<'a> Binder<'a> {
                 "progress" => progress = options::boolean(option)?,
                 "format" if subscribe.tail => tail = Some(format(option)?),
                 "eager" => eager = options::boolean(option)?,
-                "skip_errors" => refuse([(options::boolean(option)?, "SKIP_ERRORS")])?,
+                "skip_errors" => skip_errors = options::boolean(option)?,
                 _ => {
                     return Err(options::unrecognized(
                         if subscribe.tail { "TAIL" } else { "SUBSCRIBE" },
@@ -29,7 +31,12 @@ impl<'a> Binder<'a> {
                 }
             }
         }
-        refuse([(eager && progress, "PROGRESS with EAGER")])?;
+        refuse([
+            (eager && progress, "PROGRESS with EAGER"),
+            (eager && skip_errors, "SKIP_ERRORS with EAGER"),
+            (eager && as_of.is_some(), "AS OF with EAGER"),
+            (eager && up_to.is_some(), "UP TO with EAGER"),
+        ])?;
         let mut eager = eager.then(|| "the query".to_owned());
         let (relation, arranged) = match &subscribe.subject {
             SubscribeSubject::Query(query) => (self.query(query)?, None),
@@ -54,7 +61,18 @@ impl<'a> Binder<'a> {
             )?)),
         };
         let reads = self.reads.iter().copied().collect();
-        Ok(Subscribe { source, fields, reads, snapshot, progress, eager, tail })
+        Ok(Subscribe {
+            source,
+            fields,
+            reads,
+            as_of,
+            up_to,
+            skip_errors,
+            snapshot,
+            progress,
+            eager,
+            tail,
+        })
     }
 }
 

@@ -8,6 +8,8 @@ use super::{
 #[derive(Clone, Debug, PartialEq)]
 pub struct Statement {
     pub kind: StatementKind,
+    /// The time at which a query reads.
+    pub as_of: Option<Box<Expr>>,
     /// From its first token to its last, without the semicolon.
     pub span: Span,
 }

@@ -40,16 +40,15 @@ impl Parser<'_> {
         })
     }
 
-    /// Refuses `AS OF time` after a query, which would otherwise read as the alias `of`.
-    pub(super) fn refuse_as_of(&self) -> Result<()> {
+    /// Whether `AS OF time` follows, and not the alias `of`.
+    pub(super) fn at_as_of(&self) -> bool {
         use TokenKind::{Decimal, Integer, Parameter, String};
-        if self.at_phrase("as of")
+        let names_a_column = || self.is_ident(3) && matches!(self.peek(4), "," | ")");
+        self.at_phrase("as of")
             && (self.is_ident(2)
-                || matches!(self.token(2).kind, Integer | Decimal | String | Parameter))
-        {
-            return self.unsupported("SELECT ... AS OF");
-        }
-        Ok(())
+                || matches!(self.token(2).kind, Integer | Decimal | String | Parameter)
+                || matches!(self.peek(2), "-" | "cast" | "current_timestamp" | "null")
+                || self.peek(2) == "(" && !names_a_column())
     }
 
     fn join(&mut self, left: FromItem) -> Result<FromItem> {
@@ -82,8 +81,8 @@ impl Parser<'_> {
         }
         self.expect("using")?;
         let columns = self.paren_list(Self::ident)?;
-        self.refuse_as_of()?;
-        Ok(JoinCondition::Using { columns, alias: self.after("as", Self::ident)? })
+        let alias = if self.at_as_of() { None } else { self.after("as", Self::ident)? };
+        Ok(JoinCondition::Using { columns, alias })
     }
 
     fn table_primary(&mut self) -> Result<FromItem> {
@@ -156,8 +155,7 @@ impl Parser<'_> {
     }
 
     fn alias(&mut self) -> Result<Option<Alias>> {
-        self.refuse_as_of()?;
-        if !self.eat("as") && !self.is_ident(0) {
+        if self.at_as_of() || !self.eat("as") && !self.is_ident(0) {
             return Ok(None);
         }
         Ok(Some(Alias { name: self.ident()?, columns: self.column_list()? }))

@@ -53,8 +53,8 @@ impl Parser<'_> {
             return Ok(self.take(star(self.position())));
         }
         let expr = self.select_list_expr()?;
-        self.refuse_as_of()?;
         let has_label = match self.kind() {
+            _ if self.at_as_of() => false,
             TokenKind::Word(_) => self.eat("as") || !label_needs_as(self.word),
             kind => kind == TokenKind::QuotedName,
         };

@@ -37,7 +37,6 @@ impl Parser<'_> {
         loop {
             if !self.at_statement_end() {
                 statements.push(self.statement(Self::any_statement)?);
-                self.refuse_as_of()?;
             }
             if !self.eat(";") {
                 return Ok(statements);
@@ -49,7 +48,12 @@ impl Parser<'_> {
         &mut self,
         rule: impl FnOnce(&mut Self) -> Result<StatementKind>,
     ) -> Result<Statement> {
-        self.spanned(rule).map(|(kind, span)| Statement { kind, span })
+        let (kind, span) = self.spanned(rule)?;
+        let as_of = match kind {
+            StatementKind::Dml(Dml::Query(_)) => self.after("as of", Self::expr)?.map(Box::new),
+            _ => None,
+        };
+        Ok(Statement { kind, as_of, span })
     }
 
     fn any_statement(&mut self) -> Result<StatementKind> {

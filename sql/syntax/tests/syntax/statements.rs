@@ -107,8 +107,6 @@ fn other_features_are_refused_by_name() {
         ("create table t () inherits (u)", "INHERITS"),
         ("select from t tablesample system (1)", "TABLESAMPLE"),
         ("select xmlelement(name a)", "XMLELEMENT"),
-        ("select * from t as of 5", "SELECT ... AS OF"),
-        ("select * from t where a as of now()", "SELECT ... AS OF"),
         ("alter table t owner to u", "ALTER ... OWNER TO"),
     ] {
         let error = parse(sql).unwrap_err();

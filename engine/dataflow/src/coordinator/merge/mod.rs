@@ -25,7 +25,7 @@ use crate::arrangement::Snapshot;
 /// Rows that wait to be merged into one table.
 pub(super) struct Operands {
     merging: Merging,
-    batches: Vec<Batch>,
+    pub(super) batches: Vec<Batch>,
     preview: Option<Preview>,
 }
 

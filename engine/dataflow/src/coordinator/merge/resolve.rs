@@ -60,7 +60,11 @@ impl Merging {
     }
 
     /// The change that takes `current` to its merge with `operands`, in order of key.
-    pub(super) fn resolve(&self, operands: &[Batch], current: &Snapshot) -> Result<Batch> {
+    pub(in crate::coordinator) fn resolve(
+        &self,
+        operands: &[Batch],
+        current: &Snapshot,
+    ) -> Result<Batch> {
         let width = current.layout.width();
         if self.0.len() != width {
             return Err(conflict());

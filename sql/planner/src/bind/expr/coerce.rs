@@ -99,7 +99,7 @@ impl<'a> Binder<'a> {
         pairs.map(|(operand, ty)| self.cast(operand, ty, CastContext::Implicit)).collect()
     }
 
-    pub(super) fn cast(
+    pub(crate) fn cast(
         &mut self,
         operand: Operand,
         to: &Type,

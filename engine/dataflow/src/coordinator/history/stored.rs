@@ -1,0 +1,114 @@
+//! Tables as the store has them: out to a checkpoint, and back in at start.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use tidewell_data::{Batch, Result};
+use tidewell_plan::ArrangementId;
+use tidewell_store::{Effect, Part};
+
+use super::{Change, History, rewind};
+use crate::arrangement::{RunClass, Snapshot, Version};
+use crate::coordinator::state::dropped;
+use crate::coordinator::{Engine, Merging, Time};
+
+/// A table and the history that it keeps, at one moment.
+pub struct TableImage {
+    now: Arc<Version>,
+    since: Time,
+    shrunk: Time,
+    changes: VecDeque<Change>,
+}
+
+impl Engine {
+    /// Calls `cut` between two commits. It names some tables, which are taken as they stand then.
+    pub fn images<T>(
+        &self,
+        cut: impl FnOnce() -> Result<(T, Vec<ArrangementId>)>,
+    ) -> Result<(T, Vec<TableImage>)> {
+        let _standstill = self.standstill(&[])?;
+        let (outcome, tables) = cut()?;
+        self.settle(&tables)?;
+        let state = self.0.state.lock();
+        let image = |id| {
+            let entry = state.entries.get(id).ok_or_else(dropped)?;
+            let History { since, shrunk, changes, .. } = &entry.history;
+            let (now, changes) = (Arc::clone(&entry.version), changes.clone());
+            Ok(TableImage { now, since: *since, shrunk: *shrunk, changes })
+        };
+        Ok((outcome, tables.iter().map(image).collect::<Result<_>>()?))
+    }
+
+    /// About how much memory the tables' rows take, and how many past commits they keep.
+    pub fn weigh(&self, tables: &[ArrangementId]) -> (usize, usize) {
+        let state = self.0.state.lock();
+        let entries = tables.iter().filter_map(|id| state.entries.get(id));
+        entries.fold((0, 0), |(bytes, commits), entry| {
+            let History { changes, bytes: past, .. } = &entry.history;
+            (bytes + entry.version.rows.bytes() + past, commits + changes.len())
+        })
+    }
+
+    /// Fills a new table that has no index yet. The parts after `since` become its history.
+    pub fn load(
+        &self,
+        id: ArrangementId,
+        parts: Vec<Part>,
+        since: Time,
+        merging: &Merging,
+    ) -> Result<()> {
+        let mut rows = self.0.state.lock().entry(id)?.version.rows.clone();
+        let mut history = History::starting(since);
+        let mut parts = VecDeque::from(parts);
+        while let Some(first) = parts.pop_front() {
+            let (time, merges) = (Time(first.time), first.effect == Effect::Merge);
+            let mut shrinks = first.effect == Effect::Shrink;
+            let mut batches = vec![first.rows];
+            while let Some(next) = parts.pop_front_if(|next| {
+                Time(next.time) <= time.max(since) && (next.effect == Effect::Merge) == merges
+            }) {
+                shrinks |= next.effect == Effect::Shrink;
+                batches.push(next.rows);
+            }
+            let change = match merges {
+                true => merging.resolve(&batches, &rows)?,
+                false => Batch::concat(rows.layout.width(), batches),
+            };
+            let change = Snapshot::arrange(&rows.layout, rows.shards, change)?;
+            rows = rows.plus(&change);
+            rows.compact(RunClass::Short);
+            rows.compact(RunClass::Long);
+            if time > since {
+                history.shrunk = if shrinks { time } else { history.shrunk };
+                history.push((time, Some(Arc::new(Version::of(change)))));
+            }
+        }
+        let mut state = self.0.state.lock();
+        let entry = state.entries.get_mut(&id).ok_or_else(dropped)?;
+        (entry.version, entry.history) = (Arc::new(Version::of(rows)), history);
+        Ok(())
+    }
+}
+
+impl TableImage {
+    /// The time of the first parts. The table cannot be read at an earlier one.
+    pub fn since(&self) -> Time {
+        self.since
+    }
+
+    /// Its rows at the earliest time held, and then each change, with their first `width` columns.
+    pub fn parts(self, width: usize) -> impl Iterator<Item = Part> {
+        let Self { now, since, shrunk, changes } = self;
+        let start = rewind(&now, &changes).rows;
+        let later = changes.into_iter().filter_map(|(time, it)| Some((time, it?.rows.clone())));
+        [(since, start)].into_iter().chain(later).flat_map(move |(time, rows)| {
+            let effect = if time == shrunk { Effect::Shrink } else { Effect::Grow };
+            let columns: Vec<_> = (0..width).collect();
+            (0..rows.shards).flat_map(move |shard| {
+                let (mut cursor, columns) = (rows.shard(shard).scan(), columns.clone());
+                let batches = std::iter::from_fn(move || cursor.next_batch(&columns));
+                batches.map(move |rows| Part { time: time.0, effect, rows })
+            })
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! The data folder.
+
+mod record;
+
+pub use record::{Effect, Entry, Part, Record};
