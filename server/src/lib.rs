@@ -24,4 +24,5 @@ mod session;
 mod wire;
 
 pub use clients::MAX_CONNECTIONS;
+pub use memory::{Allocator, parse_size};
 pub use server::{Config, Server};

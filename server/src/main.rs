@@ -12,7 +12,7 @@ use signal_hook::iterator::Signals;
 use tidewell::{Config, Server};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tidewell::Allocator = tidewell::Allocator;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -36,6 +36,11 @@ struct Serve {
     /// Threads that keep views up to date [default: the number of cores]
     #[arg(long, env = "TIDEWELL_WORKERS", value_name = "N")]
     workers: Option<NonZeroUsize>,
+
+    /// Such as 4GB. Near it, a query or view that grows fails [default: 3/4 of the memory]
+    #[arg(long, env = "TIDEWELL_MEMORY_LIMIT", value_name = "SIZE")]
+    #[arg(value_parser = tidewell::parse_size)]
+    memory_limit: Option<u64>,
 }
 
 fn main() -> ExitCode {
@@ -58,7 +63,12 @@ fn serve(arguments: &Serve) -> anyhow::Result<()> {
     let cores = std::thread::available_parallelism().ok();
     let workers = arguments.workers.or(cores).map_or(1, NonZeroUsize::get);
     let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot handle signals")?;
-    let server = Server::start(&Config { listen: arguments.listen, workers, ..Config::default() })?;
+    let server = Server::start(&Config {
+        listen: arguments.listen,
+        workers,
+        memory_limit: arguments.memory_limit,
+        ..Config::default()
+    })?;
     eprintln!("tidewell: listening on {}", server.address());
     signals.forever().next();
     drop(server);

@@ -50,7 +50,6 @@ impl Default for Config {
 pub struct Server {
     address: SocketAddr,
     shared: Arc<Shared>,
-    waker: Waker,
     acceptor: Option<JoinHandle<()>>,
 }
 
@@ -70,6 +69,7 @@ impl Server {
             "refusing to listen on {listen}: there is no authentication, so only a loopback \
              address such as 127.0.0.1 is allowed"
         );
+        crate::memory::set_limit(config.memory_limit);
         let listener =
             TcpListener::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
         listener.set_nonblocking(true)?;
@@ -83,14 +83,14 @@ impl Server {
         let shared = Arc::new(Shared {
             databases: Databases::new(&engine),
             engine,
-            clients: Clients::new(poll.registry().try_clone()?),
+            clients: Clients::new(poll.registry().try_clone()?, waker),
             trimmer: Trimmer::start()?,
         });
         let acceptor = thread::Builder::new().name("acceptor".into()).spawn({
             let shared = Arc::clone(&shared);
             move || listen_until_stopped(&listener, poll, &shared)
         })?;
-        Ok(Self { address, shared, waker, acceptor: Some(acceptor) })
+        Ok(Self { address, shared, acceptor: Some(acceptor) })
     }
 
     /// The address that was bound.
@@ -106,7 +106,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.shared.clients.stop();
-        if let (Ok(()), Some(acceptor)) = (self.waker.wake(), self.acceptor.take()) {
+        if let Some(acceptor) = self.acceptor.take() {
             // A panic there has been printed already.
             let _ = acceptor.join();
         }
@@ -125,7 +125,7 @@ fn listen_until_stopped(listener: &TcpListener, mut poll: Poll, shared: &Arc<Sha
                 spawn_connection(listener.accept()?.0, shared)?;
             }
         });
-        timeout = match outcome {
+        let retry = match outcome {
             Err(error) if error.kind() == ErrorKind::Interrupted => Some(Duration::ZERO),
             Err(error) if error.kind() != ErrorKind::WouldBlock => {
                 eprintln!("tidewell: cannot accept a connection: {error}");
@@ -133,16 +133,19 @@ fn listen_until_stopped(listener: &TcpListener, mut poll: Poll, shared: &Arc<Sha
             }
             Ok(()) | Err(_) => None,
         };
+        timeout = retry.into_iter().chain(shared.clients.patrol()).min();
     }
 }
 
 fn spawn_connection(socket: TcpStream, shared: &Arc<Shared>) -> io::Result<()> {
     socket.set_nonblocking(false)?;
     socket.set_nodelay(true)?;
-    let shared = Arc::clone(shared);
+    let (socket, shared) = (Arc::new(socket), Arc::clone(shared));
+    shared.clients.arrive(&socket);
     let builder = thread::Builder::new().name("connection".into()).stack_size(STACK_BYTES);
     builder.spawn(move || {
-        wire::serve(socket, &shared);
+        wire::serve(&socket, &shared);
+        tidewell_data::interrupt::flush();
         shared.trimmer.note_activity();
     })?;
     Ok(())

@@ -1,6 +1,7 @@
 //! The timely instance: worker threads that obey commands, all in one order.
 //!
-//! It holds nothing that cannot be rebuilt, so it is simply replaced when anything goes wrong.
+//! It holds nothing that cannot be rebuilt, so it is simply replaced after a panic that no
+//! dataflow's guard has caught.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,6 +11,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
+use tidewell_data::interrupt::{self, Task};
 use tidewell_data::{Error, Result};
 use timely::communication::{Allocator, initialize};
 use timely::worker::Worker;
@@ -66,12 +68,26 @@ pub(crate) struct Install {
     pub(crate) already: Arc<Version>,
     /// Whether the view has eager subscribers.
     pub(crate) listeners: Arc<AtomicBool>,
+    /// Stopping it interrupts an operator that would keep the workers from their commands.
+    pub(crate) task: Arc<Task>,
 }
 
 /// Dropping it stops the workers.
 #[derive(Default)]
 pub(crate) struct Instance {
     workers: Vec<(Sender<Command>, Thread)>,
+}
+
+impl Command {
+    fn dataflow(&self) -> DataflowId {
+        match self {
+            Self::Install(install) => install.id,
+            Self::Feed { id, .. }
+            | Self::FeedAhead { id, .. }
+            | Self::Measure { id, .. }
+            | Self::Drop(id) => *id,
+        }
+    }
 }
 
 impl Instance {
@@ -120,22 +136,30 @@ fn run(allocator: Allocator, commands: &Receiver<Command>, reporter: &Reporter) 
     config.set("differential/default_exert_logic".to_owned(), recursion::exertion_logic());
     // A worker with no clock never parks.
     let mut worker = Worker::new(config, allocator, Some(Instant::now()));
-    if let Err(panic) = catch_unwind(AssertUnwindSafe(|| serve(&mut worker, commands, reporter))) {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown cause");
-        reporter.crash(render::running(), Error::internal(format!("an operator failed: {text}")));
+    let mut culprit = None;
+    let serve = AssertUnwindSafe(|| serve(&mut worker, commands, reporter, &mut culprit));
+    if let Err(panic) = catch_unwind(serve) {
+        reporter.crash(culprit, interrupt::cause(panic));
     }
 }
 
-fn serve(worker: &mut Worker, commands: &Receiver<Command>, reporter: &Reporter) {
+/// `culprit` is kept set to the dataflow whose command is in hand.
+fn serve(
+    worker: &mut Worker,
+    commands: &Receiver<Command>,
+    reporter: &Reporter,
+    culprit: &mut Option<DataflowId>,
+) {
     let mut dataflows: HashMap<DataflowId, (usize, Dataflow)> = HashMap::new();
     let (mut last_work, mut rested) = (Instant::now(), false);
     loop {
-        match commands.try_recv() {
+        let command = commands.try_recv();
+        *culprit = command.as_ref().ok().map(Command::dataflow);
+        match command {
             Ok(Command::Install(install)) => {
                 let index = worker.next_dataflow_index();
                 let dataflow =
-                    worker.dataflow(|scope| Dataflow::render(scope, &install, reporter.clone()));
+                    worker.dataflow(|scope| render::render(scope, &install, reporter.clone()));
                 dataflows.insert(install.id, (index, dataflow));
             }
             Ok(Command::Feed { id, time, inputs }) => {

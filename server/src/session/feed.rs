@@ -61,6 +61,11 @@ impl Feed {
         Ok(self.cut(limit.min(MAX_PULL_ROWS)))
     }
 
+    /// Whether it is a subscription.
+    pub(super) fn follows(&self) -> bool {
+        matches!(self.source, Source::Changes(_))
+    }
+
     /// Follows [`Pull::Idle`], and returns when there is a row or at the deadline.
     pub(super) fn wait(&mut self, deadline: Option<Instant>, cancel: &Cancel) -> Result<()> {
         if let Source::Changes(changes) = &mut self.source

@@ -20,6 +20,7 @@ fn views(catalog: &Catalog, engine: &Engine) -> Vec<Column> {
             None | Some(Health::Building) => "building",
             Some(Health::Ready) => "ready",
             Some(Health::Failing) => "error",
+            Some(Health::Failed) => "failed",
         };
         // An interval is its microseconds, and then days and months.
         let lag = status.as_ref().map(|status| (status.lag.as_micros() << 64).to_be_bytes());

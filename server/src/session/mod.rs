@@ -11,6 +11,7 @@ mod explain;
 mod facts;
 mod feed;
 mod introspection;
+mod limits;
 mod past;
 mod prepared;
 mod reply;

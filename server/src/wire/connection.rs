@@ -1,20 +1,20 @@
 //! A connection's loop over messages, its recovery from errors, and the simple protocol.
 
-use std::any::Any;
 use std::net::TcpStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use tidewell_data::interrupt::{self, Intent, Serving};
 use tidewell_data::{Error, Result, SqlState, Value};
 
 use super::decode::{Message, tag};
 use super::outbox::Signal;
 use super::{Inbox, Outbox, say_farewell};
-use crate::clients::Admission;
+use crate::clients::{Activity, Admission};
 use crate::memory;
 use crate::server::Shared;
-use crate::session::{Company, Prepared, Reply, Session, Severity};
+use crate::session::{Block, Company, Prepared, Reply, Session, Severity};
 
 /// After a batch that took this long, the time to tidy the thread's memory does not matter.
 const LONG_BATCH: Duration = Duration::from_millis(20);
@@ -27,6 +27,8 @@ pub(super) struct Connection<'a> {
     /// What the position of an error refers to.
     pub(super) text: Option<Rc<str>>,
     pub(super) batch: Batch,
+    /// Whether the time of a statement is running.
+    is_timed: bool,
     shared: &'a Shared,
 }
 
@@ -48,14 +50,25 @@ impl<'a> Connection<'a> {
         admission: &'a Admission<'a>,
         shared: &'a Shared,
     ) -> Self {
-        Self { inbox, outbox, session, admission, text: None, batch: Batch::Fresh, shared }
+        Self {
+            inbox,
+            outbox,
+            session,
+            admission,
+            text: None,
+            batch: Batch::Fresh,
+            is_timed: false,
+            shared,
+        }
     }
 
     pub(super) fn serve(mut self) {
+        let _serving = Serving::new(self.admission.cancel().task());
         let mut body = Vec::new();
         let error = loop {
             if let Err(error) = self.serve_batch(&mut body) {
-                break self.shared.clients.check_running().err().unwrap_or(error);
+                let ended = self.shared.clients.check_running().err().or(self.admission.end());
+                break ended.unwrap_or(error);
             }
         };
         // Whoever sees the connection close must find its transaction gone.
@@ -70,7 +83,7 @@ impl<'a> Connection<'a> {
         parameters: Vec<Value>,
         company: Company,
     ) -> Result<Reply> {
-        let _watch = prepared.subscribes().then(|| self.admission.watch()).transpose()?;
+        self.session.declare_intent(prepared)?;
         let reply = self.session.execute(prepared, parameters, company);
         for notice in self.session.take_notices() {
             self.outbox.report(notice.severity, &notice.report, &prepared.text);
@@ -80,9 +93,10 @@ impl<'a> Connection<'a> {
 
     /// Serves messages up to a `ReadyForQuery`. An error ends the connection.
     fn serve_batch(&mut self, body: &mut Vec<u8>) -> Result<()> {
+        let (idleness, timeout) = self.session.idleness();
+        self.admission.begin(idleness, timeout)?;
         self.inbox.peek()?;
-        // A request to cancel that came while the connection was idle is void.
-        self.admission.cancel().reset();
+        self.admission.begin(Activity::Between, None)?;
         self.shared.clients.check_running()?;
         let started = Instant::now();
         loop {
@@ -91,9 +105,11 @@ impl<'a> Connection<'a> {
                 continue;
             }
             let ends_batch = matches!(tag, tag::QUERY | tag::SYNC | tag::FUNCTION_CALL);
-            let handle = AssertUnwindSafe(|| self.handle(Message::decode(tag, body)?));
-            if let Err(error) = catch_unwind(handle).unwrap_or_else(|panic| Err(panicked(&*panic)))
-            {
+            let outcome = catch_unwind(AssertUnwindSafe(|| {
+                self.inbox.check_whole()?;
+                self.handle(Message::decode(tag, body)?)
+            }));
+            if let Err(error) = outcome.unwrap_or_else(|unwound| Err(interrupt::cause(unwound))) {
                 self.recover(error)?;
                 if !ends_batch {
                     // The client's `Flush` would be skipped.
@@ -114,22 +130,55 @@ impl<'a> Connection<'a> {
             memory::release_thread_cache();
         }
         self.shared.trimmer.note_activity();
+        let task = self.admission.cancel().task();
+        interrupt::charge();
+        task.set_intent(Intent::Compute);
+        if self.session.block() == Block::Implicit {
+            task.settle();
+        }
         Ok(())
     }
 
+    /// A statement's time starts with the first message about it.
+    fn start_time(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.is_timed, true) {
+            return Ok(());
+        }
+        self.admission.begin(Activity::Statement, self.session.settings().statement_timeout())
+    }
+
+    fn stop_time(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.is_timed) {
+            return Ok(());
+        }
+        self.admission.begin(Activity::Between, None)
+    }
+
+    /// As in PostgreSQL, the statement's timeout does not apply to the commit.
+    fn end_batch(&mut self) -> Result<()> {
+        self.stop_time()?;
+        self.session.end_batch()
+    }
+
     fn handle(&mut self, message: Message<'_>) -> Result<()> {
+        use Message::{Bind, Describe, Execute, Parse, Query};
+        if matches!(message, Query(_) | Parse { .. } | Bind(_) | Describe(_) | Execute { .. }) {
+            self.start_time()?;
+        }
         match message {
             Message::Query(text) => self.query(text),
             Message::Parse { name, text, oids } => self.parse(name, text, &oids),
             Message::Bind(bind) => self.bind(bind),
             Message::Describe(target) => self.describe(target),
-            Message::Execute { portal, limit } => self.execute(portal, limit),
+            Message::Execute { portal, limit } => {
+                self.execute(portal, limit).and_then(|()| self.stop_time())
+            }
             Message::Close(target) => {
                 self.close(target);
                 Ok(())
             }
             Message::Flush => self.outbox.flush(),
-            Message::Sync => self.session.end_batch(),
+            Message::Sync => self.end_batch(),
             Message::Terminate => Err(crate::clients::connection_lost()),
             // What was on its way when a `COPY` failed.
             Message::CopyData(_) | Message::CopyDone | Message::CopyFail(_) => Ok(()),
@@ -141,6 +190,7 @@ impl<'a> Connection<'a> {
         if [SqlState::CONNECTION_FAILURE, SqlState::ADMIN_SHUTDOWN].contains(&error.state) {
             return Err(error);
         }
+        self.stop_time()?;
         self.session.fail();
         self.batch = Batch::Failed;
         self.outbox.report(Severity::Error, &error, self.text.as_deref().unwrap_or_default());
@@ -157,7 +207,7 @@ impl<'a> Connection<'a> {
         let company = if alone { Company::Alone } else { Company::Accompanied };
         if count == 0 {
             self.outbox.signal(Signal::EmptyQuery);
-            return self.session.end_batch();
+            return self.end_batch();
         }
         for (number, statement) in (1..).zip(statements) {
             let prepared = Prepared::new(Rc::clone(&text), Some(statement));
@@ -168,17 +218,14 @@ impl<'a> Connection<'a> {
             let tag = self.answer(reply)?;
             // A commit that fails takes the place of the last statement's completion.
             if number == count {
-                self.session.end_batch()?;
+                self.end_batch()?;
+            } else {
+                self.stop_time()?;
+                self.start_time()?;
             }
             self.complete(tag);
             self.outbox.flush_if_full()?;
         }
         Ok(())
     }
-}
-
-fn panicked(panic: &(dyn Any + Send)) -> Error {
-    let literal = panic.downcast_ref::<&str>().copied();
-    let cause = literal.or(panic.downcast_ref::<String>().map(String::as_str));
-    Error::internal(format!("internal error: {}", cause.unwrap_or("unknown cause")))
 }

@@ -1,8 +1,11 @@
 //! Cuts the client's bytes into messages.
 
 use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::net::TcpStream;
+use std::time::Duration;
 
-use tidewell_data::{Error, Result};
+use tidewell_data::{Error, Result, interrupt};
+use tidewell_dataflow::Cancel;
 
 use super::decode::{tag, unknown_tag};
 use super::violation;
@@ -14,15 +17,46 @@ const MAX_MESSAGE_BYTES: usize = 1 << 30;
 /// One read takes in a whole pipeline of this size.
 const BUFFER_BYTES: usize = 64 << 10;
 
+/// How often a statement that waits for its client looks for a cancel.
+const CANCEL_POLL: Duration = Duration::from_millis(50);
+
+/// A longer message is kept only if there is room for it to be copied and parsed.
+const LONG_MESSAGE_BYTES: usize = 1 << 20;
+const MESSAGE_COPIES: usize = 4;
+
 pub(super) struct Inbox<R> {
     reader: BufReader<R>,
     /// After a failure nothing tells where the next message starts, so every read repeats it.
     failure: Option<Error>,
+    /// Why the last message's body was skipped.
+    skipped: Option<Error>,
+}
+
+impl Inbox<&TcpStream> {
+    /// Waits, in the midst of a statement, for the next message to start.
+    pub(super) fn wait(&mut self, cancel: &Cancel) -> Result<()> {
+        cancel.check()?;
+        if !self.reader.buffer().is_empty() {
+            return Ok(());
+        }
+        let socket = *self.reader.get_ref();
+        let set_timeout = |timeout| socket.set_read_timeout(timeout).map_err(|_| connection_lost());
+        set_timeout(Some(CANCEL_POLL))?;
+        // The read that follows meets any other failure again.
+        let is_silent = |error: std::io::Error| error.kind() == ErrorKind::WouldBlock;
+        while self.reader.fill_buf().is_err_and(is_silent) && cancel.check().is_ok() {}
+        set_timeout(None)?;
+        cancel.check()
+    }
 }
 
 impl<R: Read> Inbox<R> {
     pub(super) fn new(source: R) -> Self {
-        Self { reader: BufReader::with_capacity(BUFFER_BYTES, source), failure: None }
+        Self {
+            reader: BufReader::with_capacity(BUFFER_BYTES, source),
+            failure: None,
+            skipped: None,
+        }
     }
 
     pub(super) fn read_opening(&mut self, body: &mut Vec<u8>) -> Result<()> {
@@ -39,6 +73,11 @@ impl<R: Read> Inbox<R> {
             self.read_body(body, MAX_MESSAGE_BYTES).map(|()| tag)
         });
         outcome.inspect_err(|error| self.failure = Some(error.clone()))
+    }
+
+    /// Fails if there was no room for the last message. The connection can go on.
+    pub(super) fn check_whole(&mut self) -> Result<()> {
+        self.skipped.take().map_or(Ok(()), Err)
     }
 
     /// Waits for the next message's tag.
@@ -64,8 +103,16 @@ impl<R: Read> Inbox<R> {
             })?;
         body.clear();
         body.shrink_to(BUFFER_BYTES);
+        let is_long = length > LONG_MESSAGE_BYTES;
+        self.skipped =
+            is_long.then(|| interrupt::check_room(MESSAGE_COPIES * length).err()).flatten();
+        let mut source = self.reader.by_ref().take(length as u64);
         // The body grows with the bytes that arrive, not with the length that was declared.
-        match self.reader.by_ref().take(length as u64).read_to_end(body) {
+        let read = match self.skipped {
+            None => source.read_to_end(body),
+            Some(_) => std::io::copy(&mut source, &mut std::io::sink()).map(|read| read as usize),
+        };
+        match read {
             Ok(read) if read == length => Ok(()),
             _ => Err(connection_lost()),
         }

@@ -24,10 +24,9 @@ use inbox::Inbox;
 use outbox::Outbox;
 
 /// Serves one client until it leaves.
-pub(crate) fn serve(socket: TcpStream, shared: &Shared) {
-    let socket = Arc::new(socket);
-    let (mut inbox, mut outbox) = (Inbox::new(&*socket), Outbox::new(&socket));
-    match startup::greet(&socket, &mut inbox, &mut outbox, shared) {
+pub(crate) fn serve(socket: &Arc<TcpStream>, shared: &Shared) {
+    let (mut inbox, mut outbox) = (Inbox::new(&**socket), Outbox::new(socket));
+    match startup::greet(socket, &mut inbox, &mut outbox, shared) {
         Ok(Some((admission, session))) => {
             Connection::new(inbox, outbox, session, &admission, shared).serve();
         }

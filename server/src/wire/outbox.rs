@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::TcpStream;
 
-use tidewell_data::{Batch, Env, Error, Result, SqlState, Type};
+use tidewell_data::{Batch, Env, Error, Result, SqlState, Type, interrupt};
 use tidewell_functions::format::{write_binary, write_text};
 use tidewell_functions::types;
 use tidewell_planner::Field;
@@ -204,7 +204,11 @@ impl<'a> Outbox<'a> {
             self.complete = start;
             return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "a row is longer than 2 GB"));
         }
-        self.flush_if_full()
+        if self.complete < BUFFER_BYTES {
+            return Ok(());
+        }
+        // One batch may hold a great many copies of a long row.
+        self.flush().and_then(|()| interrupt::check())
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Streams of rows: results and `COPY`, alike in both protocols.
 
-use tidewell_data::{Batch, Error, Result, SqlState};
+use tidewell_data::{Batch, Error, Result, SqlState, interrupt};
 
 use super::connection::Connection;
 use super::decode::Message;
@@ -9,6 +9,12 @@ use super::{Outbox, violation};
 use crate::clients::connection_lost;
 use crate::copy::{CopyFormat, Writer};
 use crate::session::{Formats, Load, Pull, Reply, Results, Tag};
+
+/// A batch this long may have a row that there is no room to encode.
+const LONG_BATCH_BYTES: usize = 8 << 20;
+
+/// How much of a `COPY`'s data is read between two checks of the limits.
+const COPY_PART_BYTES: usize = 1 << 20;
 
 impl Connection<'_> {
     /// Carries out a whole reply but for its completion. An empty query has no tag.
@@ -65,10 +71,17 @@ impl Connection<'_> {
         self.outbox.flush()?;
         let mut body = Vec::new();
         loop {
+            self.inbox.wait(self.admission.cancel())?;
             let tag = self.inbox.read(&mut body)?;
-            self.admission.cancel().check()?;
+            self.inbox.check_whole()?;
             match Message::decode(tag, &body)? {
-                Message::CopyData(chunk) => load.reader.feed(chunk)?,
+                Message::CopyData(chunk) => interrupt::catch(|| {
+                    for part in chunk.chunks(COPY_PART_BYTES) {
+                        load.reader.feed(part)?;
+                        interrupt::check()?;
+                    }
+                    Ok(())
+                })?,
                 Message::CopyDone => return self.session.finish_load(load),
                 Message::CopyFail(reason) => {
                     let message = format!("COPY from stdin failed: {reason}");
@@ -92,20 +105,21 @@ impl Connection<'_> {
         limit: u64,
         mut send: impl FnMut(&mut Outbox<'_>, &Batch, usize) -> Result<()>,
     ) -> Result<u64> {
-        let (cancel, mut watch, mut sent) = (self.admission.cancel(), None, 0);
+        let (cancel, mut sent) = (self.admission.cancel(), 0);
         while sent < limit {
             match results.pull(limit - sent, cancel)? {
                 Pull::Rows { batch, count } => {
+                    let bytes: usize = batch.columns.iter().map(|it| it.byte_count()).sum();
                     for (row, &copies) in batch.diffs.iter().enumerate() {
+                        if bytes > LONG_BATCH_BYTES {
+                            interrupt::check_room(batch.row(row).map(|it| it.bytes().len()).sum())?;
+                        }
                         (0..copies).try_for_each(|_| send(&mut self.outbox, &batch, row))?;
                     }
                     sent += count;
                 }
                 Pull::Idle => {
                     self.outbox.flush()?;
-                    if watch.is_none() {
-                        watch = Some(self.admission.watch()?);
-                    }
                     results.wait(cancel)?;
                 }
                 Pull::End => break,

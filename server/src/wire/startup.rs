@@ -2,18 +2,14 @@
 
 use std::net::TcpStream;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tidewell_data::{Error, Result, SqlState};
 
 use super::decode::Opening;
 use super::{Inbox, Outbox, violation};
-use crate::clients::{Admission, connection_lost};
+use crate::clients::Admission;
 use crate::server::Shared;
 use crate::session::{Session, Settings};
-
-/// How long a client may keep a thread before it has said who it is.
-const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// One for TLS and one for GSSAPI.
 const MAX_ENCRYPTION_REQUESTS: usize = 2;
@@ -25,8 +21,6 @@ pub(super) fn greet<'a>(
     outbox: &mut Outbox<'_>,
     shared: &'a Shared,
 ) -> Result<Option<(Admission<'a>, Session)>> {
-    let set_timeout = |timeout| socket.set_read_timeout(timeout).map_err(|_| connection_lost());
-    set_timeout(Some(TIMEOUT))?;
     let mut body = Vec::new();
     for _ in 0..=MAX_ENCRYPTION_REQUESTS {
         inbox.read_opening(&mut body)?;
@@ -37,7 +31,6 @@ pub(super) fn greet<'a>(
                 return Ok(None);
             }
             Opening::Startup { minor_version, parameters } => {
-                set_timeout(None)?;
                 let names = parameters.iter().map(|&(name, _)| name);
                 let extensions: Vec<&str> = names.filter(|name| is_extension(name)).collect();
                 if minor_version > 0 || !extensions.is_empty() {

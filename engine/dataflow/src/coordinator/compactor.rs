@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use crossbeam_channel::Receiver;
+use tidewell_data::interrupt::{self, Budget, Loan};
 use tidewell_data::{Error, Result};
 use tidewell_plan::ArrangementId;
 
@@ -26,9 +27,13 @@ fn merge_once(shared: &Shared, id: ArrangementId) -> Option<()> {
         let entry = state.entries.get_mut(&id)?;
         let due = entry.version.rows.due(RunClass::Long);
         let due = due.or_else(|| entry.version.errors.due(RunClass::Long));
+        // Without room, only a merge that frees memory is made. The next commit asks again.
+        let fits = |bytes| interrupt::used() + bytes <= Budget::get().limit;
+        let due = due.filter(|due| due.has_retractions() || fits(due.bytes()));
         entry.awaits_compactor = due.is_some();
         due?
     };
+    let _loan = Loan::new(parts.bytes());
     let merged = parts.merge();
     let mut state = shared.state.lock();
     let version = Arc::make_mut(&mut state.entries.get_mut(&id)?.version);

@@ -5,16 +5,21 @@ use std::sync::Arc;
 use std::thread::{self, Thread};
 
 use parking_lot::Mutex;
+use tidewell_data::interrupt::Budget;
 use tidewell_data::{Batch, Error, Result, SqlState};
 
 use super::Time;
 use crate::arrangement::Version;
 use crate::kernel::Input;
 
-/// How many changed rows may wait behind the commit that a subscriber is to read next.
-const MOST_BACKLOG: usize = 10_000_000;
+/// How much may wait behind the commit that a subscriber is to read next.
+const MOST_ROWS: usize = 10_000_000;
+const MOST_BYTES: usize = 256 << 20;
+/// The bytes are also at most this part of the memory limit.
+const MEMORY_SHARE: usize = 8;
+
 /// What a waiting commit counts for, besides its rows.
-const COMMIT_WEIGHT: usize = 20;
+const COMMIT: Weight = Weight { rows: 20, bytes: 512 };
 
 pub(super) struct Inbox {
     /// The snapshot's time. Earlier commits may be published later, but are part of it.
@@ -29,9 +34,15 @@ pub(super) struct Inbox {
 #[derive(Default)]
 struct Queue {
     letters: VecDeque<Letter>,
-    backlog: usize,
+    backlog: Weight,
     /// Follows the letters.
     end: Option<Error>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Weight {
+    rows: usize,
+    bytes: usize,
 }
 
 pub(super) enum Letter {
@@ -98,19 +109,18 @@ impl Inbox {
     pub(super) fn take(&self) -> Option<Result<Letter>> {
         let mut queue = self.queue.lock();
         let Some(letter) = queue.letters.pop_front() else { return queue.end.clone().map(Err) };
-        queue.backlog -= letter.weight();
+        queue.backlog = queue.backlog.minus(letter.weight());
         Some(Ok(letter))
     }
 
     /// Returns whether the subscription goes on.
     fn post(&self, letter: Letter) -> bool {
         let mut queue = self.queue.lock();
-        if queue.letters.front().is_some_and(|next| queue.backlog - next.weight() > MOST_BACKLOG) {
-            let message = format!("the subscription fell more than {MOST_BACKLOG} rows behind");
-            let error = Error::new(SqlState::INSUFFICIENT_RESOURCES, message);
+        let behind = queue.letters.front().map(|next| queue.backlog.minus(next.weight()));
+        if let Some(error) = behind.and_then(Weight::excess) {
             *queue = Queue { end: Some(error), ..Queue::default() };
         } else if queue.end.is_none() {
-            queue.backlog += letter.weight();
+            queue.backlog = queue.backlog.plus(letter.weight());
             queue.letters.push_back(letter);
         }
         let goes_on = queue.end.is_none();
@@ -121,11 +131,37 @@ impl Inbox {
 }
 
 impl Letter {
-    fn weight(&self) -> usize {
-        COMMIT_WEIGHT
-            + match self {
-                Self::Published { change, .. } => change.as_ref().map_or(0, |it| it.rows.entries()),
-                Self::Delta { rows, .. } => rows.len(),
+    fn weight(&self) -> Weight {
+        COMMIT.plus(match self {
+            Self::Published { change: None, .. } => Weight::default(),
+            Self::Published { change: Some(change), .. } => {
+                Weight { rows: change.rows.entries(), bytes: change.rows.bytes() }
             }
+            Self::Delta { rows, .. } => Weight { rows: rows.len(), bytes: rows.bytes() },
+        })
+    }
+}
+
+impl Weight {
+    fn plus(self, other: Self) -> Self {
+        Self { rows: self.rows + other.rows, bytes: self.bytes + other.bytes }
+    }
+
+    fn minus(self, other: Self) -> Self {
+        Self { rows: self.rows - other.rows, bytes: self.bytes - other.bytes }
+    }
+
+    /// The error for a backlog of this size, if it is too long.
+    fn excess(self) -> Option<Error> {
+        let most_bytes = MOST_BYTES.min(Budget::get().limit / MEMORY_SHARE);
+        let limit = if self.rows > MOST_ROWS {
+            format!("{MOST_ROWS} rows")
+        } else if self.bytes > most_bytes {
+            format!("{} MB", most_bytes >> 20)
+        } else {
+            return None;
+        };
+        let message = format!("the subscription fell more than {limit} behind");
+        Some(Error::new(SqlState::INSUFFICIENT_RESOURCES, message))
     }
 }

@@ -7,6 +7,7 @@
 mod commit;
 mod compactor;
 mod eager;
+mod exhaustion;
 mod history;
 mod inbox;
 mod measure;

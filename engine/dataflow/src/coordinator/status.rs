@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use tidewell_data::SqlState;
 use tidewell_plan::ArrangementId;
 use tidewell_plan::explain::{Description, Render, Running};
 
@@ -21,6 +22,8 @@ pub enum Health {
     Ready,
     /// A read of what it last published would fail.
     Failing,
+    /// It, or a view that it reads, has run out of memory, and waits to be refreshed.
+    Failed,
 }
 
 impl Engine {
@@ -30,6 +33,7 @@ impl Engine {
         let view = entry.view()?;
         let health = match entry.version.error(&view.spec.name) {
             _ if view.is_building() => Health::Building,
+            Some(error) if error.state == SqlState::OUT_OF_MEMORY => Health::Failed,
             Some(_) => Health::Failing,
             None => Health::Ready,
         };

@@ -7,11 +7,13 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use tidewell_data::interrupt::Task;
 use tidewell_data::{Error, Result};
 use tidewell_plan::physical::{Operator, Path};
 use tidewell_plan::{ArrangementId, Growth};
 
 use super::eager::Tap;
+use super::exhaustion::Supply;
 use super::history::History;
 use super::pace::Pace;
 use super::state::{Entry, Kind, State, Waiter, dropped};
@@ -44,6 +46,9 @@ pub(super) struct View {
     pub(super) spec: Arc<ViewSpec>,
     pub(super) tier: Tier,
     pub(super) dataflow: Option<DataflowId>,
+    /// That of the dataflow.
+    task: Option<Arc<Task>>,
+    pub(super) supply: Supply,
     pub(super) tap: Tap,
     /// For each input, the last step whose change was sent before the step was whole.
     ahead: Vec<Time>,
@@ -53,7 +58,7 @@ pub(super) struct View {
     /// How many of the steps have been sent, or need not be.
     sent: usize,
     /// It shows a fatal error, and gets a new dataflow when its inputs next change.
-    failed: bool,
+    pub(super) failed: bool,
     pub(super) has_published: bool,
     /// The steps up to this time replay the past.
     replays_until: Time,
@@ -126,6 +131,9 @@ impl View {
         if let Some(id) = self.dataflow.take() {
             instance.send(&Command::Drop(id));
         }
+        if let Some(task) = self.task.take() {
+            task.stop(dropped());
+        }
         self.sent = 0;
     }
 
@@ -136,6 +144,15 @@ impl View {
 
     /// Sends the steps whose inputs are all there. `next` names the dataflow, if one must be made.
     fn send(&mut self, published: &Arc<Version>, instance: &Instance, next: DataflowId) {
+        match self.supply {
+            Supply::Ample | Supply::Retrying => {}
+            Supply::Deferred => return,
+            Supply::Exhausted { .. } => {
+                self.steps.range_mut(self.sent..).for_each(|it| it.outcome = Outcome::Unchanged);
+                self.sent = self.steps.len();
+                return;
+            }
+        }
         let mut most_sent = self.pace.as_mut().map_or(usize::MAX, |pace| pace.allowance(self.sent));
         while self.sent < most_sent
             && let Some(step) = self.steps.get_mut(self.sent)
@@ -172,6 +189,7 @@ impl View {
                 inputs: inputs.iter().map(|input| Arc::clone(&input.after)).collect(),
                 already: Arc::clone(published),
                 listeners: Arc::clone(&self.tap.open),
+                task: Arc::clone(self.task.insert(Arc::default())),
             })));
         }
         self.send_ahead(instance);
@@ -227,20 +245,20 @@ impl View {
             Outcome::Failed(error) => {
                 self.stop(instance);
                 self.failed = true;
-                let mut errors = Errors::default();
-                errors.add(error, 1);
-                let mut change =
-                    Version::empty(Arc::clone(&self.spec.layout), published.rows.shards);
-                change.errors.extend(Run::sort(
-                    errors.take_rows(&self.spec.name),
-                    &errors::LAYOUT,
-                    0,
-                ));
-                Some(change)
+                Some(in_error(&self.spec, published.rows.shards, error, &self.spec.name))
             }
         };
         Some((step.time, change))
     }
+}
+
+/// No rows, and an error that arose in the view `origin`.
+pub(super) fn in_error(spec: &ViewSpec, shards: usize, error: Error, origin: &str) -> Version {
+    let mut errors = Errors::default();
+    errors.add(error, 1);
+    let mut version = Version::empty(Arc::clone(&spec.layout), shards);
+    version.errors.extend(Run::sort(errors.take_rows(origin), &errors::LAYOUT, 0));
+    version
 }
 
 impl State {
@@ -263,6 +281,8 @@ impl State {
             spec,
             tier,
             dataflow: None,
+            task: None,
+            supply: Supply::Ample,
             tap: Tap::default(),
             ahead: Vec::new(),
             uppers,

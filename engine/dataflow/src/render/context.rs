@@ -6,9 +6,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use tidewell_data::interrupt::Task;
 use tidewell_data::{Batch, Env};
 use tidewell_lattice::operator::{Delta, Seal, Span};
 
+use super::guard::Creep;
 use crate::Time;
 use crate::arrangement::Version;
 use crate::coordinator::{DataflowId, Reporter};
@@ -17,13 +19,7 @@ use crate::kernel::Input;
 use crate::lattice::Arrangements;
 
 thread_local! {
-    static RUNNING: Cell<Option<DataflowId>> = const { Cell::new(None) };
     static OPEN_TIMES: Cell<usize> = const { Cell::new(0) };
-}
-
-/// The dataflow whose operator last started on this thread: the one to blame for a panic.
-pub(crate) fn running() -> Option<DataflowId> {
-    RUNNING.get()
 }
 
 /// Whether some dataflow on this thread has been fed a time that is not complete yet.
@@ -36,7 +32,11 @@ pub(crate) struct Context {
     pub(crate) name: String,
     pub(crate) env: Arc<Env>,
     pub(crate) worker: usize,
+    pub(super) workers: usize,
     pub(crate) reporter: Reporter,
+    /// Shared by all the workers.
+    pub(super) task: Arc<Task>,
+    pub(super) creep: Creep,
     /// The dataflow's inputs at each time that is not complete yet, in order.
     pub(super) inputs: RefCell<VecDeque<(Time, Arc<[Input]>)>>,
     /// The collection of errors beside all the dataflow's collections. An operator adds to it while
@@ -51,10 +51,6 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub(crate) fn enter(&self) {
-        RUNNING.set(Some(self.id));
-    }
-
     pub(crate) fn add_errors(&self, time: Time, errors: &mut Errors) {
         self.add_errors_over(Span::lasting(time), errors);
     }
@@ -85,6 +81,11 @@ impl Context {
         self.meters.borrow_mut().push(Box::new(meter));
     }
 
+    /// About how much memory the operators hold on this worker.
+    pub(super) fn state_bytes(&self) -> usize {
+        self.meters.borrow().iter().map(|meter| meter()).sum()
+    }
+
     pub(super) fn has_listeners(&self) -> bool {
         self.listeners.load(Ordering::Acquire)
     }
@@ -101,10 +102,13 @@ impl Context {
         OPEN_TIMES.set(OPEN_TIMES.get() + 1);
     }
 
-    pub(super) fn close_times(&self, upper: Time) {
-        while self.inputs.borrow_mut().pop_front_if(|(time, _)| *time < upper).is_some() {
-            OPEN_TIMES.set(OPEN_TIMES.get() - 1);
-        }
+    /// Returns whether any was open.
+    pub(super) fn close_times(&self, upper: Time) -> bool {
+        let mut inputs = self.inputs.borrow_mut();
+        let closed = inputs.partition_point(|(time, _)| *time < upper);
+        inputs.drain(..closed);
+        OPEN_TIMES.set(OPEN_TIMES.get() - closed);
+        closed > 0
     }
 
     pub(super) fn inputs_at(&self, time: Time) -> Arc<[Input]> {

@@ -37,9 +37,8 @@ pub(super) fn export<'scope>(
     context: &Rc<Context>,
 ) {
     let layout = Arc::clone(&already.rows.layout);
-    let mine = already.rows.shard(context.worker).collect(layout.stored_width());
+    let mut mine = Some(already.rows.shard(context.worker));
     let mut waiting = Seal::default();
-    waiting.add(Delta::at(start, mine.negate()));
     context.add_error_rows(
         start,
         already.errors.shard(context.worker).collect(errors::WIDTH).negate(),
@@ -53,7 +52,9 @@ pub(super) fn export<'scope>(
     let (context, mut reported) = (Rc::clone(context), start);
     builder.build(move |_| {
         move |frontiers| {
-            context.enter();
+            if let Some(mine) = mine.take() {
+                waiting.add(Delta::at(start, mine.collect(layout.stored_width()).negate()));
+            }
             input.for_each(|_, updates| {
                 for (_, delta) in updates.drain_deltas() {
                     let delta = delta.map(|batch| batch.project(&columns));
@@ -76,7 +77,9 @@ pub(super) fn export<'scope>(
             };
             let rows = seal(&mut waiting, &layout);
             let errors = seal(&mut context.errors.borrow_mut(), &errors::LAYOUT);
-            context.close_times(upper);
+            if context.close_times(upper) {
+                context.settle();
+            }
             context
                 .reporter
                 .seal(context.id, Sealed { worker: context.worker, upper, rows, errors });

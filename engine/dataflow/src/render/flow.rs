@@ -97,7 +97,6 @@ impl<'scope> Flow<'scope> {
         builder.set_notify_for(0, FrontierInterest::Never);
         builder.build(move |_| {
             move |_| {
-                context.enter();
                 input.for_each(|_, updates| {
                     for (time, rows) in updates.drain().filter(|_| context.has_listeners()) {
                         let apply =

@@ -136,7 +136,6 @@ enum Next {
 
 impl Driver {
     fn turn(&mut self, frontiers: &[MutableAntichain<LoopTime>], has_news: bool) -> Next {
-        self.context.enter();
         let machine = Rc::clone(&self.machine);
         let machine = &mut *machine.borrow_mut();
         let is_heard = self.context.has_listeners();

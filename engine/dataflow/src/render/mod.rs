@@ -3,6 +3,7 @@
 mod context;
 mod export;
 mod flow;
+mod guard;
 mod import;
 mod lattice;
 mod loops;
@@ -15,6 +16,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use tidewell_data::Result;
+use tidewell_data::interrupt::{self, Intent, Pressure};
 use tidewell_plan::fixpoint::{Fixpoint, Method};
 use tidewell_plan::physical::{self, Node, Operator, Step};
 use tidewell_plan::{Growth, Layout, LocalId};
@@ -23,9 +25,10 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::dataflow::{Scope, Stream};
 use timely::progress::frontier::MutableAntichain;
 
-pub(crate) use context::{Context, has_open_times, running};
+pub(crate) use context::{Context, has_open_times};
 use export::Tap;
 use flow::Flow;
+pub(crate) use guard::render;
 use import::{Import, Sent};
 pub(crate) use updates::Updates;
 
@@ -43,24 +46,23 @@ pub(crate) struct Dataflow {
 }
 
 impl Dataflow {
-    pub(crate) fn render(
-        scope: Scope<'_, LoopTime>,
-        install: &Install,
-        reporter: Reporter,
-    ) -> Self {
+    /// It only builds operators. They do all the work, where the guard can catch a failure.
+    fn render(scope: Scope<'_, LoopTime>, install: &Install, reporter: Reporter) -> Self {
         let context = Rc::new(Context {
             id: install.id,
             name: install.spec.name.clone(),
             env: Arc::new(install.spec.env.clone()),
             worker: scope.index(),
+            workers: scope.peers(),
             reporter,
+            task: Arc::clone(&install.task),
+            creep: Default::default(),
             inputs: Default::default(),
             errors: Default::default(),
             ahead: Default::default(),
             listeners: Arc::clone(&install.listeners),
             meters: Default::default(),
         });
-        context.enter();
         let (start, (imports, locals, flows, loose_ends)) = (install.time, Default::default());
         let mut renderer = Renderer {
             scope,
@@ -103,6 +105,9 @@ impl Dataflow {
             fed.remove();
         }
         for change in inputs.iter().filter_map(|input| input.change.as_ref()) {
+            if interrupt::pressure() > Pressure::Low && change.rows.count() < 0 {
+                self.context.task.set_intent(Intent::Free);
+            }
             if change.errors.entries() > 0 {
                 self.context
                     .add_error_rows(time, change.errors.shard(worker).collect(errors::WIDTH));
@@ -121,7 +126,7 @@ impl Dataflow {
 
     /// About how much memory its operators hold on this worker.
     pub(crate) fn state_bytes(&self) -> usize {
-        self.context.meters.borrow().iter().map(|meter| meter()).sum()
+        self.context.state_bytes()
     }
 }
 
@@ -318,18 +323,18 @@ impl<'scope> Renderer<'scope, '_> {
     }
 
     fn values(&self, rows: &[Vec<tidewell_plan::Expr>], width: usize) -> Collection<'scope> {
-        let mut errors = Errors::default();
-        let rows = if self.context.worker == 0 { rows } else { &[] };
-        let batch = kernel::evaluate_values(rows, &self.context.env, &mut errors);
-        self.context.add_errors(self.start, &mut errors);
+        let rows = if self.context.worker == 0 { rows.to_vec() } else { Vec::new() };
         let mut builder = OperatorBuilder::new("Values".to_owned(), self.scope);
         let (mut output, stream) = builder.new_output();
-        let time = LoopTime::from(self.start);
+        let (time, context) = (LoopTime::from(self.start), Rc::clone(&self.context));
         builder.build(move |capabilities| {
-            let mut unsent = Some((capabilities[0].delayed(&time), Updates::one(time, batch)));
+            let mut unsent = Some((capabilities[0].delayed(&time), rows));
             move |_| {
-                if let Some((capability, mut updates)) = unsent.take() {
-                    output.activate().give(&capability, &mut updates);
+                if let Some((capability, rows)) = unsent.take() {
+                    let mut errors = Errors::default();
+                    let batch = kernel::evaluate_values(&rows, &context.env, &mut errors);
+                    context.add_errors(time.time(), &mut errors);
+                    output.activate().give(&capability, &mut Updates::one(time, batch));
                 }
             }
         });

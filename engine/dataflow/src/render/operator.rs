@@ -191,7 +191,6 @@ impl Runner {
         capability: &Capability<LoopTime>,
         deadline: Instant,
     ) -> bool {
-        self.context.enter();
         let (time, mut errors) = (*capability.time(), Errors::default());
         let (mut kernel, mut in_time) = (self.kernel.borrow_mut(), true);
         if let Some((port, batch)) = input {

@@ -84,7 +84,8 @@ fn order(inputs: Vec<Rel>, predicates: Vec<Expr>, estimator: &Estimator) -> Rel 
 
 struct Search<'a> {
     inputs: &'a [Rel],
-    predicates: &'a [Predicate],
+    /// For each input, those that read it.
+    predicates: Vec<Vec<&'a Predicate>>,
     estimator: &'a Estimator,
     rows: Vec<f64>,
     unfiltered: Vec<f64>,
@@ -92,7 +93,11 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(inputs: &'a [Rel], predicates: &'a [Predicate], estimator: &'a Estimator) -> Self {
+    fn new(inputs: &'a [Rel], all: &'a [Predicate], estimator: &'a Estimator) -> Self {
+        let mut predicates = vec![Vec::new(); inputs.len()];
+        for predicate in all {
+            predicate.inputs.iter().for_each(|&at| predicates[at].push(predicate));
+        }
         let rows = inputs.iter().map(|input| estimator.rows(input)).collect();
         let unfiltered = inputs.iter().map(|input| estimator.unfiltered_rows(input)).collect();
         Self { inputs, predicates, estimator, rows, unfiltered, joined: vec![false; inputs.len()] }
@@ -102,6 +107,7 @@ impl<'a> Search<'a> {
     fn sequence(mut self) -> Vec<usize> {
         let mut sequence = Vec::new();
         loop {
+            tidewell_data::interrupt::poll();
             let candidates = (0..self.inputs.len()).filter(|&at| !self.joined[at]);
             let costs = candidates.map(|at| match self.fan_out(at) {
                 Some(fan_out) => (false, fan_out, at),
@@ -119,7 +125,7 @@ impl<'a> Search<'a> {
     /// How many rows of `next` each row so far would match, if a key connects them.
     fn fan_out(&self, next: usize) -> Option<f64> {
         let (mut own, mut theirs, mut partners) = (Vec::new(), Vec::new(), Vec::new());
-        for predicate in self.predicates {
+        for predicate in &self.predicates[next] {
             if let Some(side) = predicate.key_side(next, &self.joined) {
                 own.extend(predicate.expr.args[side].as_column());
                 theirs.extend(predicate.expr.args[1 - side].as_column());

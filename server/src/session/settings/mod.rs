@@ -3,6 +3,7 @@
 mod calendar;
 mod snapshot;
 mod table;
+mod timeouts;
 
 use std::borrow::Cow;
 use std::rc::Rc;

@@ -2,9 +2,9 @@
 
 use tidewell_data::{Error, Result, SqlState};
 
-use self::Rule::{Any, Choice, DateStyle, Encoding, Fixed, Flag, Integer, Names, NoTimeout, Only};
-use self::Rule::{Memory, Real, TimeZone};
-use super::calendar;
+use self::Rule::{Any, Choice, DateStyle, Encoding, Fixed, Flag, Integer, Names, Only};
+use self::Rule::{Memory, Real, TimeZone, Timeout};
+use super::{calendar, timeouts};
 use crate::options;
 
 pub(super) struct Setting {
@@ -28,7 +28,8 @@ pub(super) const SETTINGS: &[Setting] = &[
     new("default_transaction_isolation", "read committed", ISOLATION, "The isolation that transactions start with."),
     new("default_transaction_read_only", "off", Flag, "Whether transactions start READ ONLY.").reported(),
     new("extra_float_digits", "1", Integer { least: -15, most: 3 }, "Above 0, floats print in their shortest exact form."),
-    new("idle_in_transaction_session_timeout", "0", NoTimeout, "How long a transaction may sit idle."),
+    new("idle_in_transaction_session_timeout", "0", Timeout, "How long a transaction may sit idle."),
+    new("idle_session_timeout", "0", Timeout, "How long a connection may sit idle outside a transaction."),
     new("in_hot_standby", "off", Fixed, "Whether this server is a standby.").reported(),
     new("integer_datetimes", "on", Fixed, "Whether times are stored as integers.").reported(),
     new("IntervalStyle", "postgres", INTERVAL_STYLE, "How intervals are written.").reported(),
@@ -36,7 +37,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     new("lattice_paths", "on", Flag, "Whether new views may run on lattices and fixed-point kernels."),
     new("lc_collate", "C", Fixed, "The order of text."),
     new("lc_ctype", "C", Fixed, "The classes of characters."),
-    new("lock_timeout", "0", NoTimeout, "How long a statement may wait for a lock."),
+    new("lock_timeout", "0", Timeout, "How long a statement may wait for a lock."),
     new("max_identifier_length", "63", Fixed, "The bytes of a name that are kept."),
     new("optimizer", "on", Flag, "Whether plans are optimized. The rows are the same either way."),
     new("recursion_limit", "100000", Integer { least: 1, most: 10_000_000 }, "The rounds after which a recursive query fails."),
@@ -47,7 +48,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     new("server_version_num", "150000", Fixed, "The same version, as a number."),
     new("session_authorization", "", Fixed, "The user's name.").reported(),
     new("standard_conforming_strings", "on", Only, "Whether a backslash in '...' is a plain character.").reported(),
-    new("statement_timeout", "0", NoTimeout, "How long a statement may run."),
+    new("statement_timeout", "0", Timeout, "How long a statement may run."),
     new("TimeZone", "UTC", TimeZone, "The zone in which times are written and read.").reported(),
     new("transaction_deferrable", "off", Flag, "Whether this transaction is DEFERRABLE."),
     new("transaction_isolation", "read committed", ISOLATION, "The isolation of this transaction."),
@@ -170,8 +171,13 @@ impl Setting {
             Choice { honoured, .. } => {
                 Err(invalid().with_hint(format!("Available values: {}.", honoured.join(", "))))
             }
-            NoTimeout if options::duration(text).ok_or_else(invalid)?.is_zero() => Ok("0".into()),
-            NoTimeout => Err(refused()),
+            Timeout => match timeouts::read(text) {
+                Some(milliseconds @ 0..) => Ok(timeouts::show(milliseconds)),
+                Some(negative) => Err(invalid().with_message(format!(
+                    "{negative} ms is outside the valid range for parameter \"{name}\" (0 .. {})", i32::MAX
+                ))),
+                None => Err(invalid().with_hint("The units are us, ms, s, min, h and d.")),
+            },
             Names => names(text).map(|_| text.to_owned()).ok_or_else(invalid),
             // As in PostgreSQL, SQL_ASCII asks for no conversion.
             Encoding => match lower.replace(|c: char| !c.is_ascii_alphanumeric(), "").as_str() {
@@ -209,7 +215,7 @@ enum Rule {
         honoured: &'static [&'static str],
         lacking: &'static [&'static str],
     },
-    NoTimeout,
+    Timeout,
     Names,
     Encoding,
     DateStyle,
@@ -225,8 +231,8 @@ enum Rule {
 const VERSION: &str = concat!("15.0 (Tidewell ", env!("CARGO_PKG_VERSION"), ")");
 
 const ISOLATION: Rule = Choice {
-    honoured: &["read committed", "read uncommitted"],
-    lacking: &["repeatable read", "serializable"],
+    honoured: &["read committed", "read uncommitted", "repeatable read"],
+    lacking: &["serializable"],
 };
 
 const INTERVAL_STYLE: Rule = Choice { honoured: &calendar::INTERVAL_STYLES, lacking: &[] };

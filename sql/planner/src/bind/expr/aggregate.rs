@@ -17,6 +17,9 @@ use crate::bind::{Binder, too_complex};
 /// The distinct aggregates of one `SELECT`, of which `avg` is two.
 const MAX_AGGREGATES: usize = 4096;
 
+/// As many as a query may have columns.
+const MAX_SORT_KEYS: usize = 1664;
+
 /// The result of `GROUPING` is an `integer` with a bit for each.
 const MAX_GROUPING_ARGUMENTS: usize = 31;
 
@@ -115,6 +118,9 @@ impl<'a> Binder<'a> {
         inside: Clause,
     ) -> Result<(&'static AggregateFunction, AggregateCall)> {
         let name = &call.name;
+        if call.order_by.len() > MAX_SORT_KEYS {
+            fail!(TOO_MANY_COLUMNS, "an aggregate can have at most {MAX_SORT_KEYS} sort keys");
+        }
         let operands = self.in_clause(inside, |binder| {
             let mut operands = binder.arguments(call)?;
             for key in call.order_by.iter().filter(|_| call.within_group) {

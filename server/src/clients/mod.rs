@@ -1,20 +1,28 @@
-//! The open connections, and the ways to interrupt one: a cancel request, a hang-up and shutdown.
+//! The open connections, and the ways to interrupt one: a cancel request, a hang-up, a timeout
+//! and shutdown.
 
-use std::collections::HashMap;
+mod clock;
+
+use std::collections::{HashMap, VecDeque};
 use std::net::{Shutdown, TcpStream};
-use std::os::fd::AsRawFd;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
-use mio::unix::SourceFd;
-use mio::{Interest, Registry, Token};
+use mio::{Registry, Token, Waker};
 use parking_lot::{Condvar, Mutex};
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_dataflow::Cancel;
 
+pub(crate) use clock::Activity;
+use clock::{Clock, PATROL};
+
 /// One more is refused with `53300`.
 pub const MAX_CONNECTIONS: usize = 1000;
+
+/// How long a client may take to say who it is. Beyond so many that have not, the oldest is dropped.
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_STARTING: usize = 1000;
 
 /// How long shutdown waits for clients to take their last message.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
@@ -25,6 +33,8 @@ pub(crate) struct Clients {
     stopping: AtomicBool,
     /// Reports to the accepting thread, which calls [`Self::hung_up`].
     hang_ups: Registry,
+    /// Wakes that thread, which also calls [`Self::patrol`].
+    waker: Waker,
 }
 
 /// What a client must present to cancel a statement.
@@ -40,12 +50,31 @@ pub(crate) struct Admission<'a> {
     client: Arc<Client>,
 }
 
-/// While it lives, a hang-up interrupts the connection.
-pub(crate) struct Watch<'a>(&'a Admission<'a>);
-
 impl Clients {
-    pub(crate) fn new(hang_ups: Registry) -> Self {
-        Self { open: Mutex::default(), left: Condvar::new(), stopping: false.into(), hang_ups }
+    pub(crate) fn new(hang_ups: Registry, waker: Waker) -> Self {
+        let (open, left, stopping) = Default::default();
+        Self { open, left, stopping, hang_ups, waker }
+    }
+
+    /// Notes a new connection, which must soon be admitted.
+    pub(crate) fn arrive(&self, socket: &Arc<TcpStream>) {
+        self.open.lock().starting.push_back((Instant::now(), Arc::downgrade(socket)));
+    }
+
+    /// Ends what is overdue. Returns how soon it must be called again, unless a client arrives.
+    pub(crate) fn patrol(&self) -> Option<Duration> {
+        let (mut open, now) = (self.open.lock(), Instant::now());
+        open.starting.retain(|(_, socket)| socket.strong_count() > 0);
+        while let is_crowded = open.starting.len() > MAX_STARTING
+            && let Some((_, socket)) = open
+                .starting
+                .pop_front_if(|(since, _)| is_crowded || now - *since > STARTUP_TIMEOUT)
+        {
+            // It fails only if the client has gone already.
+            let _ = socket.upgrade().map(|socket| socket.shutdown(Shutdown::Both));
+        }
+        let pauses = open.clients.values().map(|client| client.patrol(self, now));
+        pauses.chain(open.starting.front().map(|_| PATROL)).min()
     }
 
     pub(crate) fn admit(&self, socket: Arc<TcpStream>) -> Result<Admission<'_>> {
@@ -58,7 +87,9 @@ impl Clients {
                 .with_detail(format!("The limit is {MAX_CONNECTIONS} connections.")));
         }
         let key = CancelKey { id: open.unused_id(), secret };
-        let client = Arc::new(Client { key, socket, cancel: Cancel::new() });
+        open.starting.retain(|(_, other)| other.as_ptr() != Arc::as_ptr(&socket));
+        let client =
+            Arc::new(Client { key, socket, cancel: Cancel::new(), clock: Mutex::default() });
         open.clients.insert(key.id, Arc::clone(&client));
         Ok(Admission { clients: self, client })
     }
@@ -72,6 +103,8 @@ impl Clients {
 
     pub(crate) fn hung_up(&self, token: Token) {
         if let Some(client) = self.open.lock().clients.get(&(token.0 as u32)) {
+            let mut clock = client.clock.lock();
+            clock.end.get_or_insert_with(connection_lost);
             client.cancel.cancel(connection_lost());
         }
     }
@@ -97,6 +130,12 @@ impl Clients {
             }
             self.left.wait_while_for(&mut open, |open| !open.clients.is_empty(), SHUTDOWN_GRACE);
         }
+        self.wake();
+    }
+
+    fn wake(&self) {
+        // It fails only if the accepting thread has ended.
+        let _ = self.waker.wake();
     }
 }
 
@@ -108,30 +147,12 @@ impl Admission<'_> {
     pub(crate) fn cancel(&self) -> &Cancel {
         &self.client.cancel
     }
-
-    /// For a wait with no end of its own, during which the thread does not read its socket.
-    pub(crate) fn watch(&self) -> Result<Watch<'_>> {
-        let mut source = SourceFd(&self.client.socket.as_raw_fd());
-        let token = Token(self.client.key.id as usize);
-        match self.clients.hang_ups.register(&mut source, token, Interest::READABLE) {
-            Ok(()) => Ok(Watch(self)),
-            Err(error) => Err(Error::internal(format!("cannot watch the connection: {error}"))),
-        }
-    }
 }
 
 impl Drop for Admission<'_> {
     fn drop(&mut self) {
         self.clients.open.lock().clients.remove(&self.client.key.id);
         self.clients.left.notify_all();
-    }
-}
-
-impl Drop for Watch<'_> {
-    fn drop(&mut self) {
-        let Admission { clients, client } = self.0;
-        // Closing the socket ends the watch in any case.
-        let _ = clients.hang_ups.deregister(&mut SourceFd(&client.socket.as_raw_fd()));
     }
 }
 
@@ -146,6 +167,8 @@ fn shutting_down() -> Error {
 #[derive(Default)]
 struct Open {
     clients: HashMap<u32, Arc<Client>>,
+    /// Those that have yet to be admitted, oldest first.
+    starting: VecDeque<(Instant, Weak<TcpStream>)>,
     last_id: u32,
 }
 
@@ -165,4 +188,5 @@ struct Client {
     key: CancelKey,
     socket: Arc<TcpStream>,
     cancel: Cancel,
+    clock: Mutex<Clock>,
 }
