@@ -226,6 +226,8 @@ impl Session {
             Action::Load { table, query } => {
                 *tag = Tag::Counted("SELECT", self.load(table, query, env)?);
             }
+            Action::Refresh(_) => {}
+            Action::VerifyForeignKey { .. } => return Err(Error::unsupported("a foreign key")),
             Action::Truncate(table) => self.truncate(table)?,
             Action::Verify { table, condition, error } => {
                 self.verify(table, &condition, error, env)?;

@@ -35,7 +35,7 @@ mod write;
 pub use catalog::{
     Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, ForeignKey,
     INTROSPECTION_SCHEMA, Identity, Index, KeyPart, KeyRole, NO_TYPMOD, Object, ObjectKind,
-    Sequence, Table, TableColumn, UniqueKey, View,
+    Sequence, Table, TableColumn, UniqueKey, View, as_parent_key,
 };
 pub use context::{Context, Parameters};
 pub use path::{SearchPath, TEMPORARY_PREFIX};

@@ -6,7 +6,7 @@ use tidewell_data::{Error, Type};
 use tidewell_plan::{ArrangementId, Expr, Layout, Query};
 use tidewell_syntax::ast::{NamedOption, ObjectKind, OnCommit};
 
-use crate::{Edit, Field, Table, Write};
+use crate::{Edit, Field, ForeignKey, Table, Write};
 
 /// It holds for as long as [`crate::Catalog::version`] and the settings in the context do. A
 /// [`Work::Ddl`] contains new ids, so it can be executed only once.
@@ -100,7 +100,7 @@ pub enum TailFormat {
     Csv,
 }
 
-/// A change of the catalog. With `IF [NOT] EXISTS`, and for `REFRESH`, there may be nothing to do.
+/// A change of the catalog. With `IF [NOT] EXISTS` there may be nothing to do.
 #[derive(Clone, Debug)]
 pub struct Ddl {
     pub command: Command,
@@ -183,6 +183,8 @@ pub enum Action {
         layout: Arc<Layout>,
     },
     Remove(ArrangementId),
+    /// Rebuilds a materialized view if it has failed. Any other is already up to date.
+    Refresh(ArrangementId),
     /// Fills a new table that has a row id. The query gives the other columns.
     Load {
         table: ArrangementId,
@@ -194,6 +196,11 @@ pub enum Action {
         table: ArrangementId,
         condition: Expr,
         error: Error,
+    },
+    /// Fails if some row of the table has no parent.
+    VerifyForeignKey {
+        table: ArrangementId,
+        key: Arc<ForeignKey>,
     },
     /// Adds a last stored column to a table and its indexes.
     Widen {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use tidewell_plan::ArrangementId;
+use tidewell_data::{Result, Type};
+use tidewell_functions::{CastContext, cast};
+use tidewell_plan::{ArrangementId, Expr};
 use tidewell_syntax::ast::{ReferentialAction, Timing};
 
 use super::{Catalog, ObjectKind, Table};
@@ -52,4 +54,18 @@ impl Catalog {
             keys.map(move |key| (child, key))
         })
     }
+}
+
+/// A child's value as the canonical key that its parent would have in a column of type `parent`.
+pub fn as_parent_key(value: Expr, parent: &Type) -> Result<Expr> {
+    use Type::{Float4, Float8, Name, Text, Varchar};
+    // Within each of these families values are stored alike, and a cast could lose something.
+    let is_alike = match (&value.ty, parent) {
+        (Float4 | Float8, Float4 | Float8) | (Text | Varchar | Name, Text | Varchar | Name) => true,
+        (child, _) => child == parent || (child.is_integer() && parent.is_integer()),
+    };
+    if !is_alike && matches!(parent, Type::Array(_) | Type::Record(_)) {
+        fail!(DATATYPE_MISMATCH, "cannot compare {} with {parent}", value.ty);
+    }
+    Ok(if is_alike { value } else { cast(value, parent, CastContext::Implicit)? }.key())
 }

@@ -17,7 +17,7 @@ use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
 
-pub use foreign_key::ForeignKey;
+pub use foreign_key::{ForeignKey, as_parent_key};
 pub use introspection::INTROSPECTION_SCHEMA;
 pub(crate) use introspection::check_no_introspection;
 pub use object::{Field, Index, NO_TYPMOD, Object, ObjectKind, View};
@@ -120,6 +120,16 @@ impl Catalog {
     ) -> impl Iterator<Item = (ArrangementId, &UniqueKey)> {
         let arrangements = self.get(table).into_iter().chain(self.indexes(table));
         arrangements.filter_map(|object| Some((object.id, object.unique_key()?)))
+    }
+
+    /// Whether the table has a check, a foreign key or a key constraint of this name.
+    pub fn has_constraint(&self, table: ArrangementId, name: &str) -> bool {
+        let Some(table) = self.table(table) else { return false };
+        table.checks.iter().any(|check| check.name == name)
+            || table.foreign_keys.iter().any(|key| key.name == name)
+            || self
+                .unique_keys(table.id)
+                .any(|(_, it)| it.name == name && it.role != KeyRole::Index)
     }
 
     /// Makes all the edits or none. They may have been planned against an older catalog, and fail

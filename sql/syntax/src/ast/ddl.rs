@@ -72,11 +72,12 @@ pub struct StoredExpr {
     pub span: Span,
 }
 
-/// `DEFERRABLE`, `INITIALLY DEFERRED` and `NOT VALID` are refused by the parser.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Constraint {
     pub name: Option<Ident>,
     pub kind: ConstraintKind,
+    /// Only a check or a foreign key may have `NOT VALID`.
+    pub not_valid: bool,
     pub position: usize,
 }
 
@@ -124,6 +125,9 @@ pub struct ForeignKey {
     pub match_full: bool,
     pub on_delete: ReferentialAction,
     pub on_update: ReferentialAction,
+    /// The list after `ON DELETE SET NULL` or `SET DEFAULT`, if there is one.
+    pub cleared: Vec<Ident>,
+    pub timing: Timing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -270,6 +274,8 @@ pub enum AlterAction {
     AlterColumn { name: Ident, change: ColumnChange },
     AddConstraint(Constraint),
     DropConstraint { name: Ident, if_exists: bool, cascade: bool },
+    AlterConstraint { name: Ident, timing: Timing },
+    ValidateConstraint(Ident),
     SetOptions(Vec<NamedOption>),
     ResetOptions(Vec<NamedOption>),
 }

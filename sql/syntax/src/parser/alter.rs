@@ -18,7 +18,6 @@ const OBJECT_KINDS: [(&str, ObjectKind); 7] = [
 
 /// The first words of the actions on a relation that have no syntax tree.
 const OTHER_ACTIONS: &[&str] = &[
-    "alter constraint",
     "attach partition",
     "cluster on",
     "depends on",
@@ -41,7 +40,6 @@ const OTHER_ACTIONS: &[&str] = &[
     "set tablespace",
     "set unlogged",
     "set without",
-    "validate constraint",
 ];
 
 /// The same for a column.
@@ -124,6 +122,15 @@ impl Parser<'_> {
             "drop" => self.take_then(Self::drop_action),
             "set" => self.take_then(Self::options).map(AlterAction::SetOptions),
             "reset" => self.take_then(Self::options).map(AlterAction::ResetOptions),
+            "validate" => {
+                self.expect_phrase("validate constraint")?;
+                self.ident().map(AlterAction::ValidateConstraint)
+            }
+            "alter" if self.peek(1) == "constraint" => {
+                self.skip(2);
+                let (name, (timing, _)) = (self.ident()?, self.constraint_attributes(false)?);
+                Ok(AlterAction::AlterConstraint { name, timing })
+            }
             _ => {
                 self.expect("alter")?;
                 self.eat("column");

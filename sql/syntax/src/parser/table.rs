@@ -6,7 +6,7 @@ use super::{Parser, malformed};
 use crate::ast::{
     ColumnDefinition, Constraint, ConstraintKind, CreateTable, CreateTableAs, Expr, ForeignKey,
     Ident, Key, LikeProperty, Merge, NewTable, OnCommit, Persistence, ReferentialAction,
-    StatementKind, StoredExpr, TableElement,
+    StatementKind, StoredExpr, TableElement, Timing,
 };
 
 impl Parser<'_> {
@@ -115,7 +115,7 @@ impl Parser<'_> {
     fn constraint(&mut self, column: Option<&Ident>) -> Result<Constraint> {
         let position = self.position();
         let name = self.after("constraint", Self::ident)?;
-        let kind = match (self.word, column) {
+        let mut kind = match (self.word, column) {
             ("check", _) => {
                 let condition = self.take_then(Self::stored_in_parens)?;
                 // No table inherits, so this says nothing.
@@ -151,9 +151,51 @@ impl Parser<'_> {
             }
             _ => return self.unexpected(),
         };
-        while self.eat_phrase("not deferrable") || self.eat_phrase("initially immediate") {}
-        self.refuse(&["deferrable", "initially deferred", "not valid"])?;
-        Ok(Constraint { name, kind, position })
+        let (timing, not_valid) = self.constraint_attributes(column.is_none())?;
+        match &mut kind {
+            ConstraintKind::ForeignKey(key) => key.timing = timing,
+            _ if timing != Timing::NotDeferrable => {
+                return self.unsupported("DEFERRABLE on what is no foreign key");
+            }
+            ConstraintKind::Check(_) => {}
+            _ if not_valid => return self.unsupported("NOT VALID on a unique key"),
+            _ => {}
+        }
+        Ok(Constraint { name, kind, not_valid, position })
+    }
+
+    /// When it is checked, and whether it says `NOT VALID`, which only one `of_table` may.
+    pub(super) fn constraint_attributes(&mut self, of_table: bool) -> Result<(Timing, bool)> {
+        let (mut deferrable, mut deferred, mut not_valid) = (None, None, false);
+        loop {
+            let position = self.position();
+            let (slot, on) =
+                if let Some(on) = self.choose(&[("deferrable", true), ("not deferrable", false)]) {
+                    (&mut deferrable, on)
+                } else if let Some(on) =
+                    self.choose(&[("initially deferred", true), ("initially immediate", false)])
+                {
+                    (&mut deferred, on)
+                } else if of_table && self.eat_phrase("not valid") {
+                    not_valid = true;
+                    continue;
+                } else {
+                    break;
+                };
+            if slot.replace(on) == Some(!on) {
+                return malformed("conflicting constraint properties", position);
+            }
+            if (deferrable, deferred) == (Some(false), Some(true)) {
+                let message = "constraint declared INITIALLY DEFERRED must be DEFERRABLE";
+                return malformed(message, position);
+            }
+        }
+        let timing = match (deferrable, deferred) {
+            (_, Some(true)) => Timing::InitiallyDeferred,
+            (Some(true), _) => Timing::InitiallyImmediate,
+            _ => Timing::NotDeferrable,
+        };
+        Ok((timing, not_valid))
     }
 
     fn stored_in_parens(&mut self) -> Result<StoredExpr> {
@@ -189,19 +231,34 @@ impl Parser<'_> {
         let (table, referenced) = (self.name()?, self.column_list()?);
         self.refuse(&["match partial"])?;
         let match_full = !self.eat_phrase("match simple") && self.eat_phrase("match full");
-        let early_update = self.after("on update", Self::referential_action)?;
+        let early_update = self.after("on update", Self::update_action)?;
         let on_delete = self.after("on delete", Self::referential_action)?;
         let on_update = match early_update {
-            None => self.after("on update", Self::referential_action)?,
+            None => self.after("on update", Self::update_action)?,
             action => action,
         };
-        let [on_delete, on_update] =
-            [on_delete, on_update].map(|action| action.unwrap_or(ReferentialAction::NoAction));
-        let key = ForeignKey { columns, table, referenced, match_full, on_delete, on_update };
-        Ok(ConstraintKind::ForeignKey(Box::new(key)))
+        let (on_delete, cleared) = on_delete.unwrap_or((ReferentialAction::NoAction, Vec::new()));
+        Ok(ConstraintKind::ForeignKey(Box::new(ForeignKey {
+            columns,
+            table,
+            referenced,
+            match_full,
+            on_delete,
+            on_update: on_update.unwrap_or(ReferentialAction::NoAction),
+            cleared,
+            timing: Timing::NotDeferrable,
+        })))
     }
 
-    fn referential_action(&mut self) -> Result<ReferentialAction> {
+    fn update_action(&mut self) -> Result<ReferentialAction> {
+        match self.referential_action()? {
+            (action, columns) if columns.is_empty() => Ok(action),
+            _ => self.unsupported("a column list in an ON UPDATE action"),
+        }
+    }
+
+    /// With the columns that it sets, if it lists them.
+    fn referential_action(&mut self) -> Result<(ReferentialAction, Vec<Ident>)> {
         let action = self.expect_choice(&[
             ("no action", ReferentialAction::NoAction),
             ("restrict", ReferentialAction::Restrict),
@@ -209,9 +266,7 @@ impl Parser<'_> {
             ("set null", ReferentialAction::SetNull),
             ("set default", ReferentialAction::SetDefault),
         ])?;
-        if self.word == "(" {
-            return self.unsupported("a referential action with a column list");
-        }
-        Ok(action)
+        let sets = matches!(action, ReferentialAction::SetNull | ReferentialAction::SetDefault);
+        Ok((action, if sets { self.column_list()? } else { Vec::new() }))
     }
 }

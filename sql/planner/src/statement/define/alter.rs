@@ -84,14 +84,20 @@ impl<'a> Draft<'a> {
             (AlterAction::RenameConstraint { from, to }, ObjectKind::Table(_)) => {
                 self.rename_constraint(id, &from.name, &to.name)
             }
-            (AlterAction::DropConstraint { name, if_exists, .. }, ObjectKind::Table(_)) => {
-                let name = &name.name;
-                if self.drop_constraint(id, name)? {
-                    return Ok(());
+            (AlterAction::DropConstraint { name, if_exists, cascade }, ObjectKind::Table(_)) => {
+                if !self.drop_constraint(id, &name.name)? {
+                    return self.excuse(self.wrong_constraint(id, &name.name, ""), *if_exists);
                 }
-                let message =
-                    format!("constraint \"{name}\" of relation \"{relation}\" does not exist");
-                self.excuse(error!(UNDEFINED_OBJECT, "{message}"), *if_exists)
+                let subject = format!("constraint {} on {}", name.name, describe(object));
+                self.settle(Some(subject), Behavior::of(*cascade))
+            }
+            (AlterAction::AlterConstraint { name, timing }, ObjectKind::Table(_)) => {
+                self.add_references()?;
+                self.retime(id, &name.name, *timing)
+            }
+            (AlterAction::ValidateConstraint(name), ObjectKind::Table(_)) => {
+                self.add_references()?;
+                self.validate(id, &name.name)
             }
             (AlterAction::AlterColumn { .. }, ObjectKind::View(_)) => {
                 Err(Error::unsupported("altering a column of a view"))
@@ -168,6 +174,7 @@ fn pass(action: &AlterAction) -> u8 {
         | AlterAction::AlterColumn { change: DropDefault | DropNotNull, .. } => 0,
         AlterAction::AlterColumn { change: SetType { .. }, .. } => 1,
         AlterAction::AddColumn { .. } => 2,
+        AlterAction::AlterConstraint { .. } | AlterAction::ValidateConstraint(_) => 4,
         _ => 3,
     }
 }

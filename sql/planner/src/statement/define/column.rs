@@ -183,7 +183,9 @@ impl<'a> Draft<'a> {
         self.change_table(id, |table| {
             table.columns.retain(|column| column.stored != stored);
             table.checks.retain(|check| !reads(&check.condition, stored));
+            table.foreign_keys.retain(|key| !key.columns.contains(&stored));
         })?;
+        self.lose_references(id, &subject, |key| key.referenced.contains(&stored))?;
         for user in self.column_users(&table, stored) {
             match user.kind {
                 _ if self.catalog.get(user.id).is_none() => {}
@@ -259,6 +261,7 @@ impl<'a> Draft<'a> {
         let generated = table.columns.iter().filter_map(|column| column.generated.as_ref());
         let mut exprs = generated.chain(table.checks.iter().map(|check| &check.condition));
         let is_used = exprs.any(|expr| reads(expr, old.stored))
+            || table.foreign_keys.iter().any(|key| key.columns.contains(&old.stored))
             || !self.column_users(&table, old.stored).is_empty();
         refuse([
             (

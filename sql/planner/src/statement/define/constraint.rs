@@ -1,4 +1,5 @@
-//! `CHECK`, `UNIQUE` and `PRIMARY KEY`. A key's constraint and its index are one object.
+//! `CHECK`, `UNIQUE` and `PRIMARY KEY`, and what they have in common with foreign keys. A unique
+//! key's constraint and its index are one object.
 
 use std::sync::Arc;
 
@@ -8,9 +9,11 @@ use tidewell_syntax::ast::{self, ConstraintKind};
 use tidewell_syntax::quote_identifier;
 
 use super::draft::Draft;
+use super::drop::describe;
 use super::expression::{Defined, Purpose, read, reads};
 use super::index::{check_key_size, check_key_type};
 use super::names::choose_name;
+use super::reference::Reference;
 use crate::lookup::repeated;
 use crate::statement::options;
 use crate::stored::form;
@@ -32,22 +35,30 @@ impl<'a> Draft<'a> {
                 let (purpose, written) = (Purpose::Condition("CHECK"), (&check.expr, &check.span));
                 let condition =
                     self.define(&*self.object(id)?, "check constraints", purpose, written)?;
-                self.add_check(id, name, condition)
+                let name = self.add_check(id, name, condition);
+                name.and_then(
+                    |it| if constraint.not_valid { Ok(()) } else { self.validate(id, &it) },
+                )
             }
             ConstraintKind::Unique(key) => self.add_key(id, name, key, KeyRole::Constraint),
             ConstraintKind::PrimaryKey(key) => self.add_key(id, name, key, KeyRole::Primary),
-            ConstraintKind::ForeignKey(_) => Err(Error::unsupported("a foreign key")),
+            ConstraintKind::ForeignKey(written) => {
+                let not_valid = constraint.not_valid;
+                self.references.push(Reference { child: id, name, written, not_valid });
+                Ok(())
+            }
             _ => Ok(()),
         };
         outcome.map_err(|error| error.at(constraint.position))
     }
 
+    /// Returns its name. It does not look at the rows.
     pub(super) fn add_check(
         &mut self,
         id: ArrangementId,
         name: Option<&str>,
         Defined { expr: condition, source }: Defined,
-    ) -> Result<()> {
+    ) -> Result<String> {
         let table = self.table(id)?;
         let read: Vec<_> = table.columns.iter().filter(|it| reads(&condition, it.stored)).collect();
         let column = if let [only] = read[..] { &only.field.name } else { "" };
@@ -55,25 +66,54 @@ impl<'a> Draft<'a> {
         let chosen = || choose_name([&table.name, column], "check", taken);
         let name = name.map_or_else(chosen, str::to_owned);
         self.check_unused(id, &name)?;
-        let error = error!(
-            CHECK_VIOLATION,
-            "check constraint \"{name}\" of relation \"{}\" is violated by some row", table.name
-        );
-        self.verify(id, condition.clone(), error);
         self.change_checks(id, |table| {
             table.check_sources.insert(name.clone(), source);
-            table.checks.push(Check { name, condition });
-        })
+            table.checks.push(Check { name: name.clone(), condition });
+        })?;
+        Ok(name)
+    }
+
+    /// Makes sure that the table's rows satisfy a check or a foreign key.
+    pub(super) fn validate(&mut self, id: ArrangementId, name: &str) -> Result<()> {
+        let table = self.table(id)?;
+        if let Some(check) = table.checks.iter().find(|check| check.name == name) {
+            let error = error!(
+                CHECK_VIOLATION,
+                "check constraint \"{name}\" of relation \"{}\" is violated by some row",
+                table.name
+            );
+            self.verify(id, check.condition.clone(), error);
+            return Ok(());
+        }
+        match self.foreign_key(id, name) {
+            Some(key) if key.validated => Ok(()),
+            Some(key) => {
+                self.actions.push(Action::VerifyForeignKey { table: id, key });
+                self.change_foreign_key(id, name, |key| key.validated = true)
+            }
+            None => Err(self.wrong_constraint(id, name, "a foreign key or check constraint")),
+        }
+    }
+
+    /// The error for a constraint that is missing, or is not what is `wanted`.
+    pub(super) fn wrong_constraint(&self, id: ArrangementId, name: &str, wanted: &str) -> Error {
+        let relation = self.catalog.get(id).map_or("", |object| &object.name);
+        let subject = format!("constraint \"{name}\" of relation \"{relation}\"");
+        match self.catalog.has_constraint(id, name) {
+            true => error!(WRONG_OBJECT_TYPE, "{subject} is not {wanted}"),
+            false => error!(UNDEFINED_OBJECT, "{subject} does not exist"),
+        }
     }
 
     /// Returns whether there was one.
     pub(super) fn drop_constraint(&mut self, id: ArrangementId, name: &str) -> Result<bool> {
         match self.key_constraint(id, name) {
             Some(index) => self.drop_index(&index)?,
-            None if !self.has_check(id, name) => return Ok(false),
-            None => {
-                self.change_checks(id, |table| table.checks.retain(|check| check.name != name))?
-            }
+            None if !self.catalog.has_constraint(id, name) => return Ok(false),
+            None => self.change_checks(id, |table| {
+                table.checks.retain(|check| check.name != name);
+                table.foreign_keys.retain(|key| key.name != name);
+            })?,
         }
         Ok(true)
     }
@@ -87,11 +127,12 @@ impl<'a> Draft<'a> {
         if let Some(index) = self.key_constraint(id, from) {
             return self.rename(&index, to);
         }
-        if !self.has_check(id, from) {
+        if !self.catalog.has_constraint(id, from) {
             let table = &self.object(id)?.name;
             fail!(UNDEFINED_OBJECT, "constraint \"{from}\" for table \"{table}\" does not exist");
         }
         self.check_unused(id, to)?;
+        self.change_foreign_key(id, from, |key| to.clone_into(&mut key.name))?;
         self.change_checks(id, |Table { checks, check_sources, .. }| {
             let source = check_sources.remove(from);
             check_sources.extend(source.map(|source| (to.to_owned(), source)));
@@ -102,6 +143,8 @@ impl<'a> Draft<'a> {
     /// Drops an index of a table, or its primary key.
     pub(super) fn drop_index(&mut self, index: &Object) -> Result<()> {
         let Some(table) = index.owner() else { return Ok(()) };
+        let arrangement = if index.has_arrangement() { index.id } else { table };
+        self.lose_references(table, &describe(index), |key| key.key == arrangement)?;
         if key_role(index) == Some(KeyRole::Primary) {
             self.change_table(table, |table| table.primary_key = None)?;
         }
@@ -119,7 +162,7 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn check_unused(&self, id: ArrangementId, name: &str) -> Result<()> {
-        if self.has_check(id, name) || self.key_constraint(id, name).is_some() {
+        if self.catalog.has_constraint(id, name) {
             let table = &self.object(id)?.name;
             fail!(
                 DUPLICATE_OBJECT,
@@ -180,10 +223,6 @@ impl<'a> Draft<'a> {
             change(table);
             table.checks.sort_by(|a, b| a.name.cmp(&b.name));
         })
-    }
-
-    fn has_check(&self, id: ArrangementId, name: &str) -> bool {
-        self.table(id).is_ok_and(|table| table.checks.iter().any(|check| check.name == name))
     }
 
     fn key_constraint(&self, id: ArrangementId, name: &str) -> Option<Arc<Object>> {

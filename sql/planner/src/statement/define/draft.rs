@@ -8,6 +8,7 @@ use tidewell_plan::{ArrangementId, Expr};
 
 use super::drop::Casualty;
 use super::expression::named_objects;
+use super::reference::Reference;
 use crate::catalog::type_objects;
 use crate::{Action, Catalog, Command, Context, Ddl, Edit, Object, ObjectKind, Table};
 
@@ -19,6 +20,7 @@ pub(super) struct Draft<'a> {
     pub(super) notices: Vec<Error>,
     /// What has been removed that needs `CASCADE`.
     pub(super) casualties: Vec<Casualty>,
+    pub(super) references: Vec<Reference<'a>>,
     pub(super) edits: Vec<Edit>,
     pub(super) sql: &'a str,
 }
@@ -32,8 +34,17 @@ pub(super) struct Place {
 
 impl<'a> Draft<'a> {
     pub(super) fn new(context: Context<'a>, sql: &'a str) -> Self {
-        let (actions, notices, casualties, edits) = Default::default();
-        Self { context, catalog: context.catalog.clone(), actions, notices, casualties, edits, sql }
+        let (actions, notices, casualties, references, edits) = Default::default();
+        Self {
+            context,
+            catalog: context.catalog.clone(),
+            actions,
+            notices,
+            casualties,
+            references,
+            edits,
+            sql,
+        }
     }
 
     pub(super) fn finish(self, command: Command) -> Ddl {
@@ -125,6 +136,7 @@ impl<'a> Draft<'a> {
             named.extend(column.default.iter().chain(&column.generated).flat_map(named_objects));
         }
         named.extend(table.checks.iter().flat_map(|check| named_objects(&check.condition)));
+        named.extend(table.foreign_keys.iter().map(|key| key.parent));
         let is_apart = |object: &Arc<Object>| object.id != id && object.owner() != Some(id);
         named.retain(|&other| self.catalog.get(other).is_some_and(is_apart));
         self.change(id, |object| {

@@ -198,6 +198,10 @@ impl Draft<'_> {
             self.lose(format!("constraint {} on {whole}", check.name), &cause);
             self.drop_constraint(table.id, &check.name)?;
         }
+        for key in self.table(table.id)?.foreign_keys.iter().filter(|key| key.parent == doomed.id) {
+            self.lose(format!("constraint {} on {whole}", key.name), &cause);
+            self.drop_constraint(table.id, &key.name)?;
+        }
         Ok(())
     }
 

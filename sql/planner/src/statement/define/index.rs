@@ -18,7 +18,7 @@ use crate::stored::form::{self, StoredSettings};
 use crate::{Action, Index, KeyPart, KeyRole, Object, ObjectKind, UniqueKey, refuse};
 
 /// As in PostgreSQL.
-const MAX_KEY_PARTS: usize = 32;
+pub(super) const MAX_KEY_PARTS: usize = 32;
 
 impl<'a> Draft<'a> {
     pub(super) fn create_index(

@@ -1,5 +1,8 @@
 //! `TRUNCATE`, and `VACUUM` and `ANALYZE`, which have nothing to do but check their names.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use tidewell_data::Result;
 use tidewell_syntax::ast::{self, NamedOption};
 
@@ -7,7 +10,7 @@ use super::draft::Draft;
 use super::drop::check_kind;
 use crate::catalog::no_column;
 use crate::statement::options;
-use crate::{Action, ObjectKind, Sequence};
+use crate::{Action, ObjectKind, Sequence, Table};
 
 const VACUUM_OPTIONS: [&str; 10] = [
     "analyze",
@@ -24,10 +27,8 @@ const VACUUM_OPTIONS: [&str; 10] = [
 
 impl Draft<'_> {
     pub(super) fn truncate(&mut self, truncate: &ast::Truncate) -> Result<()> {
-        for name in &truncate.tables {
-            let table = self.context.relation(name)?;
-            check_kind(table, ast::ObjectKind::Table)?;
-            self.table(table.id)?.check_removable("TRUNCATE")?;
+        for table in self.truncated(truncate)? {
+            table.check_removable("TRUNCATE")?;
             self.actions.push(Action::Truncate(table.id));
             if !truncate.restart_identity {
                 continue;
@@ -38,6 +39,38 @@ impl Draft<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The tables that it names, and with `CASCADE` those that reference them.
+    fn truncated(&mut self, truncate: &ast::Truncate) -> Result<Vec<Arc<Table>>> {
+        let (mut tables, mut seen) = (Vec::new(), HashSet::new());
+        for name in &truncate.tables {
+            let object = self.context.relation(name)?;
+            check_kind(object, ast::ObjectKind::Table)?;
+            if seen.insert(object.id) {
+                tables.push(self.table(object.id)?);
+            }
+        }
+        let mut done = 0;
+        while let Some(parent) = tables.get(done).cloned() {
+            let children = self.context.catalog.references_to(parent.id).map(|(child, _)| child);
+            for child in children.filter(|child| seen.insert(child.id)) {
+                let name = &child.name;
+                if !truncate.cascade {
+                    let message = "cannot truncate a table referenced in a foreign key constraint";
+                    return Err(error!(FEATURE_NOT_SUPPORTED, "{message}")
+                        .with_detail(format!("Table \"{name}\" references \"{}\".", parent.name))
+                        .with_hint(format!(
+                            "Truncate table \"{name}\" at the same time, or use TRUNCATE ... CASCADE."
+                        )));
+                }
+                self.notices
+                    .push(error!(SUCCESSFUL_COMPLETION, "truncate cascades to table \"{name}\""));
+                tables.push(Arc::clone(child));
+            }
+            done += 1;
+        }
+        Ok(tables)
     }
 
     pub(super) fn vacuum(&self, list: &[NamedOption], tables: &[ast::TableColumns]) -> Result<()> {

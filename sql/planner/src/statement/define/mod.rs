@@ -11,6 +11,7 @@ mod maintenance;
 mod merge;
 mod names;
 mod parameters;
+mod reference;
 mod sequence;
 mod table;
 mod types;
@@ -57,7 +58,9 @@ impl<'a> Binder<'a> {
             }
             Kind::CreateType(ty) => (Command::CreateType, draft.create_type(ty)),
             Kind::CreateSequence(new) => (Command::CreateSequence, draft.create_sequence(new)),
-            Kind::Refresh { view, with_data } => (Command::Refresh, self.refresh(view, *with_data)),
+            Kind::Refresh { view, with_data } => {
+                (Command::Refresh, draft.refresh(view, *with_data, self))
+            }
             Kind::Alter(alter) => (Command::Alter(alter.kind), draft.alter(alter)),
             Kind::Drop(objects) => (Command::Drop(objects.kind), draft.drop_objects(objects)),
             Kind::Truncate(truncate) => (Command::Truncate, draft.truncate(truncate)),
@@ -66,6 +69,8 @@ impl<'a> Binder<'a> {
             _ => return Err(Error::unsupported("planning a statement that acts on the session")),
         };
         outcome?;
+        draft.add_references()?;
+        draft.check_references()?;
         draft.check_merges()?;
         draft.check_permanence()?;
         Ok(draft.finish(command))

@@ -87,6 +87,16 @@ impl<'a> Draft<'a> {
         self.set_parameters(old.id, parameters)
     }
 
+    pub(super) fn refresh(
+        &mut self,
+        name: &ast::Name,
+        with_data: bool,
+        binder: &Binder<'a>,
+    ) -> Result<()> {
+        self.actions.push(Action::Refresh(binder.materialized_view(name)?.0));
+        refuse([(!with_data, "WITH NO DATA")])
+    }
+
     /// What is stored of a view. It is bound again now, so that nothing is stored that would not
     /// come back.
     fn view_source(&self, view: &View, mut named: Named) -> Result<Arc<Source>> {
@@ -102,11 +112,6 @@ impl<'a> Draft<'a> {
 }
 
 impl<'a> Binder<'a> {
-    pub(super) fn refresh(&self, name: &ast::Name, with_data: bool) -> Result<()> {
-        self.materialized_view(name)?;
-        refuse([(!with_data, "WITH NO DATA")])
-    }
-
     pub(in crate::statement) fn materialized_view(
         &self,
         name: &ast::Name,
