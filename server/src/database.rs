@@ -9,7 +9,6 @@ use tidewell_dataflow::Engine;
 use tidewell_plan::ArrangementId;
 use tidewell_planner::Catalog;
 
-use crate::fence::Fences;
 use crate::lock::Locks;
 
 /// The first is the default.
@@ -21,7 +20,6 @@ pub(crate) struct Database {
     pub(crate) name: &'static str,
     pub(crate) engine: Engine,
     pub(crate) locks: Locks,
-    pub(crate) fences: Fences,
     catalog: RwLock<Arc<Catalog>>,
     /// Each [`TransientView`] that is still in the engine, and the objects that its query names.
     transients: Mutex<HashMap<ArrangementId, Vec<ArrangementId>>>,
@@ -40,7 +38,6 @@ impl Databases {
                 name,
                 engine: engine.clone(),
                 locks: Locks::default(),
-                fences: Fences::default(),
                 catalog: RwLock::default(),
                 transients: Mutex::default(),
             })

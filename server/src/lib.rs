@@ -15,7 +15,6 @@
 mod clients;
 mod copy;
 mod database;
-mod fence;
 mod lock;
 mod memory;
 mod options;

@@ -30,4 +30,5 @@ pub use coordinator::{
     Uniqueness, ViewSpec, WriteError, Writes,
 };
 pub use coordinator::{Health, ViewStatus};
+pub use coordinator::{Frozen, conflict};
 pub use once::Rows;

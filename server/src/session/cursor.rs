@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use tidewell_data::{Env, Error, Result, SqlState, Value};
-use tidewell_planner::Field;
+use tidewell_planner::{Field, Work};
 use tidewell_syntax::ast::{Declare, Fetch, FetchDirection, Ident};
 
 use super::reply::Patience;
@@ -82,7 +82,8 @@ impl Session {
         if !self.in_block() {
             return Err(super::transaction::outside_block("DECLARE CURSOR"));
         }
-        if matches!(self.compile(prepared)?.work, tidewell_planner::Work::Write(_)) {
+        if matches!(&self.compile(prepared)?.work, Work::Write(it) if it.changes().next().is_some())
+        {
             let message = "DECLARE CURSOR must not contain data-modifying statements in WITH";
             return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, message));
         }
@@ -114,6 +115,7 @@ impl Session {
         };
         let (fields, feed) = (Rc::clone(&open.fields), Rc::clone(&open.feed));
         cursor.state.set(PortalState::Open(open));
+        self.transaction.fetched = Some(Rc::downgrade(&cursor));
         let (formats, tag) = (cursor.formats.clone(), Tag::Counted("FETCH", 0));
         Ok(Results { fields, formats, tag, feed, remaining, patience })
     }

@@ -13,8 +13,9 @@ use super::{Prepared, Reply, Results, Session, Tag};
 use crate::copy::CopyFormat;
 
 /// Whether other statements came in the same query or pipeline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Company {
+    #[default]
     Alone,
     Accompanied,
 }
@@ -32,6 +33,7 @@ impl Session {
         self.cancel.check()?;
         self.begin_statement(company);
         let Some(statement) = &prepared.statement else { return Ok(Reply::Empty) };
+        self.begin_reading(prepared)?;
         let env = self.env(parameters);
         let command = match &statement.kind {
             Kind::Dml(_) | Kind::Copy(_) | Kind::Subscribe(_) | Kind::Explain { .. } => {
@@ -46,6 +48,7 @@ impl Session {
             Kind::Declare(declare) => self.declare(prepared, declare, &env)?,
             Kind::Close(name) => self.close_cursors(name.as_ref())?,
             Kind::Transaction(command) => self.control(command)?,
+            Kind::Lock(request) => self.lock_named(prepared, request)?,
             Kind::Discard(what) => self.discard(*what)?,
             Kind::Set { name, value, local } => {
                 let scope = if *local { Scope::Transaction } else { Scope::Session };
@@ -91,17 +94,21 @@ impl Session {
     pub(super) fn run(&mut self, prepared: &Prepared, env: &Env) -> Result<Reply> {
         loop {
             let compiled = self.compile(prepared)?;
-            if self.await_alteration(&compiled.work)? {
+            if self.lock_written(&compiled.work)?
+                && compiled.catalog.version() != self.catalog().version()
+            {
                 continue;
             }
             // The plan may draw on a sequence that is newer than the statement.
-            let is_newer = compiled.catalog_version != self.statement_catalog;
+            let is_newer = compiled.catalog.version() != self.statement_catalog;
             let renewed = is_newer.then(|| self.env(env.parameters.to_vec()));
+            let locks = self.locks.mark();
             match self.start(&compiled, renewed.as_ref().unwrap_or(env)) {
                 // Perhaps only an index has been dropped, and another plan needs none.
                 Err(error)
                     if error.state == SqlState::UNDEFINED_TABLE
-                        && compiled.catalog_version != self.catalog().version() => {}
+                        && self.locks.mark() == locks
+                        && compiled.catalog.version() != self.catalog().version() => {}
                 outcome => return outcome,
             }
         }
@@ -111,7 +118,7 @@ impl Session {
         Ok(match &compiled.work {
             Work::Select(select) => Reply::Rows(self.select(compiled, select, env)?),
             Work::Write(write) => {
-                self.write(write, &compiled.plans, env)?.into_reply(compiled.fields.clone())
+                self.write(write, compiled, env)?.into_reply(compiled.fields.clone())
             }
             Work::CopyIn(copy) => Reply::CopyIn(Box::new(self.begin_load(copy)?)),
             Work::CopyOut(CopyOut { source, options }) => {
@@ -121,7 +128,7 @@ impl Session {
                     RowSource::Write(write) => {
                         let fields = write.answer.as_ref().map_or(&[][..], |it| &it.fields);
                         let format = format(fields)?;
-                        let written = self.write(write, &compiled.plans, env)?;
+                        let written = self.write(write, compiled, env)?;
                         (format, written.into_results(fields.into()))
                     }
                     RowSource::Subscribe(to) => {

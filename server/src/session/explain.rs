@@ -63,6 +63,7 @@ impl Session {
                 Step::Compute { query, passed } => {
                     parts.push((format!("With {}", write.passed[*passed].name), *query))
                 }
+                Step::Lock(lock) => parts.push(("Lock rows".to_owned(), lock.query)),
                 Step::Change(change) => {
                     parts.push((
                         format!("{} on {}", change.kind.command(), change.table.name),

@@ -3,6 +3,7 @@
 //! Statements join the current transaction. Outside `BEGIN`, the caller ends that with
 //! [`Session::end_batch`]. After any error it calls [`Session::fail`].
 
+mod change;
 mod cursor;
 mod ddl;
 mod durable;
@@ -10,6 +11,7 @@ mod execute;
 mod explain;
 mod facts;
 mod feed;
+mod foreign;
 mod introspection;
 mod limits;
 mod past;
@@ -52,6 +54,8 @@ pub(crate) struct Session {
     /// Cursors are among them. Declared before the transaction, whose objects they may read.
     portals: HashMap<String, Rc<Portal>>,
     transaction: transaction::Transaction,
+    /// Declared after the transaction, which must be undone before they go.
+    locks: crate::lock::Owner,
     notices: Vec<Notice>,
     /// As a value of `timestamptz`.
     statement_start: i64,
@@ -67,6 +71,7 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn new(database: Arc<Database>, settings: Settings, cancel: Cancel) -> Self {
         Self {
+            locks: database.locks.new_owner(),
             database,
             cancel,
             settings,

@@ -1,15 +1,19 @@
 //! Parsed statements, and the plans that they keep.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result, SqlState, Type};
 use tidewell_functions::types;
 use tidewell_plan::physical::Plan;
-use tidewell_plan::{Arrangement, ArrangementId, Mode, Query, Storage, StoredRelation};
+use tidewell_plan::{
+    Arrangement, ArrangementId, Mode, Query, Rel, Source, Storage, StoredRelation,
+};
 use tidewell_planner::{
-    CatalogStorage, Context, CopyOut, Field, Parameters, Planned, RowSource, Select, Work,
+    Catalog, CatalogStorage, Context, CopyOut, Field, Parameters, Planned, RowSource, Select, Work,
+    Write,
 };
 use tidewell_syntax::ast::{CopySubject, Dml, Statement, StatementKind};
 
@@ -37,12 +41,22 @@ pub(crate) struct Prepared {
 pub(super) struct Compiled {
     pub(super) work: Work,
     pub(super) fields: Option<Rc<[Field]>>,
-    pub(super) catalog_version: u64,
+    pub(super) catalog: Catalog,
     parameters: Vec<Type>,
     /// One for each of its queries.
     pub(super) plans: Vec<Arc<Plan>>,
+    /// For a write, the arrangements that its plans and its rechecks may read.
+    pub(super) reads: Vec<ArrangementId>,
+    /// By query. Each is planned when it is first needed.
+    rechecks: RefCell<BTreeMap<usize, Rc<Recheck>>>,
     planning: Rc<Planning>,
     sizes: Vec<(ArrangementId, usize)>,
+}
+
+/// The plan of a [`Write::recheck`].
+pub(super) struct Recheck {
+    pub(super) plan: Plan,
+    pub(super) relations: Vec<Arrangement>,
 }
 
 impl Prepared {
@@ -108,6 +122,7 @@ impl Session {
         self.check_usable(&prepared)?;
         prepared.parameters = Some(declared);
         if prepared.plannable().is_some() {
+            self.refresh_catalog()?;
             let compiled = self.compile(&prepared)?;
             prepared.parameters = Some(compiled.parameters.clone());
             prepared.fields = compiled.fields.clone();
@@ -175,16 +190,19 @@ impl Session {
             let (queries, passed) = queries_of(&work);
             let storage = WithPassed { catalog, passed };
             let optimize = |query: &Query| self.optimize_over(query.clone(), Mode::Once, &storage);
-            let plans = queries.iter().map(optimize).map(Arc::new).collect();
+            let plans: Vec<_> = queries.iter().map(optimize).map(Arc::new).collect();
+            let reads = write_of(&work).map(|write| reads_of(write, &plans)).unwrap_or_default();
             let mut sizes = sizes.into_inner();
             sizes.sort_unstable();
             sizes.dedup_by_key(|(id, _)| *id);
-            let (catalog_version, planning) = (context.catalog.version(), self.settings.planning());
+            let (catalog, planning) = (context.catalog.clone(), self.settings.planning());
             let fields = fields_of(&work);
             Ok(Rc::new(Compiled {
                 work,
                 fields,
-                catalog_version,
+                catalog,
+                reads,
+                rechecks: RefCell::default(),
                 parameters,
                 plans,
                 planning,
@@ -197,6 +215,24 @@ impl Session {
         }
         prepared.compiled.replace(Some(Rc::clone(&compiled)));
         Ok(compiled)
+    }
+
+    pub(super) fn recheck_plan(
+        &self,
+        compiled: &Compiled,
+        write: &Write,
+        query: usize,
+    ) -> Rc<Recheck> {
+        let mut rechecks = compiled.rechecks.borrow_mut();
+        Rc::clone(rechecks.entry(query).or_insert_with(|| {
+            let (query, relations) = write.recheck(query);
+            let row_count = |id| self.database.engine.row_count(id);
+            let catalog = CatalogStorage { catalog: &compiled.catalog, row_count: &row_count };
+            let all = WithPassed { catalog, passed: &[&write.passed[..], &relations].concat() };
+            let plan =
+                self.optimize_over(query, Mode::Once, &Only { all, indexes: &compiled.reads });
+            Rc::new(Recheck { plan, relations })
+        }))
     }
 
     pub(super) fn with_context<T>(
@@ -251,7 +287,7 @@ impl Session {
             let now = self.database.engine.row_count(id);
             now.max(then) / REPLAN_FACTOR < now.min(then).max(SMALL_ROWS)
         };
-        compiled.catalog_version == self.catalog().version()
+        compiled.catalog.version() == self.catalog().version()
             && compiled.planning == self.settings.planning()
             && compiled.sizes.iter().all(is_near)
     }
@@ -281,16 +317,51 @@ fn may_remove_rows(dml: &Dml) -> bool {
     own || dml.with().is_some_and(|with| with.ctes.iter().any(|cte| may_remove_rows(&cte.body)))
 }
 
+/// The relations, with none but some of their indexes.
+struct Only<'a> {
+    all: WithPassed<'a>,
+    indexes: &'a [ArrangementId],
+}
+
+impl Storage for Only<'_> {
+    fn describe(&self, relation: ArrangementId) -> StoredRelation {
+        let mut stored = self.all.describe(relation);
+        stored.arrangements.retain(|it| it.id == relation || self.indexes.contains(&it.id));
+        stored
+    }
+}
+
+pub(super) fn write_of(work: &Work) -> Option<&Write> {
+    match work {
+        Work::Write(write) | Work::CopyOut(CopyOut { source: RowSource::Write(write), .. }) => {
+            Some(write)
+        }
+        _ => None,
+    }
+}
+
+fn reads_of(write: &Write, plans: &[Arc<Plan>]) -> Vec<ArrangementId> {
+    let mut reads: Vec<_> = plans.iter().flat_map(|plan| &plan.inputs).map(|it| it.id).collect();
+    for query in write.queries.iter().filter(|_| write.locks_found_rows()) {
+        query.output.rel.walk(&mut |rel| {
+            if let Rel::Get { source: Source::Stored(id), .. } = rel {
+                reads.push(*id);
+            }
+        });
+    }
+    reads.sort_unstable();
+    reads.dedup();
+    reads.retain(|&id| write.passed.iter().all(|own| own.id != id));
+    reads
+}
+
 fn queries_of(work: &Work) -> (&[Query], &[Arrangement]) {
     match work {
         Work::Select(Select { query, .. })
         | Work::CopyOut(CopyOut { source: RowSource::Select(Select { query, .. }), .. }) => {
             (std::slice::from_ref(query), &[])
         }
-        Work::Write(write) | Work::CopyOut(CopyOut { source: RowSource::Write(write), .. }) => {
-            (&write.queries, &write.passed)
-        }
-        _ => (&[], &[]),
+        _ => write_of(work).map_or((&[], &[]), |write| (&write.queries, &write.passed)),
     }
 }
 

@@ -5,32 +5,16 @@ use std::sync::Arc;
 use tidewell_data::{Batch, Column, Datum, Env, Error, Result, Value};
 use tidewell_dataflow::Uniqueness;
 use tidewell_plan::{ArrangementId, Expr, Mode, Query};
-use tidewell_planner::{Action, Catalog, Ddl, Filling, Table, Work};
+use tidewell_planner::{Catalog, Filling, ObjectKind};
 
-use super::ddl::{Undo, definition};
+use super::Session;
+use super::change::Undo;
+use super::ddl::definition;
 use super::durable::Unsaved;
+use super::write::TableChange;
 use super::write::rows::{check_size, expand, merging};
-use super::{Session, Tag};
-use crate::lock::Resource;
 
 impl Session {
-    /// Waits for the end of another transaction that is altering a table that `work` writes.
-    /// Returns whether there was one, in which case the plan may be out of date.
-    pub(super) fn await_alteration(&mut self, work: &Work) -> Result<bool> {
-        let is_closed = |table: &Table| self.database.fences.is_closed(table.id);
-        let must_wait = match work {
-            _ if self.transaction.change.is_some() => false,
-            Work::Write(write) => write.changes().any(|change| is_closed(&change.table)),
-            Work::CopyIn(copy) => is_closed(&copy.table),
-            _ => false,
-        };
-        if must_wait {
-            drop(self.database.locks.acquire(Resource::Catalog, &self.cancel)?);
-            self.begin_planning();
-        }
-        Ok(must_wait)
-    }
-
     /// Fills a new table, whose first stored column is its row id. Returns the number of rows.
     pub(super) fn load(&mut self, table: ArrangementId, query: Query, env: &Env) -> Result<u64> {
         let plan = Arc::new(self.optimize(query, Mode::Once));
@@ -42,29 +26,22 @@ impl Session {
             }
             rows.append(batch);
         }
-        let mut rows = expand(rows);
+        let mut rows = expand(rows)?;
         rows.columns.insert(0, self.row_ids(&rows));
         self.stage_rows(table, rows).map(|()| count)
     }
 
-    pub(super) fn truncate(&mut self, table: ArrangementId) -> Result<()> {
+    /// Gives the change if it concerns a foreign key.
+    pub(super) fn truncate(&mut self, table: ArrangementId) -> Result<Option<TableChange>> {
+        self.database.engine.thaw(table, &mut self.transaction.writes)?;
         let rows = self.table_rows(table)?;
-        self.transaction.contended.insert(table);
-        self.stage_rows(table, rows.negate())
-    }
-
-    /// A `TRUNCATE` that is its own transaction reads and commits under the tables' locks, so it
-    /// meets no conflict.
-    pub(super) fn truncate_alone(&mut self, ddl: Ddl, env: &Env) -> Result<Tag> {
-        let tables = ddl.actions.iter().filter_map(|action| match action {
-            Action::Truncate(table) => Some(*table),
+        let linked = match self.catalog().get(table).map(|object| &object.kind) {
+            Some(ObjectKind::Table(table)) if !rows.is_empty() && self.is_linked(table) => {
+                Some(TableChange::new(table, rows.clone(), Batch::default()))
+            }
             _ => None,
-        });
-        let _locks = self.lock_rows(&tables.collect(), [])?;
-        let tag = self.carry_out(ddl, env)?;
-        self.transaction.contended.clear();
-        let writes = std::mem::take(&mut self.transaction.writes);
-        self.commit_writes(writes).map(|()| tag)
+        };
+        self.stage_rows(table, rows.negate()).map(|()| linked)
     }
 
     pub(super) fn verify(
@@ -74,7 +51,6 @@ impl Session {
         error: Error,
         env: &Env,
     ) -> Result<()> {
-        self.change()?.fence(table);
         let rows = self.table_rows(table)?;
         let is_false = |truth| truth == Datum::Word(0);
         if !rows.is_empty() && condition.try_evaluate(&rows, env)?.iter().any(is_false) {
@@ -98,14 +74,14 @@ impl Session {
             Filling::Value(value) if value.is_constant() => Some(value.evaluate_constant(env)?),
             _ => None,
         };
-        self.change()?.fence(table);
         let value = shared.as_ref().map_or(Datum::Null, Value::datum);
         self.database.engine.widen(table, value, &mut self.transaction.writes)?;
-        self.change()?.undo.push(Undo::Narrow(table));
-        self.change()?.unsaved.push(Unsaved::Widen(table, value.to_value()));
+        self.change().undo.push(Undo::Narrow(table));
+        self.change().unsaved.push(Unsaved::Widen(table, value.to_value()));
         if shared.is_some() {
             return Ok(());
         }
+        self.database.engine.thaw(table, &mut self.transaction.writes)?;
         let old = self.table_rows(table)?;
         if old.is_empty() {
             return Ok(());
@@ -122,13 +98,8 @@ impl Session {
     }
 
     /// Lets this transaction repeat a key that it has dropped.
-    pub(super) fn relax(&mut self, table: ArrangementId, key: ArrangementId) -> Result<()> {
-        if key != table && !self.in_block() {
-            return Ok(());
-        }
-        let change = self.change()?;
-        change.fence(table);
-        change.undo.push(Undo::Restrict(key));
+    pub(super) fn relax(&mut self, table: ArrangementId, key: ArrangementId) {
+        self.change().undo.push(Undo::Restrict(key));
         let engine = &self.database.engine;
         engine.set_uniqueness(key, Uniqueness::Lifted);
         if key == table {
@@ -137,7 +108,6 @@ impl Session {
             engine.set_growth(table, tidewell_plan::Growth::Changes);
             engine.set_growth(table, growth);
         }
-        Ok(())
     }
 
     fn table_rows(&mut self, table: ArrangementId) -> Result<Batch> {

@@ -29,7 +29,7 @@ impl Session {
             match action {
                 _ if self.catalog().get(table).is_none() => {}
                 OnCommit::Drop => self.remove(&[table], None)?,
-                OnCommit::DeleteRows => self.truncate(table)?,
+                OnCommit::DeleteRows => drop(self.truncate(table)?),
                 OnCommit::PreserveRows => {}
             }
         }
@@ -46,12 +46,11 @@ impl Session {
     }
 
     fn remove(&mut self, objects: &[ArrangementId], last: Option<Edit>) -> Result<()> {
-        self.change()?;
-        let plan = |context: &tidewell_planner::Context<'_>| {
-            tidewell_planner::plan_removal(objects, context)
-        };
-        let mut ddl = self.with_context(&Prepared::new("".into(), None), plan)?;
-        ddl.edits.extend(last);
+        let ddl = self.plan_locked(&Prepared::new("".into(), None), |_, context| {
+            let mut ddl = tidewell_planner::plan_removal(objects, context)?;
+            ddl.edits.extend(last.clone());
+            Ok(ddl)
+        })?;
         self.carry_out(ddl, &Env::default()).map(drop)
     }
 }
@@ -59,7 +58,7 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.roll_back();
-        // Whatever has ended the session must not end this wait for the catalog.
+        // Whatever has ended the session must not end a wait for these objects.
         self.cancel = Cancel::default();
         if let Err(error) = self.discard_temporary().and_then(|()| self.end_batch()) {
             eprintln!("could not drop a session's temporary objects: {}", error.message);

@@ -45,7 +45,9 @@ pub use planned::{
 };
 pub use statement::plan_removal;
 pub use stored::{Restored, StoredSettings, restore, stored_changes};
-pub use write::{Answer, Arbiter, Change, ConflictUpdate, OnConflict, Step, Write, WriteKind};
+pub use write::{
+    Answer, Arbiter, Change, ConflictUpdate, Lock, LockTarget, OnConflict, Step, Write, WriteKind,
+};
 
 use tidewell_data::{Result, Type};
 use tidewell_plan::Expr;

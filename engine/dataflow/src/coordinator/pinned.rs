@@ -7,15 +7,19 @@ use tidewell_data::{Batch, Datum, Env, Result};
 use tidewell_plan::physical::Plan;
 use tidewell_plan::{Arrangement, ArrangementId};
 
+use super::Time;
+use super::read::input;
 use super::state::dropped;
 use crate::arrangement::{Snapshot, Version};
-use crate::kernel::Input;
 use crate::{Cancel, Rows};
 
 /// Arrangements as a transaction saw them at one moment. Later writes, its own too, do not show.
 #[derive(Default)]
 pub struct Pinned {
     pub(super) versions: BTreeMap<ArrangementId, Arc<Version>>,
+    /// For each table among them, the time of its last commit.
+    pub(super) changed: Vec<(ArrangementId, Time)>,
+    pub(super) is_frozen: bool,
 }
 
 /// The rows that some keys have led to.
@@ -34,16 +38,26 @@ impl Pinned {
     }
 
     pub fn query(&self, plan: &Plan, env: Env, cancel: &Cancel) -> Result<Rows> {
-        let mut inputs = Vec::with_capacity(plan.inputs.len());
-        for input in &plan.inputs {
-            let version = self.version(input.id)?;
-            version.error(&input.name).map_or(Ok(()), Err)?;
-            inputs.push(Input::unchanged(Arc::clone(version)));
-        }
-        Rows::new(&plan.root, env, inputs, cancel.clone())
+        let inputs = plan.inputs.iter().map(|it| input(it, Arc::clone(self.version(it.id)?)));
+        Rows::new(&plan.root, env, inputs.collect::<Result<_>>()?, cancel.clone())
     }
 
-    /// Seeks each row of `keys` in a unique arrangement. A key with a NULL matches nothing.
+    /// The time of the last commit that it has of a table.
+    pub fn last_change(&self, table: ArrangementId) -> Time {
+        self.changed.iter().find(|(id, _)| *id == table).map_or(Time(0), |&(_, time)| time)
+    }
+
+    /// Whether it is of the transaction's snapshot.
+    pub fn is_frozen(&self) -> bool {
+        self.is_frozen
+    }
+
+    pub fn rows(&self, id: ArrangementId) -> Result<Batch> {
+        let rows = &self.version(id)?.rows;
+        Ok(rows.collect(rows.layout.width()))
+    }
+
+    /// Seeks each row of `keys` as a prefix of an arrangement's key. One with a NULL matches nothing.
     pub fn seek(&self, id: ArrangementId, keys: &Batch) -> Result<Matches> {
         let stored = &self.version(id)?.rows;
         let (mut cursor, mut key, mut found) = (stored.cursor(), Vec::new(), Vec::new());

@@ -5,17 +5,18 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, Thread};
 
 use tidewell_data::{Batch, Env, Error, Result, SqlState};
-use tidewell_plan::ArrangementId;
 use tidewell_plan::physical::{Node, Plan};
+use tidewell_plan::{Arrangement, ArrangementId};
 
 use super::state::{Entry, State, Waiter};
-use super::write::TableState;
-use super::{Engine, Time, ViewSpec, Writes};
+use super::write::{TableState, conflict};
+use super::{Engine, Pinned, Time, ViewSpec, Writes};
 use crate::arrangement::{Snapshot, Version};
 use crate::kernel::Input;
 use crate::{Cancel, Rows, errors};
 
 /// A claim on one version of an arrangement. Compaction cannot touch it, and dropping releases it.
+#[derive(Clone)]
 pub(super) enum Hold {
     Ready(Arc<Version>),
     Awaited(Arc<Slot>),
@@ -60,10 +61,12 @@ enum Origin {
     Published(Hold),
     /// A view of a table that the transaction has written: dataflows see only commits.
     Computed(Arc<ViewSpec>),
+    /// This table, or an index on it, as the transaction's snapshot has it.
+    Frozen(TableState),
 }
 
 impl Engine {
-    /// Runs a plan over every commit so far and `writes`, with all its inputs at one time.
+    /// Runs a plan over `writes`, on top of their snapshot or else of every commit so far.
     pub fn query(
         &self,
         plan: Arc<Plan>,
@@ -84,13 +87,32 @@ impl Engine {
         ids: &[ArrangementId],
         writes: &mut Writes,
         cancel: &Cancel,
-    ) -> Result<super::Pinned> {
+    ) -> Result<Pinned> {
         if ids.is_empty() {
-            return Ok(super::Pinned::default());
+            return Ok(Pinned::default());
         }
         let mut reading = self.reading(ids.to_vec(), writes, cancel)?;
         ids.iter().try_for_each(|&id| reading.version(id).map(drop))?;
-        Ok(super::Pinned { versions: reading.versions })
+        let Reading { versions, changed, .. } = reading;
+        Ok(Pinned { versions, changed, is_frozen: writes.is_frozen() })
+    }
+
+    /// Like [`Self::pin`], but past any snapshot.
+    pub fn pin_newest(
+        &self,
+        ids: &[ArrangementId],
+        writes: &mut Writes,
+        cancel: &Cancel,
+    ) -> Result<Pinned> {
+        let frozen = writes.frozen.take();
+        let pinned = self.pin(ids, writes, cancel);
+        writes.frozen = frozen;
+        pinned
+    }
+
+    /// The time of a table's last commit.
+    pub fn last_change(&self, table: ArrangementId) -> Result<Time> {
+        self.settled(&[table])?.last_change(table).ok_or_else(super::state::dropped)
     }
 
     fn reading<'a>(
@@ -99,15 +121,35 @@ impl Engine {
         writes: &'a mut Writes,
         cancel: &'a Cancel,
     ) -> Result<Reading<'a>> {
-        let (origins, tables) = self.settled(&ids)?.locate(ids, writes)?;
-        for table in &tables {
-            writes.check_again(table).map_err(super::WriteError::into_conflict)?;
+        let mut state = self.settled(&ids)?;
+        let last_change = |&id: &ArrangementId| {
+            let now = state.last_change(id)?;
+            Some((id, writes.frozen.as_ref().map_or(now, |frozen| frozen.last_change(id))))
+        };
+        let changed = ids.iter().filter_map(last_change).collect();
+        let (origins, tables) = state.locate(ids, writes)?;
+        drop(state);
+        for mut table in tables {
+            writes.catch_up(&table).map_err(super::WriteError::into_conflict)?;
             if table.arrangements().any(|id| origins.contains_key(&id)) {
-                writes.update_preview(table)?;
+                if let Some(frozen) = &mut writes.frozen {
+                    table = table.within(frozen)?;
+                }
+                writes.update_preview(&table)?;
             }
         }
-        Ok(Reading { origins, versions: BTreeMap::new(), writes, cancel, shards: self.0.workers })
+        let (versions, shards) = (BTreeMap::new(), self.0.workers);
+        Ok(Reading { origins, versions, changed, writes, cancel, shards })
     }
+}
+
+/// A version as the input of a plan.
+pub(super) fn input(planned: &Arrangement, version: Arc<Version>) -> Result<Input> {
+    // The column was added after the transaction's snapshot.
+    if version.rows.layout.width() < planned.layout.width() {
+        return Err(conflict());
+    }
+    version.error(&planned.name).map_or_else(|| Ok(Input::unchanged(version)), Err)
 }
 
 impl State {
@@ -123,12 +165,15 @@ impl State {
             if origins.contains_key(&id) {
                 continue;
             }
-            let origin = match self.view_mut(id).filter(|_| stale.contains(&id)) {
-                Some(view) => {
+            let frozen = writes.frozen.as_ref().map(|frozen| frozen.hold(id));
+            let origin = match (self.view_mut(id), frozen) {
+                (Some(view), frozen) if stale.contains(&id) || matches!(frozen, Some(None)) => {
                     wanted.extend(view.inputs());
                     Origin::Computed(Arc::clone(&view.spec))
                 }
-                None => Origin::Published(self.hold(id)?),
+                (Some(_), Some(Some(hold))) => Origin::Published(hold),
+                (None, Some(_)) => Origin::Frozen(self.table(self.table_of(id))?),
+                _ => Origin::Published(self.hold(id)?),
             };
             origins.insert(id, origin);
         }
@@ -139,19 +184,16 @@ impl State {
 struct Reading<'a> {
     origins: BTreeMap<ArrangementId, Origin>,
     versions: BTreeMap<ArrangementId, Arc<Version>>,
-    writes: &'a Writes,
+    changed: Vec<(ArrangementId, Time)>,
+    writes: &'a mut Writes,
     cancel: &'a Cancel,
     shards: usize,
 }
 
 impl Reading<'_> {
     fn run(&mut self, plan: &Plan, root: &Node, env: Env) -> Result<Rows> {
-        let mut inputs = Vec::with_capacity(plan.inputs.len());
-        for input in &plan.inputs {
-            let version = self.version(input.id)?;
-            version.error(&input.name).map_or(Ok(()), Err)?;
-            inputs.push(Input::unchanged(version));
-        }
+        let inputs = plan.inputs.iter().map(|it| input(it, self.version(it.id)?));
+        let inputs = inputs.collect::<Result<_>>()?;
         Rows::new(root, env, inputs, self.cancel.clone())
     }
 
@@ -159,15 +201,25 @@ impl Reading<'_> {
         let version = match self.origins.remove(&id) {
             None => return self.versions.get(&id).cloned().ok_or_else(super::state::dropped),
             Some(Origin::Computed(spec)) => Arc::new(self.compute(&spec)?),
-            Some(Origin::Published(hold)) => {
-                let own = self.writes.overlay(id).into_iter().chain(self.writes.preview(id));
-                own.fold(hold.wait(self.cancel)?, |version, own| {
-                    Arc::new(Version::of(version.rows.plus(own)))
-                })
+            Some(Origin::Published(hold)) => self.overlaid(id, hold.wait(self.cancel)?)?,
+            Some(Origin::Frozen(table)) => {
+                let frozen = self.writes.frozen.as_mut().ok_or_else(super::state::dropped)?;
+                let version = frozen.version(&table, id)?;
+                self.overlaid(id, version)?
             }
         };
         self.versions.insert(id, Arc::clone(&version));
         Ok(version)
+    }
+
+    fn overlaid(&self, id: ArrangementId, version: Arc<Version>) -> Result<Arc<Version>> {
+        let mut own = self.writes.overlay(id).into_iter().chain(self.writes.preview(id));
+        own.try_fold(version, |version, own| {
+            match own.layout.width() == version.rows.layout.width() {
+                true => Ok(Arc::new(Version::of(version.rows.plus(own)))),
+                false => Err(conflict()),
+            }
+        })
     }
 
     fn compute(&mut self, spec: &ViewSpec) -> Result<Version> {

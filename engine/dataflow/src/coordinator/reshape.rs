@@ -14,25 +14,24 @@ use crate::Cancel;
 use crate::arrangement::{Snapshot, Version};
 
 impl Engine {
-    /// Every stored row of a table, as `writes` leave it.
+    /// The newest stored rows of a table, as `writes` leave it.
     pub fn table_rows(
         &self,
         table: ArrangementId,
         writes: &mut Writes,
         cancel: &Cancel,
     ) -> Result<Batch> {
-        let rows = &self.pin(&[table], writes, cancel)?.versions[&table].rows;
-        Ok(rows.collect(rows.layout.width()))
+        self.pin_newest(&[table], writes, cancel)?.rows(table)
     }
 
-    /// Gives a table, its indexes and the rows in `writes` a last column that holds `value`. Other
-    /// transactions' writes to the table then conflict.
+    /// Gives a table, its indexes and the rows in `writes` a last column that holds `value`.
     pub fn widen(&self, table: ArrangementId, value: Datum<'_>, writes: &mut Writes) -> Result<()> {
         let _standstill = self.standstill(&[table])?;
         let state = self.0.state.lock().table(table)?;
         writes.check_again(&state).map_err(WriteError::into_conflict)?;
         let merged = writes.resolve_all(&state)?;
         writes.add(&state, merged).map_err(WriteError::into_conflict)?;
+        writes.frozen.iter_mut().for_each(|frozen| frozen.widen(&state, value));
         for id in state.arrangements() {
             writes.overlays.entry(id).and_modify(|own| *own = own.widened(value));
             self.reshape(id, |rows| rows.widened(value));

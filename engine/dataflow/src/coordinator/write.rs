@@ -1,7 +1,8 @@
 //! Writes: a transaction's buffer and its checks.
 //!
 //! The buffer is a few runs for each arrangement of each table, so reads overlay it and the commit
-//! appends it. If another commit has changed a table meanwhile, its checks are made again.
+//! appends it. The caller's locks keep the checks true. Even so, the commit makes them again if
+//! another has changed the table meanwhile, so that no mistake can reach the stored rows.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use tidewell_plan::{ArrangementId, Expr, Layout};
 
 use super::merge::Operands;
 use super::state::{Entry, Kind, State, dropped};
-use super::{Engine, Time};
+use super::{Engine, Frozen, Time};
 use crate::arrangement::{PREFETCHED_KEYS, RunClass, Snapshot, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,12 +35,13 @@ pub enum WriteError {
 }
 
 /// The uncommitted changes of a transaction. Dropping it rolls them back.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Writes {
     /// For each table written, its last commit when the changes were last checked in full.
     pub(super) checked: BTreeMap<ArrangementId, Time>,
     pub(super) overlays: BTreeMap<ArrangementId, Snapshot>,
     pub(super) operands: BTreeMap<ArrangementId, Operands>,
+    pub(super) frozen: Option<Frozen>,
 }
 
 /// A table and its indexes, as of its last commit.
@@ -67,7 +69,7 @@ impl Engine {
             return Ok(());
         }
         let table = self.0.state.lock().table(table)?;
-        writes.check_again(&table)?;
+        writes.catch_up(&table)?;
         table.check_width(rows.width())?;
         let mut changes = writes.resolve_under(&table, &rows)?;
         changes.append(rows);
@@ -107,6 +109,14 @@ impl Engine {
 }
 
 impl State {
+    /// The time of a table's last commit.
+    pub(super) fn last_change(&self, table: ArrangementId) -> Option<Time> {
+        match self.entries.get(&table)?.kind {
+            Kind::Table { changed, .. } => Some(changed),
+            _ => None,
+        }
+    }
+
     pub(super) fn table(&self, id: ArrangementId) -> Result<TableState> {
         let Kind::Table { indexes, changed, .. } = &self.entry(id)?.kind else {
             return Err(Error::internal("only a table can be written"));
@@ -143,7 +153,7 @@ impl Writes {
         self.overlays.get(&id)
     }
 
-    /// Checks a change of the table, and buffers it. The earlier ones have just been checked.
+    /// Checks a change of the table, and buffers it.
     pub(super) fn add(&mut self, table: &TableState, rows: Batch) -> Result<(), WriteError> {
         if rows.is_empty() {
             return Ok(());
@@ -152,9 +162,20 @@ impl Writes {
         for (part, (id, change)) in table.parts.iter().zip(&changes) {
             table.check(part, self.overlay(*id), change)?;
         }
-        self.checked.insert(table.id(), table.changed);
+        let checked = self.checked.entry(table.id()).or_insert(table.changed);
+        if !self.overlays.contains_key(&table.id()) {
+            *checked = table.changed;
+        }
         overlay_with(&mut self.overlays, changes);
         Ok(())
+    }
+
+    /// Makes the overlays of the indexes that are new, and else leaves the checks to the commit.
+    pub(super) fn catch_up(&mut self, table: &TableState) -> Result<(), WriteError> {
+        let Some(own) = self.overlay(table.id()) else { return Ok(()) };
+        table.check_width(own.layout.width())?;
+        let is_whole = table.arrangements().all(|id| self.overlays.contains_key(&id));
+        if is_whole { Ok(()) } else { self.check_again(table) }
     }
 
     /// Catches up with the commits and the indexes that others have made since the last check.
@@ -186,6 +207,17 @@ impl TableState {
 
     pub(super) fn arrangements(&self) -> impl Iterator<Item = ArrangementId> {
         self.parts.iter().map(|part| part.id)
+    }
+
+    pub(super) fn rows_of(&self, id: ArrangementId) -> Option<&Snapshot> {
+        self.parts.iter().find(|part| part.id == id).map(|part| &part.version.rows)
+    }
+
+    /// With the rows that a snapshot has. Its indexes are good only for their layouts.
+    pub(super) fn within(mut self, frozen: &mut Frozen) -> Result<Self> {
+        self.parts[0].version = frozen.version(&self, self.id())?;
+        self.changed = frozen.last_change(self.id());
+        Ok(self)
     }
 
     /// As it will be after commits that have been checked and not yet applied.
@@ -315,7 +347,8 @@ pub(super) fn overlay_with(
     }
 }
 
-pub(super) fn conflict() -> Error {
+/// Another transaction has changed what this one was about to.
+pub fn conflict() -> Error {
     Error::new(
         SqlState::SERIALIZATION_FAILURE,
         "could not serialize access due to concurrent update",

@@ -1,6 +1,7 @@
 //! A session's settings. Changes take part in the transaction.
 
 mod calendar;
+mod modes;
 mod snapshot;
 mod table;
 mod timeouts;
@@ -16,6 +17,7 @@ use tidewell_syntax::quote_identifier;
 
 use super::reply::text_fields;
 use super::{Results, Severity};
+pub(super) use modes::Mark;
 pub(super) use snapshot::{Snapshot, Snapshots};
 use table::{SETTINGS, find, known};
 
@@ -28,6 +30,7 @@ pub(crate) struct Settings {
     lasting: Rc<Values>,
     current: Rc<Values>,
     reported: Option<Rc<Values>>,
+    stage: modes::Stage,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,7 +62,14 @@ impl Settings {
         }
         let initial = Rc::new(values.for_new_transaction());
         let [committed, lasting, current] = [(); 3].map(|()| Rc::clone(&initial));
-        Ok(Self { initial, committed, lasting, current, reported: None })
+        Ok(Self {
+            initial,
+            committed,
+            lasting,
+            current,
+            reported: None,
+            stage: modes::Stage::default(),
+        })
     }
 
     /// Tells of each setting that clients follow, if it has changed since the last call.
@@ -113,6 +123,7 @@ impl Settings {
     pub(super) fn assign(&mut self, name: &str, text: &str, scope: Scope) -> Result<()> {
         let at = find(name)?;
         let text = SETTINGS[at].accept(text, &self.current.texts[at])?;
+        self.check_mode(at, &text)?;
         if scope == Scope::Session {
             Rc::make_mut(&mut self.lasting).put(at, text.clone());
         }
@@ -150,6 +161,7 @@ impl Settings {
     }
 
     pub(super) fn roll_back(&mut self) {
+        self.stage = modes::Stage::default();
         self.lasting = Rc::clone(&self.committed);
         self.current = Rc::clone(&self.committed);
     }

@@ -1,20 +1,18 @@
 //! `ON CONFLICT`. Keys are sought and updates computed for all the rows at once. Then the rows are
 //! judged one by one, since each sees what those before it have done.
 
+use std::sync::Arc;
+
 use tidewell_data::{Batch, Error, Result, SqlState};
-use tidewell_dataflow::Matches;
-use tidewell_plan::ArrangementId;
+use tidewell_dataflow::{Matches, Pinned};
 use tidewell_planner::{Arbiter, ConflictUpdate, OnConflict, Table};
+use tidewell_syntax::ast::LockStrength;
 
+use super::lock::same_rows;
 use super::rows::{KeySet, complete, identities};
-use super::{Effect, Run};
+use super::{Effect, Run, TableChange};
+use crate::lock::{Key, Mode, Scope};
 use crate::session::Session;
-
-/// Keys that no committed row had when a statement looked.
-pub(super) struct Vacancies {
-    arbiter: ArrangementId,
-    keys: Batch,
-}
 
 /// The proposed rows' keys in one arbiter, and the stored rows that have them.
 struct Lookup {
@@ -24,29 +22,115 @@ struct Lookup {
     found: Vec<Option<usize>>,
 }
 
+/// What the arbiters hold at one moment. Unlike the statement's queries, it shows the statement's
+/// earlier changes. Inferred keys have the same parts, but a partial one may lack a row that
+/// another has.
+struct Survey {
+    seen: Pinned,
+    lookups: Vec<Lookup>,
+}
+
 impl Session {
-    /// Whether another commit has taken one of the keys.
-    pub(super) fn has_lost(&mut self, vacancies: &[Vacancies]) -> Result<bool> {
-        self.cancel.check()?;
-        for Vacancies { arbiter, keys } in vacancies {
-            if !self.pin([*arbiter])?.seek(*arbiter, keys)?.keys.is_empty() {
-                return Ok(true);
+    /// Finds the proposed rows' conflicts once they are certain: no one else can take a key that is
+    /// vacant, or change a row that is to be updated.
+    fn settle_conflicts(
+        &mut self,
+        table: &Table,
+        clause: &OnConflict,
+        rows: &Batch,
+    ) -> Result<Vec<Lookup>> {
+        let mut survey = self.survey(table, clause, rows)?;
+        let before = self.locks.mark();
+        loop {
+            self.locks.release_to(before);
+            self.cancel.check()?;
+            self.lock_vacancies(clause, &survey.lookups)?;
+            if !self.survey_again(table, clause, rows, &mut survey)? {
+                continue;
+            }
+            if clause.update.is_none() {
+                break;
+            }
+            let Conflicts { stored, .. } =
+                Conflicts::first_of_each(table, &survey.lookups, rows.len());
+            self.lock_identities(table, &identities(table, &stored)?, LockStrength::NoKeyUpdate)?;
+            if self.survey_again(table, clause, rows, &mut survey)? {
+                break;
             }
         }
-        Ok(false)
+        if self.transaction.writes.is_frozen() {
+            let Conflicts { stored, .. } =
+                Conflicts::first_of_each(table, &survey.lookups, rows.len());
+            self.check_unchanged(table, &survey.seen, &stored, LockStrength::NoKeyUpdate)?;
+        }
+        Ok(survey.lookups)
+    }
+
+    /// Locks the keys of the rows that have no conflict, after a wait for whoever is removing one.
+    fn lock_vacancies(&mut self, clause: &OnConflict, lookups: &[Lookup]) -> Result<()> {
+        let keys = |lookup: &Lookup, keep: &dyn Fn(usize) -> bool| {
+            Key::of_rows(&lookup.keys.clone().retain(|_, row| keep(row)))
+        };
+        let before = self.locks.mark();
+        // An update waits for the row instead.
+        for (arbiter, lookup) in
+            clause.arbiters.iter().zip(lookups).filter(|_| clause.update.is_none())
+        {
+            let taken = keys(lookup, &|row| lookup.found[row].is_some());
+            self.lock_sorted(Scope::Keys(arbiter.id), taken, Mode::AccessShare)?;
+            self.locks.release_to(before);
+        }
+        for (arbiter, lookup) in clause.arbiters.iter().zip(lookups) {
+            let vacant = keys(lookup, &|row| lookups.iter().all(|it| it.found[row].is_none()));
+            self.lock_sorted(Scope::Keys(arbiter.id), vacant, Mode::AccessExclusive)?;
+        }
+        Ok(())
+    }
+
+    fn survey(&mut self, table: &Table, clause: &OnConflict, rows: &Batch) -> Result<Survey> {
+        let ids: Vec<_> = clause.arbiters.iter().map(|it| it.id).chain([table.id]).collect();
+        let seen =
+            self.database.engine.pin_newest(&ids, &mut self.transaction.writes, &self.cancel)?;
+        let look_up = |arbiter: &Arbiter| {
+            let keys = arbiter.layout.keys(rows)?;
+            let (stored, mut found) = (seen.seek(arbiter.id, &keys)?, vec![None; rows.len()]);
+            stored.keys.iter().enumerate().for_each(|(at, &row)| found[row as usize] = Some(at));
+            Ok(Lookup { keys, stored, found })
+        };
+        let lookups = clause.arbiters.iter().map(look_up).collect::<Result<_>>()?;
+        Ok(Survey { seen, lookups })
+    }
+
+    /// Brings a survey up to date, and returns whether the same rows are in the way.
+    fn survey_again(
+        &mut self,
+        table: &Table,
+        clause: &OnConflict,
+        rows: &Batch,
+        survey: &mut Survey,
+    ) -> Result<bool> {
+        if !self.has_changed(table, &survey.seen)? {
+            return Ok(true);
+        }
+        let older = std::mem::replace(survey, self.survey(table, clause, rows)?);
+        for (then, now) in older.lookups.iter().zip(&survey.lookups) {
+            let [old, new] = [then, now].map(|it| identities(table, &it.stored.rows));
+            if then.found != now.found || !same_rows(&old?, &new?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
 impl Run<'_> {
     pub(super) fn resolve(
         &mut self,
-        table: &Table,
+        table: &Arc<Table>,
         clause: &OnConflict,
         rows: Batch,
     ) -> Result<Effect> {
-        // Inferred keys have the same parts, but a partial one may lack a row that another has.
-        let lookups = clause.arbiters.iter().map(|arbiter| self.look_up(table, arbiter, &rows));
-        let lookups = lookups.collect::<Result<Vec<_>>>()?;
+        let lookups = self.session.settle_conflicts(table, clause, &rows)?;
         if let Some(update) = clause.update {
             return self.upsert(table, &clause.arbiters, update, &lookups, rows);
         }
@@ -60,32 +144,12 @@ impl Run<'_> {
             }
             lookups.iter().zip(&mut taken).all(|(lookup, taken)| taken.add(&lookup.keys, row))
         });
-        Ok(Effect { added, ..Effect::default() })
-    }
-
-    /// Unlike the statement's queries, this sees the statement's earlier changes.
-    fn look_up(&mut self, table: &Table, arbiter: &Arbiter, rows: &Batch) -> Result<Lookup> {
-        let keys = arbiter.layout.keys(rows)?;
-        // A missing index would have the statement planned and run anew, after its earlier changes.
-        let pinned = self.session.pin([arbiter.id]).map_err(|error| match error.state {
-            SqlState::UNDEFINED_TABLE if self.write.steps.len() > 1 => {
-                Error::new(SqlState::SERIALIZATION_FAILURE, "a unique key was dropped concurrently")
-            }
-            _ => error,
-        })?;
-        let stored = pinned.seek(arbiter.id, &keys)?;
-        let mut found = vec![None; rows.len()];
-        stored.keys.iter().enumerate().for_each(|(at, &row)| found[row as usize] = Some(at));
-        if stored.keys.len() < rows.len() && !self.touched.contains_key(&table.id) {
-            let keys = keys.clone().retain(|_, row| found[row].is_none());
-            self.vacancies.push(Vacancies { arbiter: arbiter.id, keys });
-        }
-        Ok(Lookup { keys, stored, found })
+        Ok(Effect::inserting(table, added))
     }
 
     fn upsert(
         &mut self,
-        table: &Table,
+        table: &Arc<Table>,
         arbiters: &[Arbiter],
         update: ConflictUpdate,
         lookups: &[Lookup],
@@ -126,12 +190,22 @@ impl Run<'_> {
                 Some((_, None)) => {}
             }
         }
+        let (inserted, replacing): (Vec<u32>, Vec<u32>) =
+            added.iter().partition(|&&row| (row as usize) < proposed.len());
         proposed.append(updated);
-        Ok(Effect {
-            removed: stored.gather(&removed),
-            added: proposed.gather(&added),
-            further: Vec::new(),
-        })
+        let mut changes = Vec::new();
+        if !removed.is_empty() {
+            changes.push(TableChange::new(
+                table,
+                stored.gather(&removed),
+                proposed.gather(&replacing),
+            ));
+        }
+        if !inserted.is_empty() {
+            changes.push(TableChange::new(table, Batch::default(), proposed.gather(&inserted)));
+        }
+        let shown = (changes.len() > 1).then(|| proposed.gather(&added));
+        Ok(Effect { changes, shown, further: Vec::new() })
     }
 
     /// The rows that `DO UPDATE` makes, and which of them belongs to each conflict.

@@ -1,9 +1,10 @@
 //! `COPY … FROM`.
 
 use tidewell_data::{Batch, Datum, Fault, Result};
-use tidewell_planner::{CopyIn, WriteKind};
+use tidewell_planner::CopyIn;
 use tidewell_syntax::ast::CopyDirection;
 
+use super::TableChange;
 use super::rows::{check_size, earliest};
 use crate::copy::{CopyFormat, Loaded, Reader};
 use crate::session::{Session, Tag};
@@ -34,7 +35,9 @@ impl Session {
         faults.extend(broken.map(|fault| Fault { row: read_as(fault.row), ..fault }));
         earliest(faults).map_err(|it| it.error.with_context(places.row(it.row as usize)))?;
         let (count, columns) = (rows.len() as u64, rows.columns.clone());
-        self.stage(&table, WriteKind::Insert, rows).map_err(|error| {
+        let change = TableChange::new(&table, Batch::default(), rows);
+        let linked = (count > 0 && self.is_linked(&table)).then(|| change.clone());
+        self.store(&table, [change]).map_err(|error| {
             let row = self.find_duplicate(&error, columns);
             let error = self.word(error);
             match row {
@@ -42,6 +45,7 @@ impl Session {
                 None => error,
             }
         })?;
+        linked.map_or(Ok(()), |change| self.enforce_foreign_keys(vec![change]))?;
         Ok(Tag::Counted("COPY", count))
     }
 

@@ -1,27 +1,32 @@
-//! `INSERT`, `UPDATE`, `DELETE` and `COPY … FROM`.
+//! `INSERT`, `UPDATE`, `DELETE`, `COPY … FROM`, and queries that lock rows.
 //!
 //! A statement's queries all read the arrangements that it pinned at its start, while each of its
-//! changes joins the transaction's writes in turn. An error ends the transaction, so a statement
-//! is atomic however many changes it has.
+//! changes joins the transaction's writes in turn. An error undoes the transaction, at least to
+//! its last savepoint, so a statement is atomic however many changes it has.
 
 mod conflict;
 mod load;
+mod lock;
+mod modify;
 pub(super) mod rows;
+mod select;
+mod store;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tidewell_data::{Batch, Column, Env, Result, SqlState};
-use tidewell_dataflow::{Pinned, WriteError};
+use tidewell_data::{Batch, Column, Env, Result, interrupt};
+use tidewell_dataflow::Pinned;
 use tidewell_plan::ArrangementId;
 use tidewell_plan::physical::Plan;
 use tidewell_planner::{Change, Field, Step, Table, Write, WriteKind};
 
-use self::conflict::Vacancies;
 pub(crate) use self::load::Load;
-use self::rows::{KeySet, check_size, expand, identities, merging};
+use self::rows::{KeySet, check_size, expand, identities};
+pub(super) use self::store::TableChange;
 use super::feed::Source;
+use super::prepared::Compiled;
 use super::{Reply, Results, Session, Tag};
 
 /// What a statement that writes has to tell.
@@ -31,23 +36,25 @@ pub(super) struct Written {
     pub(super) rows: Batch,
 }
 
-/// One attempt at a statement.
+/// One statement, while it runs.
 struct Run<'a> {
     session: &'a mut Session,
     write: &'a Write,
-    plans: &'a [Arc<Plan>],
+    compiled: &'a Compiled,
     env: &'a Env,
     pinned: Pinned,
     /// The identities of the rows that earlier changes have removed or added.
     touched: BTreeMap<ArrangementId, KeySet>,
-    vacancies: &'a mut Vec<Vacancies>,
+    /// What it has done to tables that have a part in foreign keys.
+    linked: Vec<TableChange>,
 }
 
 /// What one change does to its table.
 #[derive(Default)]
 struct Effect {
-    removed: Batch,
-    added: Batch,
+    changes: Vec<TableChange>,
+    /// The rows that count, if they are not just those of the one change.
+    shown: Option<Batch>,
     /// The query's further columns, for `RETURNING`.
     further: Vec<Arc<Column>>,
 }
@@ -67,65 +74,24 @@ impl Written {
 }
 
 impl Session {
-    /// `plans` are those of the statement's queries.
+    /// The statement's tables are locked.
     pub(super) fn write(
         &mut self,
         write: &Write,
-        plans: &[Arc<Plan>],
+        compiled: &Compiled,
         env: &Env,
     ) -> Result<Written> {
-        self.check_writable(write.main_change().map_or("SELECT", |main| main.kind.command()))?;
-        let reads_own =
-            |change: &&Change| change.kind != WriteKind::Insert || change.on_conflict.is_some();
-        let contended: BTreeSet<_> =
-            write.changes().filter(reads_own).map(|it| it.table.id).collect();
-        if contended.is_empty() || self.in_block() {
-            self.transaction.contended.extend(contended);
-            return self.attempt(write, plans, env, &mut Vec::new());
+        self.check_writable(&write.command())?;
+        if write.locks_found_rows() {
+            self.watch_departures()?;
         }
-        // No other commit can remove a row between these reads and this commit, so a statement
-        // that is its own transaction meets no conflict, but for a key that an insert has taken.
-        let merged = write.changes().filter(|it| it.table.merges()).map(|it| it.table.id);
-        let _locks = self.lock_rows(&contended, merged)?;
-        loop {
-            let mut vacancies = Vec::new();
-            let outcome = self.attempt(write, plans, env, &mut vacancies);
-            let writes = std::mem::take(&mut self.transaction.writes);
-            let error = match outcome.and_then(|done| self.commit_writes(writes).map(|()| done)) {
-                Ok(written) => return Ok(written),
-                Err(error) => error,
-            };
-            let clashed = [SqlState::UNIQUE_VIOLATION, SqlState::SERIALIZATION_FAILURE];
-            if !(clashed.contains(&error.state) && self.has_lost(&vacancies)?) {
-                return Err(error);
-            }
-        }
+        let pinned = self.pin(&compiled.reads)?;
+        let (touched, linked) = Default::default();
+        Run { session: self, write, compiled, env, pinned, touched, linked }.all()
     }
 
-    fn attempt(
-        &mut self,
-        write: &Write,
-        plans: &[Arc<Plan>],
-        env: &Env,
-        vacancies: &mut Vec<Vacancies>,
-    ) -> Result<Written> {
-        let inputs = plans.iter().flat_map(|plan| &plan.inputs).map(|input| input.id);
-        let pinned = self.pin(inputs.filter(|&id| write.passed.iter().all(|own| own.id != id)))?;
-        Run { session: self, write, plans, env, pinned, touched: BTreeMap::new(), vacancies }.all()
-    }
-
-    fn pin(&mut self, ids: impl IntoIterator<Item = ArrangementId>) -> Result<Pinned> {
-        let ids: Vec<_> = ids.into_iter().collect();
-        self.database.engine.pin(&ids, &mut self.transaction.writes, &self.cancel)
-    }
-
-    fn stage(&mut self, table: &Table, kind: WriteKind, changes: Batch) -> Result<(), WriteError> {
-        let writes = &mut self.transaction.writes;
-        if kind == WriteKind::Insert && table.merges() {
-            writes.merge(table.id, merging(table), changes);
-            return Ok(());
-        }
-        self.database.engine.stage(writes, table.id, changes)
+    fn pin(&mut self, ids: &[ArrangementId]) -> Result<Pinned> {
+        self.database.engine.pin(ids, &mut self.transaction.writes, &self.cancel)
     }
 }
 
@@ -137,6 +103,10 @@ impl Run<'_> {
                 Step::Compute { query, passed } => {
                     let rows = self.collect(*query)?;
                     self.pass(*passed, rows)?;
+                }
+                Step::Lock(lock) => {
+                    let rows = self.lock(lock)?;
+                    self.pass(lock.passed, rows)?;
                 }
                 Step::Change(change) => {
                     let count = self.change(change)? as u64;
@@ -150,33 +120,43 @@ impl Run<'_> {
             }
         }
         let rows = self.write.answer.as_ref().map(|answer| self.collect(answer.query));
-        Ok(Written { tag, rows: rows.transpose()?.unwrap_or_default() })
+        let rows = rows.transpose()?.unwrap_or_default();
+        if !self.linked.is_empty() {
+            self.session.enforce_foreign_keys(self.linked)?;
+        }
+        Ok(Written { tag, rows })
     }
 
     /// Returns the number of rows that it has changed.
     fn change(&mut self, change: &Change) -> Result<usize> {
         let (table, rows) = (&*change.table, self.collect(change.query)?);
-        let Effect { removed, added, further } = match change.kind {
+        let Effect { mut changes, shown, further } = match change.kind {
             _ if rows.is_empty() => Effect::default(),
             WriteKind::Insert => self.insert(change, rows)?,
             WriteKind::Update | WriteKind::Delete => self.modify(change, rows)?,
         };
-        let shown = if change.kind == WriteKind::Delete { &removed } else { &added };
-        let count = shown.len();
-        let returned = change.returning.map(|passed| (passed, shown.clone()));
-        let mut changes = removed.negate();
-        if !added.is_empty() {
-            changes.append(added);
+        changes.retain(|change| !change.is_empty());
+        let own =
+            changes.first().map(|it| if it.added.is_empty() { &it.removed } else { &it.added });
+        let count = shown.as_ref().or(own).map_or(0, Batch::len);
+        let returned =
+            change.returning.map(|passed| (passed, shown.or(own.cloned()).unwrap_or_default()));
+        if self.write.changes().filter(|other| other.table.id == table.id).count() > 1 {
+            let touched = self.touched.entry(table.id).or_default();
+            for rows in changes.iter().flat_map(|it| [&it.removed, &it.added]) {
+                if !rows.is_empty() {
+                    touched.add_all(&identities(table, rows)?);
+                }
+            }
         }
-        let shared = self.write.changes().filter(|other| other.table.id == table.id).count() > 1;
-        if shared && !changes.is_empty() {
-            self.touched.entry(table.id).or_default().add_all(&identities(table, &changes)?);
+        if self.session.is_linked(table) {
+            self.linked.extend_from_slice(&changes);
         }
-        self.session.stage(table, change.kind, changes).map_err(|it| self.session.word(it))?;
+        self.session.store(table, changes).map_err(|it| self.session.word(it))?;
         if let Some((passed, mut rows)) = returned {
             if change.kind == WriteKind::Insert && table.merges() && count > 0 {
-                rows =
-                    self.session.pin([table.id])?.seek(table.id, &identities(table, &rows)?)?.rows;
+                let merged = self.session.pin(&[table.id])?;
+                rows = merged.seek(table.id, &identities(table, &rows)?)?.rows;
             }
             rows.columns.extend(further);
             self.pass(passed, rows)?;
@@ -185,41 +165,34 @@ impl Run<'_> {
     }
 
     fn insert(&mut self, change: &Change, rows: Batch) -> Result<Effect> {
-        let (table, mut rows) = (&change.table, expand(rows));
+        let (table, mut rows) = (&change.table, expand(rows)?);
         self.session
             .fill_in(table, &change.defaults, &mut rows, self.env)
             .map_err(|it| it.error)?;
         match &change.on_conflict {
             Some(clause) => self.resolve(table, clause, rows),
-            None => Ok(Effect { added: rows, ..Effect::default() }),
+            None => Ok(Effect::inserting(table, rows)),
         }
-    }
-
-    /// A statement changes a row once, however often its joins or its other changes meet it.
-    fn modify(&mut self, change: &Change, mut rows: Batch) -> Result<Effect> {
-        let (table, width) = (&change.table, change.table.layout.width());
-        let touched = self.touched.get(&table.id);
-        if change.joined || touched.is_some() {
-            let (identities, mut seen) = (identities(table, &rows)?, KeySet::default());
-            rows = rows.retain(|_, row| {
-                !touched.is_some_and(|set| set.has(&identities, row)) && seen.add(&identities, row)
-            });
-            rows.diffs.fill(1);
-        }
-        let mut further = rows.columns.split_off(width);
-        let mut added = Batch::default();
-        if change.kind == WriteKind::Update {
-            added = Batch { columns: further.drain(..width).collect(), diffs: rows.diffs.clone() };
-            rows::complete(table, &mut added, self.env).map_err(|fault| fault.error)?;
-        }
-        Ok(Effect { removed: rows, added, further })
     }
 
     fn collect(&self, query: usize) -> Result<Batch> {
-        let (plan, cancel) = (&self.plans[query], &self.session.cancel);
-        let mut source = self.pinned.query(plan, self.env.clone(), cancel)?;
+        self.collect_plan(&self.compiled.plans[query])
+    }
+
+    /// Runs a query again, with `versions` in place of the tables whose rows it changes or locks.
+    fn recheck(&mut self, query: usize, versions: Vec<Batch>) -> Result<Batch> {
+        let recheck = self.session.recheck_plan(self.compiled, self.write, query);
+        for (relation, rows) in recheck.relations.iter().zip(versions) {
+            self.pinned.supply(relation, rows)?;
+        }
+        self.collect_plan(&recheck.plan)
+    }
+
+    fn collect_plan(&self, plan: &Plan) -> Result<Batch> {
+        let mut source = self.pinned.query(plan, self.env.clone(), &self.session.cancel)?;
         let (mut rows, mut count) = (Batch::default(), 0_u64);
         while let Some(batch) = source.next_batch()? {
+            interrupt::check()?;
             for &copies in &batch.diffs {
                 count = check_size(count + copies as u64)?;
             }
@@ -237,5 +210,11 @@ impl Run<'_> {
             rows.columns.insert(0, Arc::new(Column::from_words((0..rows.len() as i64).collect())));
         }
         self.pinned.supply(relation, rows)
+    }
+}
+
+impl Effect {
+    fn inserting(table: &Arc<Table>, rows: Batch) -> Self {
+        Self { changes: vec![TableChange::new(table, Batch::default(), rows)], ..Self::default() }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use tidewell_data::packed::{Packed, pack_row};
-use tidewell_data::{Batch, Column, Env, Error, Fault, Result, SqlState};
+use tidewell_data::{Batch, Column, Env, Error, Fault, Result, SqlState, interrupt};
 use tidewell_dataflow::Merging;
 use tidewell_planner::Table;
 
@@ -84,14 +84,17 @@ pub(super) fn earliest(faults: Vec<Fault>) -> Result<(), Fault> {
 }
 
 /// Gives each copy of a row a row of its own.
-pub(in crate::session) fn expand(rows: Batch) -> Batch {
+pub(in crate::session) fn expand(rows: Batch) -> Result<Batch> {
     if rows.diffs.iter().all(|&copies| copies == 1) {
-        return rows;
+        return Ok(rows);
     }
+    let count = rows.diffs.iter().sum::<i64>() as usize;
+    let bytes: usize = rows.columns.iter().map(|column| column.byte_count()).sum();
+    interrupt::check_room(count * ((rows.width() + 2) * size_of::<i64>() + bytes / rows.len()))?;
     let copies = (0..).zip(&rows.diffs).flat_map(|(row, &n)| repeat_n(row, n as usize));
     let mut rows = rows.gather(&copies.collect::<Vec<u32>>());
     rows.diffs.fill(1);
-    rows
+    Ok(rows)
 }
 
 /// What tells apart the stored rows with which `rows` start.
@@ -110,7 +113,7 @@ pub(in crate::session) fn check_size(rows: u64) -> Result<u64> {
     Ok(rows)
 }
 
-fn packed(keys: &Batch, row: usize) -> Option<Packed> {
+pub(super) fn packed(keys: &Batch, row: usize) -> Option<Packed> {
     if keys.columns.iter().any(|column| column.is_null(row)) {
         return None;
     }

@@ -245,7 +245,8 @@ pub struct Locking {
     pub wait: LockWait,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// From the weakest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LockStrength {
     KeyShare,
     Share,
@@ -253,9 +254,21 @@ pub enum LockStrength {
     Update,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Where several apply to a table, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LockWait {
     Block,
-    NoWait,
     SkipLocked,
+    NoWait,
+}
+
+impl std::fmt::Display for LockStrength {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::KeyShare => "FOR KEY SHARE",
+            Self::Share => "FOR SHARE",
+            Self::NoKeyUpdate => "FOR NO KEY UPDATE",
+            Self::Update => "FOR UPDATE",
+        })
+    }
 }

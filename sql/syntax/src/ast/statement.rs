@@ -2,7 +2,8 @@
 
 use super::{
     Alter, CopyStatement, CreateIndex, CreateSequence, CreateTable, CreateTableAs, CreateType,
-    CreateView, Dml, DropObjects, Expr, Ident, Name, NamedOption, Query, Span, Truncate, TypeName,
+    CreateView, Dml, DropObjects, Expr, Ident, LockWait, Name, NamedOption, Query, Span, Truncate,
+    TypeName,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +41,7 @@ pub enum StatementKind {
     Drop(DropObjects),
 
     Transaction(Transaction),
+    Lock(LockTable),
     /// Special forms get their setting's name: `SET TIME ZONE` is `timezone`, `SET SCHEMA` is
     /// `search_path`, `SET NAMES` is `client_encoding`, and there are `role` and
     /// `session_authorization`.
@@ -136,6 +138,27 @@ pub enum Isolation {
     ReadCommitted,
     RepeatableRead,
     Serializable,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LockTable {
+    pub tables: Vec<Name>,
+    pub mode: LockMode,
+    /// Never `SkipLocked`.
+    pub wait: LockWait,
+}
+
+/// From the weakest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LockMode {
+    AccessShare,
+    RowShare,
+    RowExclusive,
+    ShareUpdateExclusive,
+    Share,
+    ShareRowExclusive,
+    Exclusive,
+    AccessExclusive,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -66,6 +66,7 @@ pub(crate) fn tokenize(text: &str, folded: &str) -> Result<Tokens> {
     let mut lexer = Lexer { text, folded, start: 0, at: 0, signs_end: 0, decoded: Vec::new() };
     let mut list = Vec::with_capacity(text.len() / 4 + 2);
     loop {
+        tidewell_data::interrupt::check()?;
         lexer.skip_blanks()?;
         lexer.start = lexer.at;
         let kind = lexer.token()?;

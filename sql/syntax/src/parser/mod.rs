@@ -239,6 +239,7 @@ impl<'a> Parser<'a> {
 
     /// Notes that all that was built at this level goes under a new node, as a left operand does.
     fn deepen(&mut self) -> Result<()> {
+        tidewell_data::interrupt::check()?;
         self.peak += 1;
         if self.peak <= MAX_DEPTH {
             return Ok(());

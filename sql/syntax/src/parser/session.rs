@@ -4,8 +4,8 @@ use tidewell_data::{Error, Result, SqlState};
 
 use super::Parser;
 use crate::ast::{
-    Declare, Discard, Dml, Fetch, FetchDirection, Ident, Isolation, SetValue, StatementKind,
-    Transaction, TransactionMode,
+    Declare, Discard, Dml, Fetch, FetchDirection, Ident, Isolation, LockMode, LockTable, LockWait,
+    SetValue, StatementKind, Transaction, TransactionMode,
 };
 use crate::lexer::TokenKind;
 
@@ -25,6 +25,25 @@ impl Parser<'_> {
             "rollback" if self.eat("to") => Transaction::RollbackTo(self.savepoint_name()?),
             _ => Transaction::Rollback { chain: self.chain() },
         })
+    }
+
+    pub(super) fn lock_table(&mut self) -> Result<LockTable> {
+        self.eat("table");
+        let (tables, mut mode) = (self.list(Self::relation)?, LockMode::AccessExclusive);
+        if self.eat("in") {
+            mode = self.expect_choice(&[
+                ("access share mode", LockMode::AccessShare),
+                ("row share mode", LockMode::RowShare),
+                ("row exclusive mode", LockMode::RowExclusive),
+                ("share update exclusive mode", LockMode::ShareUpdateExclusive),
+                ("share mode", LockMode::Share),
+                ("share row exclusive mode", LockMode::ShareRowExclusive),
+                ("exclusive mode", LockMode::Exclusive),
+                ("access exclusive mode", LockMode::AccessExclusive),
+            ])?;
+        }
+        let wait = if self.eat("nowait") { LockWait::NoWait } else { LockWait::Block };
+        Ok(LockTable { tables, mode, wait })
     }
 
     fn chain(&mut self) -> bool {

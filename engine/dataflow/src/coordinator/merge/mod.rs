@@ -23,6 +23,7 @@ use super::{Time, Writes};
 use crate::arrangement::Snapshot;
 
 /// Rows that wait to be merged into one table.
+#[derive(Clone)]
 pub(super) struct Operands {
     merging: Merging,
     pub(super) batches: Vec<Batch>,
@@ -31,6 +32,7 @@ pub(super) struct Operands {
 
 /// What the first `batches` of a transaction's operands do to a table and its indexes, for its
 /// reads. It holds until the table changes.
+#[derive(Clone)]
 struct Preview {
     changed: Time,
     batches: usize,
@@ -50,6 +52,10 @@ impl Writes {
     /// The tables that have operands.
     pub fn merged_tables(&self) -> impl Iterator<Item = ArrangementId> {
         self.operands.keys().copied()
+    }
+
+    pub fn operands(&self, table: ArrangementId) -> &[Batch] {
+        self.operands.get(&table).map_or(&[], |operands| &operands.batches)
     }
 
     /// What the operands add to an arrangement, as [`Self::update_preview`] has left it.

@@ -14,6 +14,7 @@ use crate::coordinator::write::conflict;
 use crate::lattice::cell_kind;
 
 /// How each stored column of a table merges.
+#[derive(Clone)]
 pub struct Merging(Vec<(Role, Type)>);
 
 /// The rows that meet, for each key in order.

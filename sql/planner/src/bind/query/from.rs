@@ -67,6 +67,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(crate) fn read(&mut self, source: Source, fields: &[Field]) -> Result<(Rel, ScopeTable)> {
+        self.count_relation()?;
         self.charge(fields.len())?;
         let columns: Vec<_> = fields.iter().map(|field| self.new_column(field)).collect();
         let ids = columns.iter().map(|column| column.id).enumerate().collect();
@@ -81,6 +82,9 @@ impl<'a> Binder<'a> {
 
     /// Adds an input, which may be lateral to those before it.
     pub(super) fn add_input(&mut self, product: &mut Product, rel: Rel) -> Result<()> {
+        if product.inputs.len() >= MAX_FROM_ITEMS {
+            return Err(too_complex(format!("A query may join {MAX_FROM_ITEMS} relations.")));
+        }
         let mut exprs = Vec::new();
         rel.walk(&mut |rel| exprs.extend(rel.exprs()));
         let read = self.columns_read(exprs)?;
@@ -153,7 +157,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn join_item(&mut self, item: &'a FromItem, product: &mut Product) -> Result<Scope> {
-        let (rel, table, alias) = match item {
+        let (mut rel, table, alias) = match item {
             FromItem::Table { name, alias } => {
                 let (rel, table) = self.named_relation(name).map_err(|e| e.at(name.position))?;
                 (rel, table, alias.as_ref())
@@ -172,8 +176,10 @@ impl<'a> Binder<'a> {
             }
             FromItem::Join(join) => return self.join(join, product),
         };
+        let table = rename(table, alias)?;
+        self.mark(&table.name, &mut rel)?;
         self.add_input(product, rel)?;
-        Ok(rename(table, alias)?.into())
+        Ok(table.into())
     }
 
     fn named_relation(&mut self, name: &ast::Name) -> Result<(Rel, ScopeTable)> {

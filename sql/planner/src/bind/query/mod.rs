@@ -6,6 +6,7 @@ mod group;
 mod grouping_sets;
 mod join;
 mod limit;
+mod locking;
 mod order;
 mod recursion;
 mod select;
@@ -15,11 +16,12 @@ mod values;
 mod with;
 
 use tidewell_data::sort::SortKey;
-use tidewell_data::{Error, Result, Type};
+use tidewell_data::{Result, Type};
 use tidewell_plan::{ColumnId, Expr, Output, Rel};
 use tidewell_syntax::ast::{self, QueryBody};
 
 pub(crate) use from::{check_names, rename};
+pub(crate) use locking::Marks;
 pub(crate) use order::{check_comparable, direction};
 pub(crate) use values::check_row_lengths;
 pub(crate) use with::{Cte, rename_fields};
@@ -107,9 +109,7 @@ impl<'a> Binder<'a> {
         query: &'a ast::Query,
         body: impl FnOnce(&mut Self) -> Result<Relation>,
     ) -> Result<Relation> {
-        if !query.locking.is_empty() {
-            return Err(Error::unsupported("row locking (FOR UPDATE, FOR SHARE)"));
-        }
+        self.check_lockable_body(query)?;
         if self.query_depth == MAX_QUERY_DEPTH {
             return Err(too_complex(format!("Queries may nest {MAX_QUERY_DEPTH} deep.")));
         }

@@ -25,9 +25,9 @@ pub(super) struct Ordering {
     /// The items after so many exist only to be sorted by.
     pub(super) visible: usize,
     /// Of items, by position.
-    keys: Vec<SortKey>,
+    pub(super) keys: Vec<SortKey>,
     duplicates: Duplicates,
-    counts: Option<Top>,
+    pub(super) counts: Option<Top>,
 }
 
 impl Relation {

@@ -15,7 +15,8 @@ impl<'a> Binder<'a> {
         select: &'a ast::Select,
         query: &'a ast::Query,
     ) -> Result<Relation> {
-        let rel = self.bind_from(&select.from)?;
+        self.count_relation()?;
+        let (rel, marks) = self.marked_from(select, &query.locking)?;
         self.name_windows(&select.windows)?;
         let mut items = self.select_list(&select.items)?;
         let rel = self.filter(rel, select.filter.as_ref())?;
@@ -24,6 +25,7 @@ impl<'a> Binder<'a> {
         });
         let having = having.transpose()?;
         let ordering = self.ordering(query, &mut items, select.distinct.as_ref())?;
+        let rel = self.lock(rel, marks, select, &items, &ordering)?;
         let by = (!select.group_by.is_empty())
             .then(|| self.group_by(select, &mut items[..ordering.visible]));
         let rel = self.group(rel, by.transpose()?, having, &mut items)?;

@@ -65,26 +65,32 @@ impl<'a> Binder<'a> {
         body: impl FnOnce(&mut Self) -> Result<Relation>,
     ) -> Result<Relation> {
         let Some(with) = with else { return body(self) };
-        let first = self.ctes.len();
+        let (first, drafted) = (self.ctes.len(), self.drafts.count());
         self.define(with)?;
+        if matches!(with.kind, WithKind::MutuallyRecursive(_)) && self.drafts.count() > drafted {
+            return Err(Error::unsupported("locking rows in a recursive query").at(with.position));
+        }
         let mut relation = body(self)?;
         self.compute_subqueries(&mut relation);
         let mut bindings: Vec<_> = self.ctes.drain(first..).filter_map(|cte| cte.bound).collect();
         // A query gets its id when it is complete, so after those that it reads.
         bindings.sort_by_key(|(id, _)| *id);
-        let bindings = bindings.into_iter().map(|(id, value)| Binding { id, value });
-        relation.rel = match with.kind {
+        let bindings: Vec<_> =
+            bindings.into_iter().map(|(id, value)| Binding { id, value }).collect();
+        let limit = match with.kind {
             WithKind::MutuallyRecursive(limit) => {
-                let limit = self.recursion_limit(limit).map_err(|e| e.at(with.position))?;
-                Rel::Loop { bindings: bindings.collect(), limit, body: Box::new(relation.rel) }
+                Some(self.recursion_limit(limit).map_err(|e| e.at(with.position))?)
             }
-            WithKind::Plain | WithKind::Recursive => {
-                bindings.rfold(relation.rel, |body, binding| Rel::Let {
-                    binding: Box::new(binding),
-                    body: Box::new(body),
-                })
-            }
+            WithKind::Plain | WithKind::Recursive => None,
         };
+        let around = |body: Rel, bindings| match limit {
+            Some(limit) => Rel::Loop { bindings, limit, body: Box::new(body) },
+            None => body.under(bindings),
+        };
+        if self.drafts.count() > drafted {
+            self.drafts.enclose_from(drafted, &around(Rel::unit(), bindings.clone()));
+        }
+        relation.rel = around(relation.rel, bindings);
         Ok(relation)
     }
 

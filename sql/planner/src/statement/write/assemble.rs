@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tidewell_data::Result;
+use tidewell_data::{Error, Result};
 use tidewell_plan::{LocalId, Output, Query, Rel, Source};
 
 use super::Drafts;
 use crate::bind::Binder;
 use crate::bind::query::Relation;
-use crate::{Answer, Change, Step, Write};
+use crate::{Answer, Change, Lock, Step, Write};
 
 impl Binder<'_> {
     /// `main` is a position among the drafted changes.
@@ -37,6 +37,14 @@ impl Binder<'_> {
         for query in &mut queries {
             raise(&mut query.output.rel);
             drop_unread(&mut query.output.rel);
+        }
+        for lock in std::mem::take(&mut drafts.locks) {
+            if ![lock.query].iter().chain(&lock.counts).all(|&at| stands_alone(&queries[at])) {
+                let strength = lock.targets[0].strength;
+                let feature = format!("{strength} in a correlated or recursive query");
+                return Err(Error::unsupported(feature));
+            }
+            steps.push(Step::Lock(lock));
         }
         share_volatile(&mut queries, first_private, &mut drafts, &mut steps);
 
@@ -69,6 +77,17 @@ pub(super) fn enclose(draft: &mut Relation, bound: &Rel) {
         }
         _ => {}
     }
+}
+
+/// Whether it reads no column and no `WITH` query but its own.
+fn stands_alone(query: &Query) -> bool {
+    let (rel, mut columns, mut locals) = (&query.output.rel, HashSet::new(), HashSet::new());
+    rel.walk(&mut |rel| {
+        columns.extend(rel.defined());
+        locals.extend(rel.bindings().iter().map(|binding| binding.id));
+    });
+    !rel.has_expr(&|expr| !expr.reads_only(|id| columns.contains(&id)))
+        && rel.locals_read().iter().all(|id| locals.contains(id))
 }
 
 /// Finishing computes a query's output on top of its `WITH` queries. This puts them on top again.
@@ -145,6 +164,9 @@ impl Order<'_> {
         }
         match &self.write.steps[at] {
             Step::Compute { query, .. } => self.supply(*query),
+            Step::Lock(lock) => {
+                lock.counts.iter().chain([&lock.query]).for_each(|&it| self.supply(it))
+            }
             Step::Change(change) => {
                 self.supply(change.query);
                 if let Some(update) = change.conflict_update() {
@@ -162,6 +184,7 @@ impl Order<'_> {
             let Rel::Get { source: Source::Stored(id), .. } = rel else { return };
             let fills = |step: &Step| match *step {
                 Step::Compute { passed, .. }
+                | Step::Lock(Lock { passed, .. })
                 | Step::Change(Change { returning: Some(passed), .. }) => {
                     write.passed[passed].id == *id
                 }

@@ -12,16 +12,17 @@ mod modify;
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result, Type};
-use tidewell_plan::{Arrangement, ArrangementId, ColumnId, Expr, Layout, Rel, Source};
+use tidewell_plan::{Arrangement, ColumnId, Expr, Layout, Rel, Source};
 use tidewell_syntax::ast::{self, Dml, Ident};
 
 use self::assemble::enclose;
 pub(super) use self::assign::{default_value, null_row, target_column};
 pub(super) use self::conflict::by_position;
 use crate::bind::Binder;
-use crate::bind::query::{Item, Relation, rename};
+use crate::bind::query::{Item, Marks, Relation, rename};
 use crate::bind::scope::{Clause, ScopeTable};
-use crate::{Change, NO_TYPMOD, ObjectKind, Table, Work};
+use crate::write::passed_relation;
+use crate::{Change, Lock, NO_TYPMOD, ObjectKind, Table, Work};
 
 /// Each has its own copy of the statement's `WITH` queries.
 const MAX_CHANGES: usize = 100;
@@ -34,6 +35,10 @@ pub(crate) struct Drafts<'a> {
     queries: Vec<Relation>,
     passed: Vec<Arrangement>,
     changes: Vec<Change>,
+    locks: Vec<Lock>,
+    /// Whether the statement is one that can have steps.
+    pub(crate) is_open: bool,
+    pub(crate) marks: Marks<'a>,
 }
 
 /// A change, before its query has joined the drafts.
@@ -51,19 +56,19 @@ struct Target {
 }
 
 impl<'a> Binder<'a> {
-    /// A [`Work::Select`] if nothing in it changes rows, and otherwise a [`Work::Write`].
+    /// A [`Work::Select`] if nothing in it changes or locks rows, and otherwise a [`Work::Write`].
     pub(super) fn dml(&mut self, dml: &'a Dml) -> Result<Work> {
         self.drafts.top = dml.with().map_or(&[], |with| &with.ctes);
+        self.drafts.is_open = true;
         let Dml::Query(query) = dml else {
             let returning = self.change(dml)?;
             let main = self.drafts.changes.len() - 1;
             return self.assemble(Some(main), returning).map(Work::Write);
         };
         let relation = self.query(query)?;
-        if self.drafts.changes.is_empty() {
+        if self.drafts.changes.is_empty() && self.drafts.locks.is_empty() {
             return self.result(relation).map(Work::Select);
         }
-        self.drafts.queries.iter_mut().for_each(|draft| enclose(draft, &relation.rel));
         self.assemble(None, Some(relation)).map(Work::Write)
     }
 
@@ -84,7 +89,7 @@ impl<'a> Binder<'a> {
 
     /// Adds a change to the drafts, and gives its `RETURNING`.
     fn change(&mut self, dml: &'a Dml) -> Result<Option<Relation>> {
-        let (first, mut rest) = (self.drafts.queries.len(), None);
+        let mut rest = None;
         let source = self.with(dml.with(), |binder| {
             let Bound { change, mut source, mut returning } =
                 binder.in_level(|binder| match dml {
@@ -99,8 +104,7 @@ impl<'a> Binder<'a> {
         })?;
         let (change, mut returning) = rest.ok_or_else(|| Error::internal("nothing was bound"))?;
         if dml.with().is_some() {
-            let others = self.drafts.queries[first..].iter_mut().chain(&mut returning);
-            others.for_each(|draft| enclose(draft, &source.rel));
+            returning.iter_mut().for_each(|draft| enclose(draft, &source.rel));
         }
         let query = self.drafts.add_query(source);
         self.drafts.changes.push(Change { query, ..change });
@@ -163,19 +167,40 @@ impl<'a> Binder<'a> {
         Ok(Some(Relation { rel, items, order: Vec::new() }))
     }
 
-    fn column_items(&self, ids: &[ColumnId]) -> Vec<Item> {
+    pub(crate) fn column_items(&self, ids: &[ColumnId]) -> Vec<Item> {
         ids.iter().map(|&id| item(self.pool.name(id), self.pool.expr(id))).collect()
     }
 }
 
 impl Drafts<'_> {
-    fn add_query(&mut self, relation: Relation) -> usize {
+    /// How many queries there are.
+    pub(crate) fn count(&self) -> usize {
+        self.queries.len()
+    }
+
+    /// Gives the queries from `first` on the `WITH` queries that stand at the top of `bound`.
+    pub(crate) fn enclose_from(&mut self, first: usize, bound: &Rel) {
+        self.queries[first..].iter_mut().for_each(|draft| enclose(draft, bound));
+    }
+
+    pub(crate) fn add_lock(&mut self, lock: Lock) -> Result<()> {
+        if self.locks.len() == MAX_CHANGES {
+            fail!(
+                STATEMENT_TOO_COMPLEX,
+                "a statement may have {MAX_CHANGES} queries that lock rows"
+            );
+        }
+        self.locks.push(lock);
+        Ok(())
+    }
+
+    pub(crate) fn add_query(&mut self, relation: Relation) -> usize {
         self.queries.push(relation);
         self.queries.len() - 1
     }
 
     /// A new passed relation, and a read of it. `number` names the column that numbers its rows.
-    fn pass(
+    pub(crate) fn pass(
         &mut self,
         name: &str,
         columns: impl Iterator<Item = ColumnId>,
@@ -184,12 +209,9 @@ impl Drafts<'_> {
         let mut columns: Vec<_> = (1..).zip(columns).collect();
         let layout = Layout::new(1 + columns.len(), vec![Expr::column(ColumnId(0), Type::Int8)]);
         columns.extend(number.map(|id| (0, id)));
-        // The engine's ids count up from the other end.
         let at = self.passed.len();
-        let id = ArrangementId(u64::MAX - at as u64);
-        let name = name.to_owned();
-        let (relation, layout) = (name.clone(), Arc::new(layout));
-        self.passed.push(Arrangement { id, name, relation, is_view: false, layout, unique: true });
+        self.passed.push(passed_relation(at, name, Arc::new(layout)));
+        let id = self.passed[at].id;
         (at, Rel::Get { source: Source::Stored(id), columns })
     }
 }

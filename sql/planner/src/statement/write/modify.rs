@@ -26,7 +26,7 @@ impl<'a> Binder<'a> {
         let mut rows = self.joined(&update.table, table, update.alias.as_ref(), &update.from)?;
         rows.rel = self.filter(rows.rel, update.filter.as_ref())?;
         let mut change = Change::new(WriteKind::Update, Arc::clone(table), 0);
-        change.joined = !update.from.is_empty();
+        (change.joined, change.marker) = (!update.from.is_empty(), Some(rows.stored[0]));
         let returning = self.returning(&update.returning, &rows.columns(), &mut change)?;
         let new = self.set_clause(&update.assignments, table, &rows.stored, &mut rows.rel)?;
         let mut items = self.column_items(&rows.stored);
@@ -41,7 +41,7 @@ impl<'a> Binder<'a> {
         let mut rows = self.joined(&delete.table, table, delete.alias.as_ref(), &delete.using)?;
         rows.rel = self.filter(rows.rel, delete.filter.as_ref())?;
         let mut change = Change::new(WriteKind::Delete, Arc::clone(table), 0);
-        change.joined = !delete.using.is_empty();
+        (change.joined, change.marker) = (!delete.using.is_empty(), Some(rows.stored[0]));
         let returning = self.returning(&delete.returning, &rows.columns(), &mut change)?;
         let items = self.column_items(&[&rows.stored, rows.further(&change)].concat());
         Ok(Bound { change, source: rows_of(rows.rel, items), returning })

@@ -1,55 +1,51 @@
 //! Transactions. Dropping one rolls it back.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod isolation;
+mod locking;
+mod savepoint;
+
+use std::rc::Weak;
 use std::sync::Arc;
 
 use tidewell_data::{Env, Error, Result, SqlState};
 use tidewell_dataflow::{Rows, Writes};
-use tidewell_plan::ArrangementId;
 use tidewell_plan::physical::Plan;
 use tidewell_planner::Catalog;
 use tidewell_syntax::ast::{Isolation, StatementKind, Transaction as Command, TransactionMode};
 
-use super::ddl::CatalogChange;
+use self::savepoint::Savepoint;
+use super::change::CatalogChange;
 use super::settings::Scope;
-use super::{Company, Prepared, Session, Severity};
-use crate::lock::{Access, Lock, Resource};
+use super::{Company, Portal, PortalState, Prepared, Session, Severity, foreign};
+use crate::lock::{self, Key, Mode, Replaced, Watch};
 
+#[derive(Default)]
 pub(super) struct Transaction {
     block: Block,
     /// That of the latest statement.
     pub(super) company: Company,
     pub(super) writes: Writes,
-    /// The tables from which `writes` may remove rows.
-    pub(super) contended: BTreeSet<ArrangementId>,
+    /// What its commit tells those who watch.
+    pub(super) replaced: Vec<Replaced>,
     pub(super) change: Option<CatalogChange>,
+    pub(super) deferred: foreign::Deferred,
     /// When its first statement began, as a value of `timestamptz`.
     pub(super) started: Option<i64>,
-    /// `writes` were planned with this version of the committed catalog, or a later one.
-    planned_since: u64,
+    /// Others' commits since its snapshot, or else since the statement's.
+    pub(super) watch: Option<Watch>,
+    /// The cursor that the statement reads, which an error would leave in doubt.
+    pub(super) fetched: Option<Weak<Portal>>,
+    savepoints: Vec<Savepoint>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Block {
     /// It ends with the query or the pipeline.
+    #[default]
     Implicit,
     Explicit,
-    /// It has been rolled back, and the client has yet to end it.
+    /// It has been rolled back, to its last savepoint if it has one, and the client has yet to act.
     Failed,
-}
-
-impl Default for Transaction {
-    fn default() -> Self {
-        Self {
-            block: Block::Implicit,
-            company: Company::Alone,
-            writes: Writes::default(),
-            contended: BTreeSet::new(),
-            change: None,
-            started: None,
-            planned_since: 0,
-        }
-    }
 }
 
 impl Session {
@@ -59,20 +55,35 @@ impl Session {
 
     /// Commits, unless the client has begun a transaction.
     pub(crate) fn end_batch(&mut self) -> Result<()> {
+        self.end_statement();
         if self.block() == Block::Implicit { self.commit() } else { Ok(()) }
     }
 
     pub(crate) fn fail(&mut self) {
-        let block = if self.block() == Block::Implicit { Block::Implicit } else { Block::Failed };
-        self.roll_back();
-        self.transaction.block = block;
+        if self.block() == Block::Implicit {
+            return self.roll_back();
+        }
+        if let Some(cursor) = self.transaction.fetched.as_ref().and_then(Weak::upgrade) {
+            cursor.state.set(PortalState::Finished);
+        }
+        self.end_statement();
+        if !self.return_to_savepoint() {
+            let modes = self.settings.mark();
+            self.roll_back();
+            self.settings.take_modes(&modes);
+        }
+        self.transaction.block = Block::Failed;
     }
 
-    /// A failed transaction accepts only its end.
+    /// A failed transaction accepts only its end, or a return to a savepoint.
     pub(crate) fn check_usable(&self, prepared: &Prepared) -> Result<()> {
-        use Command::{Commit, Rollback};
-        let ends =
-            |kind| matches!(kind, &StatementKind::Transaction(Commit { .. } | Rollback { .. }));
+        use Command::{Commit, Rollback, RollbackTo};
+        let ends = |kind| {
+            matches!(
+                kind,
+                &StatementKind::Transaction(Commit { .. } | Rollback { .. } | RollbackTo(_))
+            )
+        };
         if self.block() != Block::Failed || prepared.kind().is_none_or(ends) {
             return Ok(());
         }
@@ -98,13 +109,7 @@ impl Session {
         self.transaction.started.get_or_insert(self.statement_start);
         self.statement_catalog = self.catalog().version();
         self.transaction.company = company;
-        self.begin_planning();
-    }
-
-    pub(super) fn begin_planning(&mut self) {
-        if self.transaction.writes.is_empty() {
-            self.transaction.planned_since = self.database.catalog().version();
-        }
+        self.end_statement();
     }
 
     /// Whether the transaction is more than the current statement.
@@ -126,7 +131,7 @@ impl Session {
         }
     }
 
-    /// Reads every commit so far, and this transaction's writes.
+    /// Reads the snapshot or else every commit so far, and this transaction's writes.
     pub(super) fn query(&mut self, plan: Arc<Plan>, env: Env) -> Result<Rows> {
         self.database.engine.query(plan, env, &mut self.transaction.writes, &self.cancel)
     }
@@ -149,14 +154,15 @@ impl Session {
                         Error::new(SqlState::NO_ACTIVE_SQL_TRANSACTION, message),
                     );
                 }
-                let mode = TransactionMode::ReadOnly(self.settings.is_read_only());
+                let modes = self.settings.mark();
                 if commits {
                     self.commit()?;
                 } else {
                     self.roll_back();
                 }
                 if *chain {
-                    self.begin(&[mode])?;
+                    self.settings.take_modes(&modes);
+                    self.transaction.block = Block::Explicit;
                 }
                 Ok(tag)
             }
@@ -167,34 +173,10 @@ impl Session {
             Command::SetDefaultModes(modes) => {
                 self.set_modes(modes, "default_", Scope::Session).map(|()| "SET")
             }
-            Command::Savepoint(_) | Command::Release(_) | Command::RollbackTo(_) => {
-                Err(Error::unsupported("SAVEPOINT"))
-            }
+            Command::Savepoint(name) => self.set_savepoint(&name.name).map(|()| "SAVEPOINT"),
+            Command::Release(name) => self.release_savepoint(&name.name).map(|()| "RELEASE"),
+            Command::RollbackTo(name) => self.roll_back_to(&name.name).map(|()| "ROLLBACK"),
         }
-    }
-
-    /// Takes the locks for removing rows of some tables, and for merging rows into others.
-    pub(super) fn lock_rows(
-        &self,
-        contended: &BTreeSet<ArrangementId>,
-        merged: impl IntoIterator<Item = ArrangementId>,
-    ) -> Result<Vec<Lock>> {
-        let mut wanted: BTreeMap<_, _> =
-            merged.into_iter().map(|table| (table, Access::Shared)).collect();
-        wanted.extend(contended.iter().map(|&table| (table, Access::Exclusive)));
-        let lock = |(table, access)| {
-            self.database.locks.acquire_for(Resource::Rows(table), access, &self.cancel)
-        };
-        wanted.into_iter().map(lock).collect()
-    }
-
-    /// The caller holds the locks of [`Self::lock_rows`].
-    pub(super) fn commit_writes(&self, writes: Writes) -> Result<()> {
-        let Transaction { change, planned_since, .. } = &self.transaction;
-        let shared = writes.tables().filter(|&id| !change.iter().any(|own| own.has_fenced(id)));
-        let _passage = self.database.fences.pass(shared, *planned_since)?;
-        let change = change.as_ref().map(|change| (&change.unsaved[..], &*change.catalog));
-        self.commit_durably(writes, change).map(drop).map_err(|error| self.word(error))
     }
 
     fn begin(&mut self, modes: &[TransactionMode]) -> Result<()> {
@@ -233,15 +215,28 @@ impl Session {
     fn commit(&mut self) -> Result<()> {
         self.portals.clear();
         self.transaction.block = Block::Implicit;
+        self.transaction.savepoints.clear();
+        self.check_deferred()?;
         self.act_on_commit()?;
-        let Transaction { contended, writes, .. } = &self.transaction;
-        let locks = self.lock_rows(contended, writes.merged_tables())?;
-        let writes = std::mem::take(&mut self.transaction.writes);
-        self.commit_writes(writes)?;
-        drop(locks);
-        if let Some(change) = std::mem::take(&mut self.transaction).change {
+        self.lock_merged()?;
+        if self.transaction.change.is_some() {
+            let (scope, key) = (lock::Scope::Catalog, Key::of(()));
+            self.locks.acquire(scope, &[key], Mode::AccessExclusive, &self.cancel, None)?;
+            self.refresh_catalog()?;
+        }
+        let mut writes = std::mem::take(&mut self.transaction.writes);
+        writes.read_from(None);
+        self.transaction.watch = None;
+        let change = self.transaction.change.as_ref().map(|it| (&it.unsaved[..], &*it.catalog));
+        let time = self.commit_durably(writes, change).map_err(|error| self.word(error))?;
+        let Transaction { change, replaced, .. } = std::mem::take(&mut self.transaction);
+        if let Some(time) = time {
+            self.database.locks.watchers.tell(time, &replaced);
+        }
+        if let Some(change) = change {
             change.commit();
         }
+        self.locks.release_all();
         self.settings.commit();
         Ok(())
     }
@@ -249,6 +244,7 @@ impl Session {
     pub(super) fn roll_back(&mut self) {
         self.portals.clear();
         self.transaction = Transaction::default();
+        self.locks.release_all();
         self.settings.roll_back();
     }
 }

@@ -1,0 +1,248 @@
+//! A transaction's locks on tables and other objects, and `LOCK TABLE`.
+//!
+//! Writers share a table, and a change of its definition excludes them. Readers take no lock.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use tidewell_data::{Error, Result, SqlState};
+use tidewell_plan::ArrangementId;
+use tidewell_planner::{Action, Catalog, Context, Ddl, Edit, Object, ObjectKind, Table, Work};
+use tidewell_syntax::ast::{LockTable, LockWait};
+
+use super::outside_block;
+use crate::lock::{Key, Mode, Scope};
+use crate::session::ddl::definition;
+use crate::session::prepared::write_of;
+use crate::session::{Prepared, Session};
+
+impl Session {
+    /// The catalog may be newer afterwards.
+    pub(in crate::session) fn lock_table(
+        &mut self,
+        table: ArrangementId,
+        mode: Mode,
+    ) -> Result<()> {
+        self.lock(Scope::Objects, &[table.into()], mode)?;
+        self.refresh_catalog()
+    }
+
+    /// Locks the tables that a statement writes. Returns whether any of the locks is new.
+    pub(in crate::session) fn lock_written(&mut self, work: &Work) -> Result<bool> {
+        let before = self.locks.mark();
+        if let Work::CopyIn(copy) = work {
+            self.lock_table(copy.table.id, Mode::RowExclusive)?;
+        }
+        for step in write_of(work).into_iter().flat_map(|write| &write.steps) {
+            if let Some(change) = step.as_change() {
+                self.lock_table(change.table.id, Mode::RowExclusive)?;
+            }
+            for target in step.as_lock().into_iter().flat_map(|lock| &lock.targets) {
+                self.lock_table(target.table.id, Mode::RowShare)?;
+            }
+        }
+        Ok(self.locks.mark() != before)
+    }
+
+    /// Gives a change of the catalog that no other transaction can put out of date.
+    pub(in crate::session) fn plan_locked(
+        &mut self,
+        prepared: &Prepared,
+        plan: impl Fn(&Self, &Context<'_>) -> Result<Ddl>,
+    ) -> Result<Ddl> {
+        let mut held = BTreeSet::new();
+        loop {
+            let (needed, ddl, version) = self.with_context(prepared, |context| {
+                let ddl = plan(self, context)?;
+                Ok((Needs::of(&ddl, context.catalog), ddl, context.catalog.version()))
+            })?;
+            if needed.is_subset(&held) {
+                return Ok(ddl);
+            }
+            for &(scope, key, Reverse(mode)) in &needed {
+                self.lock(scope, &[key], mode)?;
+            }
+            self.refresh_catalog()?;
+            if self.catalog().version() == version {
+                return Ok(ddl);
+            }
+            held.extend(needed);
+        }
+    }
+
+    /// `LOCK TABLE`.
+    pub(in crate::session) fn lock_named(
+        &mut self,
+        prepared: &Prepared,
+        request: &LockTable,
+    ) -> Result<&'static str> {
+        if !self.in_block() {
+            return Err(outside_block("LOCK TABLE"));
+        }
+        for name in &request.tables {
+            let mut locked = BTreeSet::new();
+            loop {
+                let named = self.with_context(prepared, |context| {
+                    lockable(context.relation(name)?, context.catalog)
+                })?;
+                if named == locked {
+                    break;
+                }
+                for &id in &named {
+                    if request.wait == LockWait::NoWait
+                        && !self.locks.try_all(Scope::Objects, &[id.into()], request.mode)
+                    {
+                        let message =
+                            format!("could not obtain lock on relation \"{}\"", name.name);
+                        return Err(Error::new(SqlState::LOCK_NOT_AVAILABLE, message));
+                    }
+                    self.lock_table(id, request.mode)?;
+                }
+                locked = named;
+            }
+        }
+        Ok("LOCK TABLE")
+    }
+
+    pub(in crate::session) fn lock(
+        &mut self,
+        scope: Scope,
+        keys: &[Key],
+        mode: Mode,
+    ) -> Result<()> {
+        if self.locks.try_all(scope, keys, mode) {
+            return Ok(());
+        }
+        self.locks.acquire(scope, keys, mode, &self.cancel, self.settings.lock_timeout())
+    }
+
+    /// If it has to wait, it takes the keys in an order that all statements share.
+    pub(in crate::session) fn lock_sorted(
+        &mut self,
+        scope: Scope,
+        mut keys: Vec<Key>,
+        mode: Mode,
+    ) -> Result<()> {
+        if self.locks.try_all(scope, &keys, mode) {
+            return Ok(());
+        }
+        keys.sort_unstable();
+        self.lock(scope, &keys, mode)
+    }
+
+    /// Comes before any row lock: from now on, commits that merge into the table ask for their rows.
+    pub(in crate::session) fn hold_off_merges(&mut self, table: &Table) -> Result<()> {
+        if !table.merges() {
+            return Ok(());
+        }
+        self.lock(Scope::Merges, &[table.id.into()], Mode::Share)
+    }
+
+    /// Keeps the commit of operands from changing a row that another transaction has locked.
+    pub(super) fn lock_merged(&mut self) -> Result<()> {
+        for table in self.transaction.writes.merged_tables().collect::<Vec<_>>() {
+            if self.locks.try_all(Scope::Merges, &[table.into()], Mode::RowExclusive) {
+                continue;
+            }
+            let (catalog, mut keys) = (self.catalog(), Vec::new());
+            let Some(Table { layout, .. }) = definition(&catalog, table) else { continue };
+            for rows in self.transaction.writes.operands(table) {
+                keys.append(&mut Key::of_rows(&layout.keys(rows)?));
+            }
+            self.lock_sorted(Scope::Rows(table), keys, Mode::RowExclusive)?;
+        }
+        Ok(())
+    }
+}
+
+/// The locks under which a change of the catalog commutes with every other.
+struct Needs<'a> {
+    catalog: &'a Catalog,
+    /// In the order in which to take them: an object's strongest first.
+    locks: BTreeSet<(Scope, Key, Reverse<Mode>)>,
+}
+
+impl<'a> Needs<'a> {
+    fn of(ddl: &'a Ddl, catalog: &'a Catalog) -> BTreeSet<(Scope, Key, Reverse<Mode>)> {
+        let mut needs = Self { catalog, locks: BTreeSet::new() };
+        let stored = |id| catalog.get(id).map(|object| &**object);
+        for edit in &ddl.edits {
+            match edit {
+                Edit::Create(new) | Edit::Replace(new) => needs.edit(stored(new.id), Some(new)),
+                Edit::Drop(id) => needs.edit(stored(*id), None),
+                Edit::CreateSchema(name) | Edit::DropSchema(name) => {
+                    needs.name(Key::of(name), Mode::AccessExclusive);
+                }
+            }
+        }
+        for action in &ddl.actions {
+            if let Action::Truncate(table) | Action::Verify { table, .. } = action {
+                needs.object(*table, Mode::AccessExclusive);
+            }
+        }
+        needs.locks
+    }
+
+    fn edit(&mut self, old: Option<&Object>, new: Option<&Object>) {
+        let lists =
+            |object: Option<&Object>, id| object.is_some_and(|it| it.dependencies.contains(id));
+        if let Some(old) = old {
+            let lost = old.dependencies.iter().filter(|&id| !lists(new, id));
+            let lost: Vec<_> = lost.copied().filter(|&id| self.constrains(old, id)).collect();
+            for id in lost.into_iter().chain([old.id]).chain(old.owner()) {
+                self.object(id, Mode::AccessExclusive);
+            }
+        }
+        let Some(new) = new else { return };
+        if old.is_none_or(|old| (&old.schema, &old.name) != (&new.schema, &new.name)) {
+            self.name(Key::of(&new.schema), Mode::AccessShare);
+            self.name(Key::of((&new.schema, &new.name)), Mode::AccessExclusive);
+        }
+        for &id in new.dependencies.iter().filter(|&id| !lists(old, id)) {
+            match new.kind {
+                ObjectKind::Index(_) if new.owner() == Some(id) => self.object(id, Mode::Share),
+                _ if self.constrains(new, id) => self.object(id, Mode::ShareRowExclusive),
+                _ => {}
+            }
+            for id in through_views(id, self.catalog) {
+                self.object(id, Mode::AccessShare);
+            }
+        }
+    }
+
+    /// Whether `id` is a table whose writers must know of an object that depends on it.
+    fn constrains(&self, object: &Object, id: ArrangementId) -> bool {
+        let is_view = matches!(object.kind, ObjectKind::View(_) | ObjectKind::MaterializedView(_));
+        !is_view && definition(self.catalog, id).is_some()
+    }
+
+    /// No one else can name an object that is new.
+    fn object(&mut self, id: ArrangementId, mode: Mode) {
+        if self.catalog.get(id).is_some() {
+            self.locks.insert((Scope::Objects, id.into(), Reverse(mode)));
+        }
+    }
+
+    fn name(&mut self, key: Key, mode: Mode) {
+        self.locks.insert((Scope::Names, key, Reverse(mode)));
+    }
+}
+
+fn lockable(object: &Object, catalog: &Catalog) -> Result<BTreeSet<ArrangementId>> {
+    if !matches!(object.kind, ObjectKind::Table(_) | ObjectKind::View(_)) {
+        let message = format!("cannot lock relation \"{}\"", object.name);
+        return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message));
+    }
+    Ok(through_views(object.id, catalog))
+}
+
+/// An object and, if it is a plain view, all that a read of it reads.
+fn through_views(id: ArrangementId, catalog: &Catalog) -> BTreeSet<ArrangementId> {
+    let (mut found, mut unvisited) = (BTreeSet::from([id]), vec![id]);
+    while let Some(id) = unvisited.pop() {
+        if let Some(view) = catalog.get(id).filter(|it| matches!(it.kind, ObjectKind::View(_))) {
+            unvisited.extend(view.dependencies.iter().filter(|&&read| found.insert(read)));
+        }
+    }
+    found
+}
