@@ -41,6 +41,11 @@ impl Sequence {
         *self.counter.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// False after a restart, which gives the sequence a counter of its own until it commits.
+    pub fn shares_counter(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.counter, &other.counter)
+    }
+
     /// `name` is for the error.
     pub fn next(&self, name: &str) -> Result<i64> {
         let SequenceRange { increment, min, max, cycle, .. } = self.range;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tidewell_data::{Env, Error, Result, Type};
-use tidewell_plan::{ArrangementId, Expr, Lattice, Layout, Role};
+use tidewell_plan::{ArrangementId, Expr, Lattice, Layout, Rel, Role, Source};
 use tidewell_syntax::ast::{ReferentialAction, Timing};
 
 use super::form::{self, Definition, Merge, Provision, Reaction, StoredSettings, VERSION};
@@ -68,6 +68,7 @@ pub fn restore(
     let whole = within("catalog");
     catalog = catalog.with(schemas, objects).map_err(&whole)?;
     catalog.apply(&dropped).map_err(&whole)?;
+    catalog.objects().try_for_each(|object| check_reads(object, &catalog)).map_err(&whole)?;
 
     // Indexes join one by one, so that no query reads a view through a later index.
     let mut restored = Vec::new();
@@ -81,7 +82,10 @@ pub fn restore(
             catalog.apply(&[Edit::Create(object)]).map_err(within(key))?;
         }
     }
-    catalog.objects().try_for_each(|object| check_links(object, &catalog)).map_err(&whole)?;
+    catalog
+        .objects()
+        .try_for_each(|object| check_foreign_keys(object, &catalog))
+        .map_err(&whole)?;
     Ok((catalog, restored))
 }
 
@@ -224,13 +228,7 @@ fn view(stored: &form::View, host: Host<'_>) -> Result<View> {
 
 fn index(stored: &form::Index, catalog: &Catalog, host: Host<'_>) -> Result<Index> {
     let relation = ArrangementId(stored.relation);
-    let types = match catalog.get(relation).map(|object| &object.kind) {
-        Some(ObjectKind::Table(table)) => table.stored_types.clone(),
-        Some(ObjectKind::View(view) | ObjectKind::MaterializedView(view)) => {
-            view.fields.iter().map(|field| field.ty.clone()).collect()
-        }
-        _ => return Err(damaged("the indexed relation is missing")),
-    };
+    let types = row_types(catalog, relation).ok_or_else(|| damaged("the relation is missing"))?;
     let values = stored.key.parts.iter().map(|part| match part {
         form::KeyPart::Column(at) => column(&types, *at),
         form::KeyPart::Expression(source) => expression(source, Purpose::Key, &types, host),
@@ -293,8 +291,36 @@ fn arrangement(object: &Object, catalog: &Catalog, host: Host<'_>) -> Result<Opt
     Ok(Some(Restored { action, settings, catalog: catalog.clone() }))
 }
 
-/// Checks what only the whole catalog shows.
-fn check_links(object: &Object, catalog: &Catalog) -> Result<()> {
+/// A view was bound against outlines, and what it reads must be there in fact.
+fn check_reads(object: &Object, catalog: &Catalog) -> Result<()> {
+    let (ObjectKind::View(view) | ObjectKind::MaterializedView(view)) = &object.kind else {
+        return Ok(());
+    };
+    let mut is_whole = true;
+    view.query.output.rel.walk(&mut |rel| {
+        if let Rel::Get { source: Source::Stored(id), columns } = rel {
+            let width = row_types(catalog, *id).map(|types| types.len());
+            is_whole &= object.dependencies.contains(id)
+                && width.is_some_and(|width| columns.iter().all(|&(at, _)| at < width));
+        }
+    });
+    match is_whole {
+        true => Ok(()),
+        false => Err(damaged(format_args!("view \"{}\" reads what is missing", object.name))),
+    }
+}
+
+fn row_types(catalog: &Catalog, relation: ArrangementId) -> Option<Vec<Type>> {
+    match &catalog.get(relation)?.kind {
+        ObjectKind::Table(table) => Some(table.stored_types.clone()),
+        ObjectKind::View(view) | ObjectKind::MaterializedView(view) => {
+            Some(view.fields.iter().map(|field| field.ty.clone()).collect())
+        }
+        _ => None,
+    }
+}
+
+fn check_foreign_keys(object: &Object, catalog: &Catalog) -> Result<()> {
     let ObjectKind::Table(child) = &object.kind else { return Ok(()) };
     for key in &child.foreign_keys {
         let is_unique = catalog.unique_keys(key.parent).any(|(id, _)| id == key.key);

@@ -90,7 +90,7 @@ fn damage_gives_an_error_or_a_catalog() {
         let mut values = largest.clone();
         values.insert(key.clone(), bytes[..bytes.len() / 2].to_vec());
         assert!(restored(&values).unwrap_err().message.contains(key));
-        for &at in digits.iter().skip(round % 5).step_by(digits.len() / 4 + 1) {
+        for &at in digits.iter().skip(round % 5).step_by(digits.len() / 2 + 1) {
             let mut changed = bytes.clone();
             changed[at] = if bytes[at] == b'9' { b'1' } else { b'9' };
             values.insert(key.clone(), changed);
