@@ -110,8 +110,13 @@ impl Session {
             Action::Load { table, query } => {
                 *tag = Tag::Counted("SELECT", self.load(table, query, env)?);
             }
-            Action::Refresh(_) => {}
-            Action::VerifyForeignKey { .. } => return Err(Error::unsupported("a foreign key")),
+            Action::Refresh(id) => {
+                engine.refresh(id, &self.cancel)?;
+                self.count_rows(id)?;
+            }
+            Action::VerifyForeignKey { table, key } => {
+                self.verify_foreign_key(table, &key, edited)?;
+            }
             Action::Truncate(table) => linked.extend(self.truncate(table)?),
             Action::Verify { table, condition, error } => {
                 self.verify(table, &condition, error, env)?;

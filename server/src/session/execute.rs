@@ -49,6 +49,7 @@ impl Session {
             Kind::Close(name) => self.close_cursors(name.as_ref())?,
             Kind::Transaction(command) => self.control(command)?,
             Kind::Lock(request) => self.lock_named(prepared, request)?,
+            Kind::Checkpoint => self.checkpoint()?,
             Kind::Discard(what) => self.discard(*what)?,
             Kind::Set { name, value, local } => {
                 let scope = if *local { Scope::Transaction } else { Scope::Session };
@@ -57,6 +58,10 @@ impl Session {
                 }
                 self.settings.set(&name.name, value, scope)?;
                 "SET"
+            }
+            Kind::SetConstraints { names, deferred } => {
+                self.warn_outside_block("SET CONSTRAINTS");
+                self.set_constraints(names, *deferred).map(|()| "SET CONSTRAINTS")?
             }
             Kind::Reset(name) => {
                 match name {

@@ -40,6 +40,7 @@ pub enum StatementKind {
     Alter(Box<Alter>),
     Drop(DropObjects),
 
+    Checkpoint,
     Transaction(Transaction),
     Lock(LockTable),
     /// Special forms get their setting's name: `SET TIME ZONE` is `timezone`, `SET SCHEMA` is
@@ -49,6 +50,11 @@ pub enum StatementKind {
         name: Ident,
         value: SetValue,
         local: bool,
+    },
+    /// No `names` stands for `ALL`.
+    SetConstraints {
+        names: Vec<Name>,
+        deferred: bool,
     },
     /// `None` for `RESET ALL`.
     Reset(Option<Ident>),

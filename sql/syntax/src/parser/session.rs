@@ -92,7 +92,12 @@ impl Parser<'_> {
             !at_plain_name(self) && !matches!(self.peek(1), "authorization" | "characteristics");
         let local = has_scope && self.choose(&[("local", true), ("session", false)]) == Some(true);
         if !at_plain_name(self) {
-            self.refuse_after("set ", &["constraints", "catalog", "transaction snapshot"])?;
+            self.refuse_after("set ", &["catalog", "transaction snapshot"])?;
+            if self.eat("constraints") {
+                let names = if self.eat("all") { Vec::new() } else { self.list(Self::name)? };
+                let deferred = self.expect_choice(&[("deferred", true), ("immediate", false)])?;
+                return Ok(StatementKind::SetConstraints { names, deferred });
+            }
             if let Some(modes) = self.after("transaction", Self::modes)? {
                 return Ok(StatementKind::Transaction(Transaction::SetModes(modes)));
             }
