@@ -3,23 +3,27 @@
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
 use tidewell_dataflow::Engine;
+use tidewell_store::{Claim, Disk, FileSystem};
 
 use crate::clients::Clients;
 use crate::database::Databases;
 use crate::memory::Trimmer;
+use crate::storage::{Keeper, Storage, recover};
 use crate::wire;
 
 /// Planning recurses over the statement. Only the pages that are touched take memory.
 const STACK_BYTES: usize = 256 << 20;
+
+const CHECKPOINT_SLACK: usize = 4 << 20;
 
 /// The pause after a failure to accept, such as a lack of file descriptors.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
@@ -36,21 +40,28 @@ pub struct Config {
     pub data: Option<PathBuf>,
     /// In bytes. The default is a share of the machine's memory.
     pub memory_limit: Option<u64>,
+    /// How the data folder's files are reached.
+    pub disk: Arc<dyn Disk>,
+    /// By how many bytes of rows the files may outgrow the tables, besides a share of those.
+    pub checkpoint_slack: usize,
 }
 
 impl Default for Config {
     /// One worker, in memory, on a free port.
     fn default() -> Self {
         let listen = (Ipv4Addr::LOCALHOST, 0).into();
-        Self { listen, workers: 1, data: None, memory_limit: None }
+        let (disk, checkpoint_slack) = (Arc::new(FileSystem), CHECKPOINT_SLACK);
+        Self { listen, workers: 1, data: None, memory_limit: None, disk, checkpoint_slack }
     }
 }
 
-/// A running server. Dropping it ends its connections with `57P01`, and discards its data.
+/// A running server. Dropping it ends its connections with `57P01`, and frees its folder.
 pub struct Server {
     address: SocketAddr,
     shared: Arc<Shared>,
     acceptor: Option<JoinHandle<()>>,
+    storage: Option<Arc<Storage>>,
+    keeper: Option<Keeper>,
 }
 
 /// What all connections use.
@@ -62,6 +73,7 @@ pub(crate) struct Shared {
 }
 
 impl Server {
+    /// Takes connections at once, and returns when the tables are loaded. Views may be ready later.
     pub fn start(config: &Config) -> anyhow::Result<Self> {
         let Config { listen, workers, .. } = *config;
         ensure!(
@@ -70,6 +82,9 @@ impl Server {
              address such as 127.0.0.1 is allowed"
         );
         crate::memory::set_limit(config.memory_limit);
+        let claim = |path| Claim::new(Arc::clone(&config.disk), path);
+        let claim = config.data.as_deref().map(claim).transpose().map_err(worded)?;
+        let storage = claim.as_ref().map(|_| Arc::new(Storage::new(Arc::clone(&config.disk))));
         let listener =
             TcpListener::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
         listener.set_nonblocking(true)?;
@@ -81,7 +96,7 @@ impl Server {
 
         let engine = Engine::start(workers, crate::memory::release_thread_cache)?;
         let shared = Arc::new(Shared {
-            databases: Databases::new(&engine),
+            databases: Databases::new(&engine, storage.as_ref()),
             engine,
             clients: Clients::new(poll.registry().try_clone()?, waker),
             trimmer: Trimmer::start()?,
@@ -90,12 +105,28 @@ impl Server {
             let shared = Arc::clone(&shared);
             move || listen_until_stopped(&listener, poll, &shared)
         })?;
-        Ok(Self { address, shared, acceptor: Some(acceptor) })
+        let mut server = Self { address, shared, acceptor: Some(acceptor), storage, keeper: None };
+        let (Shared { engine, databases, .. }, storage) = (&*server.shared, &server.storage);
+        let rebuilding = claim.zip(storage.as_ref()).map(|(claim, storage)| {
+            let recover = || recover(claim, storage, engine, databases).map_err(worded);
+            thread::scope(|scope| {
+                let loader = thread::Builder::new().name("loader".into()).stack_size(STACK_BYTES);
+                loader.spawn_scoped(scope, recover)?.join().map_err(|_| anyhow!("loading failed"))?
+            })
+        });
+        let (rebuilding, slack) = (rebuilding.transpose()?.unwrap_or_default(), config.checkpoint_slack);
+        server.keeper = Some(Keeper::start(engine.clone(), storage.clone(), slack, rebuilding)?);
+        Ok(server)
     }
 
     /// The address that was bound.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// How many connections to a database wait for a lock.
+    pub fn lock_waits(&self, database: &str) -> usize {
+        self.shared.databases.find(database, "").map_or(0, |database| database.locks.waits())
     }
 
     pub fn engine(&self) -> &Engine {
@@ -110,7 +141,20 @@ impl Drop for Server {
             // A panic there has been printed already.
             let _ = acceptor.join();
         }
+        self.keeper = None;
+        self.storage.iter().for_each(|storage| storage.close(&self.shared.engine));
     }
+}
+
+/// Makes `to` a copy of a data folder, which may be in use. Returns its size in bytes.
+pub fn back_up(data: &Path, to: &Path) -> anyhow::Result<u64> {
+    tidewell_store::back_up(Arc::new(FileSystem), data, to).map_err(worded)
+}
+
+/// For a terminal, where a SQLSTATE tells nothing.
+fn worded(error: tidewell_data::Error) -> anyhow::Error {
+    let more = [&error.detail, &error.hint].into_iter().flatten();
+    anyhow!(more.fold(error.message.clone(), |all, more| format!("{all}\n{more}")))
 }
 
 fn listen_until_stopped(listener: &TcpListener, mut poll: Poll, shared: &Arc<Shared>) {

@@ -15,7 +15,7 @@ use tidewell_planner::{
     Catalog, CatalogStorage, Context, CopyOut, Field, Parameters, Planned, RowSource, Select, Work,
     Write,
 };
-use tidewell_syntax::ast::{CopySubject, Dml, Statement, StatementKind};
+use tidewell_syntax::ast::{CopySubject, Statement, StatementKind};
 
 use super::Session;
 use super::settings::{self, Planning};
@@ -67,18 +67,6 @@ impl Prepared {
 
     pub(crate) fn parameters(&self) -> &[Type] {
         self.parameters.as_deref().unwrap_or_default()
-    }
-
-    /// Whether it can conflict with a concurrent statement.
-    pub(crate) fn may_remove_rows(&self) -> bool {
-        use StatementKind::{Copy, Dml as Plain, Execute, Truncate};
-        match self.kind() {
-            Some(Plain(dml)) => may_remove_rows(dml),
-            Some(Copy(copy)) => {
-                matches!(&copy.subject, CopySubject::Dml(dml) if may_remove_rows(dml))
-            }
-            kind => matches!(kind, Some(Execute { .. } | Truncate(_))),
-        }
     }
 
     pub(crate) fn subscribes(&self) -> bool {
@@ -306,15 +294,6 @@ impl Storage for WithPassed<'_> {
             None => self.catalog.describe(relation),
         }
     }
-}
-
-fn may_remove_rows(dml: &Dml) -> bool {
-    let own = match dml {
-        Dml::Query(_) => false,
-        Dml::Insert(insert) => insert.on_conflict.is_some(),
-        Dml::Update(_) | Dml::Delete(_) => true,
-    };
-    own || dml.with().is_some_and(|with| with.ctes.iter().any(|cte| may_remove_rows(&cte.body)))
 }
 
 /// The relations, with none but some of their indexes.

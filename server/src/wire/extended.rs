@@ -7,7 +7,7 @@ use tidewell_data::{Column, Error, Result, SqlState, Type, Value};
 use tidewell_functions::format::{read_binary, read_text};
 
 use super::connection::{Batch, Connection};
-use super::decode::{Bind, Target, tag};
+use super::decode::{Bind, Target};
 use super::outbox::Signal;
 use super::violation;
 use crate::session::{Company, Format, Formats, Portal, PortalState, Prepared, Reply};
@@ -86,7 +86,8 @@ impl Connection<'_> {
             PortalState::Open(results) => Reply::Rows(results),
             PortalState::Bound(prepared, parameters) => {
                 self.text = Some(Rc::clone(&prepared.text));
-                let company = self.company(&prepared)?;
+                let alone = self.batch == Batch::Fresh;
+                let company = if alone { Company::Alone } else { Company::Accompanied };
                 self.start(&prepared, parameters, company)?
             }
             PortalState::Finished => {
@@ -116,14 +117,6 @@ impl Connection<'_> {
             Target::Portal(name) => self.session.close_portal(name),
         }
         self.outbox.signal(Signal::CloseComplete);
-    }
-
-    /// A write that is alone commits as it runs, so for one of those this looks at what follows.
-    /// The wait is safe: a client must send `Sync` or `Flush` before it expects an answer.
-    fn company(&mut self, prepared: &Prepared) -> Result<Company> {
-        let alone = self.batch == Batch::Fresh
-            && (!prepared.may_remove_rows() || self.inbox.peek()? == tag::SYNC);
-        Ok(if alone { Company::Alone } else { Company::Accompanied })
     }
 
     fn read_parameters(
