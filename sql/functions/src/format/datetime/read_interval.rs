@@ -72,11 +72,14 @@ impl Total {
         self.micros = sum().ok_or(Problem::Field)?;
         Ok(())
     }
+}
 
-    fn negated(self) -> Option<Self> {
-        let (years, months) = (self.years.checked_neg()?, self.months.checked_neg()?);
-        let (days, micros) = (self.days.checked_neg()?, self.micros.checked_neg()?);
-        Some(Self { years, months, days, micros })
+impl Amount {
+    fn negated(self) -> Parsed<Self> {
+        Ok(Self {
+            whole: self.whole.checked_neg().ok_or(Problem::Field)?,
+            fraction: -self.fraction,
+        })
     }
 }
 
@@ -95,19 +98,20 @@ fn with_units(tokens: &[Token], fields: IntervalModifier, style: IntervalStyle) 
         && tokens.split_first().is_some_and(|(first, rest)| {
             first.text.starts_with('-') && !rest.iter().any(|it| it.text.starts_with(['+', '-']))
         });
-    let (mut total, mut seen, mut ago) = (Total::default(), 0, false);
+    // Each part gets its sign before it is added, since the least value of a field has no negation.
+    let ago = tokens.iter().any(|token| token.text == "ago");
+    let (mut total, mut seen) = (Total::default(), 0);
     let mut next = Some(fields.last());
     for Token { kind, text } in tokens.iter().rev() {
         let negative = all_negative || text.starts_with('-');
         let found = if *kind == Kind::Word {
-            ago |= text == "ago";
             next = Unit::of_length(text);
             require(next.is_some() || text == "ago").map(|()| 0)?
         } else if *kind == Kind::Time || *kind == Kind::Signed && text.contains(':') {
-            let micros = time(text.trim_start_matches(['+', '-']), fields);
-            let micros =
+            let sign = if negative == ago { 1 } else { -1 };
+            let micros = time(text.trim_start_matches(['+', '-']), sign, fields);
+            total.micros =
                 if *kind == Kind::Time { micros? } else { micros.or(Err(Problem::Format))? };
-            total.micros = if negative { -micros } else { micros };
             next = Some(Unit::Day);
             up_to(Unit::Hour)
         } else {
@@ -129,7 +133,7 @@ fn with_units(tokens: &[Token], fields: IntervalModifier, style: IntervalStyle) 
                 amount.fraction = -amount.fraction;
             }
             let unit = next.ok_or(Problem::Format)?;
-            total.add(amount, unit)?;
+            total.add(if ago { amount.negated()? } else { amount }, unit)?;
             if unit == Unit::Hour {
                 next = Some(Unit::Day);
             }
@@ -138,18 +142,19 @@ fn with_units(tokens: &[Token], fields: IntervalModifier, style: IntervalStyle) 
         require(found & seen == 0)?;
         seen |= found;
     }
-    require(seen != 0)?;
-    if ago { total.negated().ok_or(Problem::Field) } else { Ok(total) }
+    require(seen != 0).map(|()| total)
 }
 
-fn time(text: &str, fields: IntervalModifier) -> Parsed<i64> {
+fn time(text: &str, sign: i64, fields: IntervalModifier) -> Parsed<i64> {
     let is_short = text.matches(':').count() == 1 && !text.contains('.');
     let clock: Clock = if is_short && fields.is_minute_to_second() {
         tokens::clock(&format!("0:{text}"))?
     } else {
         tokens::clock(text)?
     };
-    clock.micros().ok_or(Problem::Field)
+    let [hour, minute, second, micro] =
+        [clock.hour, clock.minute, clock.second, clock.micro].map(|part| sign * part);
+    Clock { hour, minute, second, micro }.micros().ok_or(Problem::Field)
 }
 
 /// `P1Y2M3DT4H5M6S`, `P0001-02-03T04:05:06` or `P00010203T040506`.
