@@ -31,7 +31,8 @@ pub enum Verdict {
     Refused,
 }
 
-pub const TARGETS: &[Target] = &[wire::TARGET, targets::copy::TARGET, targets::values::TARGET];
+pub const TARGETS: &[Target] =
+    &[wire::TARGET, targets::copy::TARGET, targets::values::TARGET, targets::store::TARGET];
 
 impl Verdict {
     /// Bad input is the sender's fault, and the error must say so.

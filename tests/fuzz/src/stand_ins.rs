@@ -1,6 +1,6 @@
 //! What the server's decoders import from the planner and from the rest of the server.
 
-use tidewell_data::{Error, SqlState, Type};
+use tidewell_data::Type;
 
 #[derive(Clone)]
 pub(crate) struct Field {
@@ -24,8 +24,4 @@ pub(crate) enum Format {
 pub(crate) struct CancelKey {
     pub(crate) id: u32,
     pub(crate) secret: u32,
-}
-
-pub(crate) fn connection_lost() -> Error {
-    Error::new(SqlState::CONNECTION_FAILURE, "connection to client lost")
 }

@@ -1,47 +1,47 @@
-//! The input is all that a client sends. Each message that is decoded must encode to the bytes that
-//! it came from, so none of them was skipped or read twice.
+//! The input is a message's tag and body, where the tag 0 stands for the opening. What is decoded
+//! must encode to the bytes that it came from, so none of them was skipped or read twice.
 
 #[path = "../../../server/src/wire/decode.rs"]
 mod decode;
-#[path = "../../../server/src/wire/inbox.rs"]
-mod inbox;
 
-use tidewell_data::{Error, Result, SqlState};
+use tidewell_data::{Error, SqlState};
 
 use crate::stand_ins::Format;
 use crate::{Target, Verdict};
 use decode::{Bind, Message, Opening};
-use inbox::Inbox;
 
 pub(crate) const TARGET: Target = Target { name: "wire", check, seeds };
 
 fn check(input: &[u8]) -> Verdict {
-    Verdict::of(converse(input))
+    match *input {
+        [] => Verdict::Refused,
+        [0, ref body @ ..] => Verdict::of(Opening::decode(body).map(|it| check_opening(it, body))),
+        [tag, ref body @ ..] => Verdict::of(Message::decode(tag, body).map(|message| {
+            assert!(decode::tag::ALL.contains(&tag), "{message:?}");
+            match message {
+                // Every count below one means no limit.
+                Message::Execute { portal, limit: None } => {
+                    assert_eq!(portal.len() + 5, body.len())
+                }
+                _ => assert_eq!(encode(&message), input, "{message:?}"),
+            }
+        })),
+    }
 }
 
-fn converse(input: &[u8]) -> Result<()> {
-    let (mut inbox, mut body) = (Inbox::new(input), Vec::new());
-    loop {
-        inbox.read_opening(&mut body)?;
-        match Opening::decode(&body)? {
-            Opening::Encryption => {}
-            Opening::Cancel(_) => return Ok(()),
-            Opening::Startup { .. } => break,
+fn check_opening(opening: Opening<'_>, body: &[u8]) {
+    let rest = match opening {
+        Opening::Encryption => Vec::new(),
+        Opening::Cancel(key) => [key.id, key.secret].map(u32::to_be_bytes).concat(),
+        Opening::Startup { parameters, .. } => {
+            let texts = parameters.into_iter().flat_map(|(name, value)| [name, value]);
+            texts.chain([""]).flat_map(string).collect()
         }
-    }
-    loop {
-        let tag = inbox.read(&mut body)?;
-        match Message::decode(tag, &body)? {
-            Message::Terminate => return Ok(()),
-            // Every count below one means no limit.
-            Message::Execute { portal, limit: None } => assert_eq!(portal.len() + 5, body.len()),
-            message => assert_eq!(encode(&message), (tag, body.clone()), "{message:?}"),
-        }
-    }
+    };
+    assert_eq!(rest, body[4..]);
 }
 
 fn seeds() -> Vec<Vec<u8>> {
-    let framed = |body: &[u8]| [&(body.len() as u32 + 4).to_be_bytes(), body].concat();
     let bind = Bind {
         portal: "p",
         statement: "s",
@@ -62,17 +62,13 @@ fn seeds() -> Vec<Vec<u8>> {
         Message::CopyDone,
         Message::CopyFail("no more"),
     ];
-    let startup = framed(b"\0\x03\0\0user\0ada\0\0");
-    let conversation = |message| {
-        let (tag, body) = encode(message);
-        [&startup[..], &[tag], &framed(&body), b"X", &framed(b"")].concat()
-    };
-    let cancel = [framed(b"\x04\xd2\x16\x2f"), framed(b"\x04\xd2\x16\x2e12345678")].concat();
-    messages.iter().map(conversation).chain([cancel]).collect()
+    let openings: [&[u8]; 3] =
+        [b"\0\0\x03\0\0user\0ada\0\0", b"\0\x04\xd2\x16\x2f", b"\0\x04\xd2\x16\x2e12345678"];
+    messages.iter().map(encode).chain(openings.map(Vec::from)).collect()
 }
 
 /// The tag and the body.
-fn encode(message: &Message<'_>) -> (u8, Vec<u8>) {
+fn encode(message: &Message<'_>) -> Vec<u8> {
     let format = |format: &Format| vec![0, u8::from(*format == Format::Binary)];
     let value = |value: &Option<&[u8]>| match value {
         Some(bytes) => [&(bytes.len() as u32).to_be_bytes(), *bytes].concat(),
@@ -109,7 +105,7 @@ fn encode(message: &Message<'_>) -> (u8, Vec<u8>) {
         Message::CopyDone => (b'c', Vec::new()),
         Message::CopyFail(reason) => (b'f', vec![string(reason)]),
     };
-    (tag, parts.concat())
+    [vec![tag], parts.concat()].concat()
 }
 
 fn string(text: &str) -> Vec<u8> {
@@ -120,7 +116,7 @@ fn list<T>(items: &[T], item: impl Fn(&T) -> Vec<u8>) -> Vec<u8> {
     (items.len() as u16).to_be_bytes().into_iter().chain(items.iter().flat_map(item)).collect()
 }
 
-/// The server's modules take this from their parent.
+/// The decoder takes this from its parent.
 fn violation(message: impl Into<String>) -> Error {
     Error::new(SqlState::PROTOCOL_VIOLATION, message)
 }

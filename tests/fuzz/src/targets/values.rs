@@ -106,8 +106,32 @@ fn seeds() -> Vec<Vec<u8>> {
             seeds.push([&[number, 0], text.as_bytes()].concat());
             seeds.push([vec![number, 1], binary_of(&value, ty)].concat());
         }
+        for bytes in extremes(ty) {
+            let modes = (0..SETTINGS.len() as u8).map(|settings| 2 * settings + 1);
+            seeds.extend(modes.map(|mode| [&[number, mode], &bytes[..]].concat()));
+        }
     }
     seeds
+}
+
+/// In binary. Mutation is slow to reach them, since all their bytes matter.
+fn extremes(ty: &Type) -> Vec<Vec<u8>> {
+    let interval = |(time, count): (i64, i32)| {
+        [&time.to_be_bytes()[..], &count.to_be_bytes(), &count.to_be_bytes()].concat()
+    };
+    match ty {
+        Type::Interval => {
+            let (least, most) = (i64::MIN, i64::MAX);
+            [(least, i32::MIN), (most, i32::MAX), (least, 1), (least, 0), (most, i32::MIN)]
+                .map(interval)
+                .into()
+        }
+        Type::Timestamp | Type::TimestampTz => {
+            let (first, last) = (-211_813_488_000_000_000_i64, 9_223_371_331_199_999_999);
+            [first, last].map(|time| time.to_be_bytes().into()).into()
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn examples(ty: &Type) -> Vec<String> {
