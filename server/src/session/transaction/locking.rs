@@ -140,10 +140,12 @@ impl Session {
 
     /// Keeps the commit of operands from changing a row that another transaction has locked.
     pub(super) fn lock_merged(&mut self) -> Result<()> {
-        for table in self.transaction.writes.merged_tables().collect::<Vec<_>>() {
-            if self.locks.try_all(Scope::Merges, &[table.into()], Mode::RowExclusive) {
-                continue;
-            }
+        let tables: Vec<_> = self.transaction.writes.merged_tables().collect();
+        let whole: Vec<Key> = tables.iter().map(|&table| table.into()).collect();
+        if self.locks.try_all(Scope::Merges, &whole, Mode::RowExclusive) {
+            return Ok(());
+        }
+        for table in tables {
             let (catalog, mut keys) = (self.catalog(), Vec::new());
             let Some(Table { layout, .. }) = definition(&catalog, table) else { continue };
             for rows in self.transaction.writes.operands(table) {
