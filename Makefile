@@ -1,7 +1,7 @@
 # ARGS goes to the program, as in: make bench ARGS="--workers 2"
 BENCH = cargo run --release --quiet --bin tidewell-bench --
 
-.PHONY: release demo run test lint bench
+.PHONY: release demo run test lint fuzz bench
 
 # The server, and the benchmark that starts it.
 release:
@@ -11,7 +11,7 @@ demo: release
 	$(BENCH) demo $(ARGS)
 
 run: release
-	cargo run --release --quiet --bin tidewell -- serve --memory $(ARGS)
+	cargo run --release --quiet --bin tidewell -- serve $(ARGS)
 
 test:
 	tests/install-postgres.sh
@@ -20,6 +20,9 @@ test:
 lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
+
+fuzz:
+	tests/fuzz/run.sh $(ARGS)
 
 bench: release
 	$(BENCH) cc $(ARGS)

@@ -2,14 +2,20 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 use tidewell_data::{Error, Result, SqlState};
-use tidewell_dataflow::Engine;
+use tidewell_dataflow::{Cancel, Engine};
 use tidewell_plan::ArrangementId;
 use tidewell_planner::Catalog;
 
 use crate::lock::Locks;
+use crate::storage::Storage;
+
+/// A client is greeted once the tables are loaded, or after this long. So it is seldom let in by a
+/// server that is about to refuse its folder.
+const GREETING_DELAY: Duration = Duration::from_millis(500);
 
 /// The first is the default.
 const NAMES: [&str; 2] = ["tidewell", "postgres"];
@@ -19,6 +25,8 @@ pub(crate) struct Databases([Arc<Database>; NAMES.len()]);
 pub(crate) struct Database {
     pub(crate) name: &'static str,
     pub(crate) engine: Engine,
+    /// None with `--memory`.
+    pub(crate) storage: Option<Arc<Storage>>,
     pub(crate) locks: Locks,
     catalog: RwLock<Arc<Catalog>>,
     /// Each [`TransientView`] that is still in the engine, and the objects that its query names.
@@ -32,11 +40,12 @@ pub(crate) struct TransientView {
 }
 
 impl Databases {
-    pub(crate) fn new(engine: &Engine) -> Self {
+    pub(crate) fn new(engine: &Engine, storage: Option<&Arc<Storage>>) -> Self {
         Self(NAMES.map(|name| {
             Arc::new(Database {
                 name,
                 engine: engine.clone(),
+                storage: storage.cloned(),
                 locks: Locks::default(),
                 catalog: RwLock::default(),
                 transients: Mutex::default(),
@@ -44,8 +53,15 @@ impl Databases {
         }))
     }
 
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<Database>> {
+        self.0.iter()
+    }
+
     /// Clients ask for the user's name when they are given no database.
     pub(crate) fn find(&self, name: &str, user: &str) -> Result<Arc<Database>> {
+        if let Some(storage) = &self.0[0].storage {
+            storage.wait_until_loaded(Some(Instant::now() + GREETING_DELAY), &Cancel::default())?;
+        }
         let named = self.0.iter().find(|database| database.name == name);
         named.or((name == user).then(|| &self.0[0])).cloned().ok_or_else(|| {
             let message = format!("database \"{name}\" does not exist");
@@ -56,8 +72,8 @@ impl Databases {
 }
 
 impl Database {
-    pub(crate) fn wait_until_loaded(&self, cancel: &tidewell_dataflow::Cancel) -> Result<()> {
-        cancel.check()
+    pub(crate) fn wait_until_loaded(&self, cancel: &Cancel) -> Result<()> {
+        self.storage.iter().try_for_each(|storage| storage.wait_until_loaded(None, cancel))
     }
 
     pub(crate) fn catalog(&self) -> Arc<Catalog> {

@@ -2,7 +2,8 @@
 //!
 //! Each connection has a thread. There `wire` decodes messages and hands statements to a `session`,
 //! which plans them, runs them on the engine, and hands back column batches for `wire` to encode.
-//! Only `wire` knows the protocol, and only `copy` knows the formats of `COPY`.
+//! Only `wire` knows the protocol, and only `copy` knows the formats of `COPY`. `storage` makes
+//! commits durable, and brings them back at start.
 //!
 //! ```
 //! use tidewell::{Config, Server};
@@ -20,8 +21,10 @@ mod memory;
 mod options;
 mod server;
 mod session;
+mod storage;
 mod wire;
 
 pub use clients::MAX_CONNECTIONS;
 pub use memory::{Allocator, parse_size};
-pub use server::{Config, Server};
+pub use server::{Config, Server, back_up};
+pub use tidewell_store::{Access, Disk, File, FileSystem, Point};

@@ -2,12 +2,14 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{Args, Parser};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use tidewell::{Config, Server};
 
@@ -20,11 +22,40 @@ enum Command {
     /// Run a server, until SIGTERM or SIGINT
     #[command(after_help = "Then connect with: psql -h localhost -p 7432")]
     Serve(Serve),
+    /// Copy a data folder, which a server may be using
+    #[command(after_help = "To restore it: tidewell serve --data DIR")]
+    Backup(Backup),
+}
+
+#[derive(Args)]
+struct Backup {
+    #[command(flatten)]
+    folder: Folder,
+
+    /// A new or empty folder for the copy
+    #[arg(long, env = "TIDEWELL_TO", value_name = "DIR")]
+    to: PathBuf,
+}
+
+#[derive(Args)]
+struct Folder {
+    /// The folder that holds the data [default: ./tidewell-data]
+    #[arg(long, env = "TIDEWELL_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+impl Folder {
+    fn path(&self) -> PathBuf {
+        self.data.clone().unwrap_or_else(|| "tidewell-data".into())
+    }
 }
 
 #[derive(Args)]
 struct Serve {
-    /// Keep all data in memory, and lose it when the server stops (required)
+    #[command(flatten)]
+    folder: Folder,
+
+    /// Use no folder, and lose all data when the server stops
     #[arg(long, env = "TIDEWELL_MEMORY", value_parser = BoolishValueParser::new())]
     memory: bool,
 
@@ -44,8 +75,11 @@ struct Serve {
 }
 
 fn main() -> ExitCode {
-    let Command::Serve(arguments) = Command::parse();
-    match serve(&arguments) {
+    let outcome = match Command::parse() {
+        Command::Serve(arguments) => serve(&arguments),
+        Command::Backup(arguments) => back_up(&arguments),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("tidewell: {error:#}");
@@ -55,23 +89,30 @@ fn main() -> ExitCode {
 }
 
 fn serve(arguments: &Serve) -> anyhow::Result<()> {
-    ensure!(
-        arguments.memory,
-        "this version keeps data in memory only, and loses it when it stops; \
-         pass --memory to accept that"
-    );
+    let is_unclear = arguments.memory && arguments.folder.data.is_some();
+    ensure!(!is_unclear, "give --data (TIDEWELL_DATA) or --memory (TIDEWELL_MEMORY), not both");
     let cores = std::thread::available_parallelism().ok();
     let workers = arguments.workers.or(cores).map_or(1, NonZeroUsize::get);
-    let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot handle signals")?;
+    // A file that outgrows its limit then fails the write, as a full disk does.
+    let ignored = signal_hook::flag::register(SIGXFSZ, Arc::default());
+    let signals = ignored.and_then(|_| Signals::new([SIGINT, SIGTERM]));
+    let mut signals = signals.context("cannot handle signals")?;
     let server = Server::start(&Config {
         listen: arguments.listen,
         workers,
+        data: (!arguments.memory).then(|| arguments.folder.path()),
         memory_limit: arguments.memory_limit,
         ..Config::default()
     })?;
     eprintln!("tidewell: listening on {}", server.address());
     signals.forever().next();
     drop(server);
+    Ok(())
+}
+
+fn back_up(Backup { folder, to }: &Backup) -> anyhow::Result<()> {
+    let bytes = tidewell::back_up(&folder.path(), to)?;
+    eprintln!("tidewell: copied and checked {bytes} bytes in {}", to.display());
     Ok(())
 }
 

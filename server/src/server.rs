@@ -111,10 +111,14 @@ impl Server {
             let recover = || recover(claim, storage, engine, databases).map_err(worded);
             thread::scope(|scope| {
                 let loader = thread::Builder::new().name("loader".into()).stack_size(STACK_BYTES);
-                loader.spawn_scoped(scope, recover)?.join().map_err(|_| anyhow!("loading failed"))?
+                loader
+                    .spawn_scoped(scope, recover)?
+                    .join()
+                    .map_err(|_| anyhow!("loading failed"))?
             })
         });
-        let (rebuilding, slack) = (rebuilding.transpose()?.unwrap_or_default(), config.checkpoint_slack);
+        let (rebuilding, slack) =
+            (rebuilding.transpose()?.unwrap_or_default(), config.checkpoint_slack);
         server.keeper = Some(Keeper::start(engine.clone(), storage.clone(), slack, rebuilding)?);
         Ok(server)
     }

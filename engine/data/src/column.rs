@@ -25,6 +25,11 @@ impl Column {
         Self { words, bytes: None, nulls: Vec::new() }
     }
 
+    /// The arguments are as the fields describe them.
+    pub fn from_parts(words: Vec<i64>, bytes: Option<Vec<u8>>, nulls: Vec<bool>) -> Self {
+        Self { words, bytes, nulls }
+    }
+
     pub fn repeat(datum: Datum<'_>, rows: usize) -> Self {
         match datum {
             Datum::Word(word) => Self::from_words(vec![word; rows]),
@@ -75,6 +80,11 @@ impl Column {
             Some(bytes) => &bytes[self.start(row)..self.words[row] as usize],
             None => &[],
         }
+    }
+
+    /// Some values one after another, if it holds bytes.
+    pub fn bytes_of(&self, rows: Range<usize>) -> Option<&[u8]> {
+        Some(&self.bytes.as_ref()?[self.start(rows.start)..self.start(rows.end)])
     }
 
     #[inline]

@@ -1,11 +1,16 @@
 //! What a commit stores besides rows: the catalog's changes, and the sequences that were drawn on.
 
-use tidewell_data::Value;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use tidewell_data::{Result, Value};
 use tidewell_dataflow::{Time, WriteError, Writes};
 use tidewell_plan::ArrangementId;
-use tidewell_planner::{Catalog, Edit};
+use tidewell_planner::{Catalog, Edit, Object, ObjectKind, TEMPORARY_PREFIX};
+use tidewell_store::{Entry, Point};
 
 use super::Session;
+use crate::storage::Keys;
 
 /// One step of a change of the catalog, as the store must hear of it.
 #[derive(Clone)]
@@ -13,6 +18,13 @@ pub(crate) enum Unsaved {
     Edit(Edit),
     Table { id: ArrangementId, width: usize },
     Widen(ArrangementId, Value),
+}
+
+/// An object that a transaction has edited, as it was committed before and as it is now.
+struct Edited<'a> {
+    id: ArrangementId,
+    before: Option<&'a Object>,
+    after: Option<&'a Object>,
 }
 
 impl Session {
@@ -23,9 +35,113 @@ impl Session {
         writes: Writes,
         change: Option<(&[Unsaved], &Catalog)>,
     ) -> Result<Option<Time>, WriteError> {
-        if writes.is_empty() && change.is_none() {
-            return Ok(None);
+        let (engine, storage) = (&self.database.engine, &self.database.storage);
+        let has_drawn = std::mem::take(&mut self.drawn.lock().is_unsaved);
+        let Some((steps, edited)) = change.filter(|(steps, _)| !steps.is_empty()) else {
+            let has_changed = has_drawn || !writes.is_empty();
+            return has_changed
+                .then(|| engine.commit(writes, Vec::new(), &self.cancel))
+                .transpose();
+        };
+        let committed = self.database.catalog();
+        let objects: Vec<_> = (edited_ids(steps).into_iter())
+            .map(|id| Edited {
+                id,
+                before: committed.get(id).map(AsRef::as_ref),
+                after: edited.get(id).map(AsRef::as_ref),
+            })
+            .collect();
+        let entries = storage.iter().flat_map(|_| self.entries(steps, edited, &objects)).collect();
+        storage.iter().for_each(|storage| storage.disk.reach(Point::DdlBegun));
+        let time = engine.commit(writes, entries, &self.cancel)?;
+        storage.iter().for_each(|storage| storage.disk.reach(Point::DdlStored));
+        for object in objects {
+            if let Some(after) = object.after.filter(|it| has_history(it))
+                && object.before.is_none_or(|before| before.retention != after.retention)
+            {
+                let since = if object.kept_history() { Time(0) } else { time };
+                // The commit stands, and a relation that has gone keeps nothing.
+                let _ = engine.retain(object.id, after.retention, since);
+            }
         }
-        self.database.engine.commit(writes, Vec::new(), &self.cancel).map(Some)
+        Ok(Some(time))
     }
+
+    /// `CHECKPOINT`.
+    pub(super) fn checkpoint(&self) -> Result<&'static str> {
+        let (engine, storage) = (&self.database.engine, &self.database.storage);
+        storage.iter().try_for_each(|storage| storage.checkpoint(engine, &self.cancel))?;
+        Ok("CHECKPOINT")
+    }
+
+    fn entries(&self, steps: &[Unsaved], edited: &Catalog, objects: &[Edited<'_>]) -> Vec<Entry> {
+        let keys = Keys(self.database.name);
+        let mut entries = vec![keys.put_last_id(self.database.engine.new_id())];
+        for (key, value) in tidewell_planner::stored_changes(edits(steps)) {
+            entries.push(match value {
+                Some(value) => Entry::Put(keys.catalog(&key), value),
+                None => Entry::Delete(keys.catalog(&key)),
+            });
+        }
+        entries.extend(steps.iter().filter_map(|step| match *step {
+            Unsaved::Table { id, width } if edited.get(id).is_some_and(|it| is_stored(it)) => {
+                Some(Entry::Create { table: id.0, width })
+            }
+            Unsaved::Widen(id, ref value) => {
+                Some(Entry::Widen { table: id.0, value: value.clone() })
+            }
+            _ => None,
+        }));
+        objects.iter().for_each(|object| object.store(keys, &mut entries));
+        entries
+    }
+}
+
+impl Edited<'_> {
+    fn kept_history(&self) -> bool {
+        self.before.is_some_and(|before| before.retention > Duration::ZERO)
+    }
+
+    /// Adds what is stored for it outside the catalog.
+    fn store(&self, keys: Keys<'_>, entries: &mut Vec<Entry>) {
+        let after = self.after.filter(|after| is_stored(after));
+        match (self.before.map(|it| &it.kind), after.map(|it| &it.kind)) {
+            (Some(ObjectKind::Table(_)), None) => entries.push(Entry::Drop { table: self.id.0 }),
+            (Some(ObjectKind::Sequence(_)), None) => {
+                entries.push(Entry::Delete(keys.counter(self.id)))
+            }
+            (Some(ObjectKind::Sequence(old)), Some(ObjectKind::Sequence(new)))
+                if old.shares_counter(new) => {}
+            (_, Some(ObjectKind::Sequence(new))) => {
+                entries.push(keys.put_counter(self.id, new.counter()));
+            }
+            _ => {}
+        }
+        match (self.kept_history(), after.is_some_and(|after| after.retention > Duration::ZERO)) {
+            (false, true) => entries.push(Entry::Put(keys.history(self.id), Vec::new())),
+            (true, false) => entries.push(Entry::Delete(keys.history(self.id))),
+            _ => {}
+        }
+    }
+}
+
+pub(super) fn is_stored(object: &Object) -> bool {
+    !object.schema.starts_with(TEMPORARY_PREFIX)
+}
+
+fn has_history(object: &Object) -> bool {
+    matches!(object.kind, ObjectKind::Table(_) | ObjectKind::MaterializedView(_))
+}
+
+fn edits(steps: &[Unsaved]) -> impl Iterator<Item = &Edit> {
+    steps.iter().filter_map(|step| if let Unsaved::Edit(edit) = step { Some(edit) } else { None })
+}
+
+fn edited_ids(steps: &[Unsaved]) -> BTreeSet<ArrangementId> {
+    let id = |edit: &Edit| match edit {
+        Edit::Create(object) | Edit::Replace(object) => Some(object.id),
+        Edit::Drop(id) => Some(*id),
+        Edit::CreateSchema(_) | Edit::DropSchema(_) => None,
+    };
+    edits(steps).filter_map(id).collect()
 }

@@ -11,6 +11,7 @@ use tidewell_plan::ArrangementId;
 use tidewell_planner::{Catalog, Counter, Object, SearchPath};
 
 use super::Session;
+use super::durable::is_stored;
 use super::settings::Snapshot;
 use super::transaction::read_only;
 use crate::database::Database;
@@ -23,6 +24,8 @@ pub(super) const EPOCH_MICROSECONDS: i64 = 946_684_800_000_000;
 pub(super) struct Drawn {
     values: HashMap<ArrangementId, i64>,
     last: Option<ArrangementId>,
+    /// Whether its next commit must wait for a counter to be stored.
+    pub(super) is_unsaved: bool,
 }
 
 struct Facts {
@@ -62,6 +65,13 @@ impl Facts {
     fn path(&self) -> SearchPath<'_> {
         let (setting, temporary) = (&self.settings.search_path, &self.temporary_schema);
         SearchPath { catalog: &self.catalog, setting, temporary }
+    }
+
+    fn note_moved(&self, sequence: &Object) {
+        if let Some(storage) = self.database.storage.as_ref().filter(|_| is_stored(sequence)) {
+            storage.note_drawn(&self.database, sequence.id);
+            self.drawn.lock().is_unsaved = true;
+        }
     }
 
     fn check_writable(&self, sequence: &Object, function: &str) -> Result<()> {
@@ -110,6 +120,7 @@ impl tidewell_data::Session for Facts {
         };
         self.check_writable(object, "nextval()")?;
         let value = object.as_sequence()?.next(&object.name)?;
+        self.note_moved(object);
         let mut drawn = self.drawn.lock();
         drawn.values.insert(object.id, value);
         drawn.last = Some(object.id);
@@ -137,6 +148,7 @@ impl tidewell_data::Session for Facts {
         self.check_writable(object, "setval()")?;
         let counter = if is_called { Counter::After(value) } else { Counter::Before(value) };
         object.as_sequence()?.set(&object.name, counter)?;
+        self.note_moved(object);
         self.drawn.lock().values.extend(is_called.then_some((object.id, value)));
         Ok(())
     }

@@ -18,6 +18,7 @@ mod past;
 mod prepared;
 mod reply;
 mod reshape;
+pub(crate) mod restore;
 mod settings;
 mod subscribe;
 mod temporary;

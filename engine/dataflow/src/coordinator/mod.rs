@@ -36,8 +36,8 @@ use tidewell_plan::{ArrangementId, Layout};
 
 pub use commit::Journal;
 pub use eager::EagerSubscription;
-pub use history::{Bookmark, TableImage, earliest_within};
 pub use frozen::Frozen;
+pub use history::{Bookmark, TableImage, earliest_within};
 pub use merge::Merging;
 pub use pinned::{Matches, Pinned};
 pub(crate) use reporter::Reporter;
@@ -111,8 +111,10 @@ impl Engine {
     /// subscribers miss nothing and see nothing twice.
     pub fn rebuild(&self) -> Result<()> {
         let instance = Instance::start(self.0.workers, &Reporter(Arc::downgrade(&self.0)))?;
-        let _standstill = self.standstill(&[])?;
+        let standstill = self.standstill(&[])?;
         self.0.state.lock().replace_instance(instance);
+        // The views must go on even if the journal fails.
+        let _ = self.close_time(&standstill);
         Ok(())
     }
 

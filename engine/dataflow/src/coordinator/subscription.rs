@@ -83,10 +83,8 @@ impl Engine {
     ) -> Result<Subscription> {
         as_of.iter().try_for_each(|bookmark| self.reach(bookmark.time(), cancel))?;
         let standstill = self.standstill(&[id])?;
-        if as_of.is_none() {
-            // If the journal fails, the last closed time has the same rows.
-            let _ = self.close_time(&standstill);
-        }
+        // If the journal fails, the last closed time has the same rows.
+        let _ = self.close_time(&standstill);
         let mut state = self.0.state.lock();
         let (name, hold) = (state.entry(id)?.name().to_owned(), state.hold(id)?);
         let (now, time) = (state.clock, as_of.as_ref().map_or(state.closed, Bookmark::time));

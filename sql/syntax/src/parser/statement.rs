@@ -12,7 +12,6 @@ use crate::lexer::error_near;
 /// The first words of PostgreSQL's other statements.
 const OTHER_STATEMENTS: &[&str] = &[
     "call",
-    "checkpoint",
     "cluster",
     "comment on",
     "commit prepared",
@@ -71,6 +70,7 @@ impl Parser<'_> {
             "set" => Self::set,
             "reset" => |p| p.setting_or_all().map(StatementKind::Reset),
             "show" => |p| p.setting_or_all().map(StatementKind::Show),
+            "checkpoint" => |_| Ok(StatementKind::Checkpoint),
             "discard" => Self::discard,
             "prepare" => Self::prepare,
             "execute" => Self::execute,

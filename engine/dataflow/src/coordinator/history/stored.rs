@@ -7,10 +7,13 @@ use tidewell_data::{Batch, Result};
 use tidewell_plan::ArrangementId;
 use tidewell_store::{Effect, Part};
 
-use super::{Change, History, rewind};
+use super::{Bookmark, Change, History, rewind};
 use crate::arrangement::{RunClass, Snapshot, Version};
 use crate::coordinator::state::dropped;
 use crate::coordinator::{Engine, Merging, Time};
+
+/// How many bytes of rows are sorted at once, which bounds the memory that loading adds.
+const LOAD_BYTES: usize = 256 << 20;
 
 /// A table and the history that it keeps, at one moment.
 pub struct TableImage {
@@ -53,27 +56,31 @@ impl Engine {
     pub fn load(
         &self,
         id: ArrangementId,
-        parts: Vec<Part>,
+        parts: impl Iterator<Item = Result<Part>>,
         since: Time,
         merging: &Merging,
-    ) -> Result<()> {
+    ) -> Result<Bookmark> {
         let mut rows = self.0.state.lock().entry(id)?.version.rows.clone();
-        let mut history = History::starting(since);
-        let mut parts = VecDeque::from(parts);
-        while let Some(first) = parts.pop_front() {
-            let (time, merges) = (Time(first.time), first.effect == Effect::Merge);
-            let mut shrinks = first.effect == Effect::Shrink;
-            let mut batches = vec![first.rows];
-            while let Some(next) = parts.pop_front_if(|next| {
-                Time(next.time) <= time.max(since) && (next.effect == Effect::Merge) == merges
-            }) {
-                shrinks |= next.effect == Effect::Shrink;
-                batches.push(next.rows);
-            }
-            let change = match merges {
-                true => merging.resolve(&batches, &rows)?,
-                false => Batch::concat(rows.layout.width(), batches),
+        let (mut history, bookmark) = (History::starting(since), Bookmark(Arc::new(since)));
+        history.bookmarks.push(Arc::downgrade(&bookmark.0));
+        let mut parts = parts.peekable();
+        while let Some(Part { time, effect, rows: mut change }) = parts.next().transpose()? {
+            let (time, merges) = (Time(time), effect == Effect::Merge);
+            let mut shrinks = effect == Effect::Shrink;
+            let belongs = |next: &Part, so_far: &Batch| {
+                (next.effect == Effect::Merge) == merges
+                    && Time(next.time) <= time.max(since)
+                    && (time > since || so_far.bytes() < LOAD_BYTES)
             };
+            while let Some(Ok(next)) =
+                parts.next_if(|it| it.as_ref().is_ok_and(|it| belongs(it, &change)))
+            {
+                shrinks |= next.effect == Effect::Shrink;
+                change.append(next.rows);
+            }
+            if merges {
+                change = merging.resolve(&[change], &rows)?;
+            }
             let change = Snapshot::arrange(&rows.layout, rows.shards, change)?;
             rows = rows.plus(&change);
             rows.compact(RunClass::Short);
@@ -86,7 +93,7 @@ impl Engine {
         let mut state = self.0.state.lock();
         let entry = state.entries.get_mut(&id).ok_or_else(dropped)?;
         (entry.version, entry.history) = (Arc::new(Version::of(rows)), history);
-        Ok(())
+        Ok(bookmark)
     }
 }
 
