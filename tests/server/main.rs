@@ -9,6 +9,7 @@ mod copy;
 mod definitions;
 mod eager;
 mod explain;
+mod foreign_keys;
 mod interruption;
 mod kernels;
 mod lattice_path;
