@@ -5,6 +5,7 @@ mod postgres;
 mod subscriber;
 
 use std::ops::{Deref, DerefMut};
+use std::path::Path;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -30,6 +31,11 @@ pub(crate) struct Connection(Client);
 impl TestServer {
     pub(crate) fn start(workers: usize) -> Self {
         Self(Server::start(&Config { workers, ..Config::default() }).unwrap())
+    }
+
+    pub(crate) fn open(folder: &Path, workers: usize) -> Self {
+        let data = Some(folder.to_owned());
+        Self(Server::start(&Config { workers, data, ..Config::default() }).unwrap())
     }
 
     /// A server on which `setup` has run, and the connection that ran it.
@@ -85,6 +91,12 @@ impl Connection {
 
     pub(crate) async fn error(&self, sql: &str) -> DbError {
         server_error(patiently(sql, self.batch_execute(sql)).await.expect_err(sql))
+    }
+
+    /// The earliest time at which a relation can be read.
+    pub(crate) async fn earliest(&self, relation: &str) -> u64 {
+        let error = self.error(&format!("TABLE {relation} AS OF 0")).await;
+        error.message().rsplit(' ').next().unwrap().parse().unwrap()
     }
 
     /// Runs a statement that would never end, and cancels it until it does: a cancel that arrives
