@@ -39,6 +39,7 @@ impl Array {
         let dimension = |&[length, lower]: &[i64; 2]| Dimension { length, lower };
         let dimensions: Vec<_> = header.words()[1..].as_chunks().0.iter().map(dimension).collect();
         let count = dimensions.iter().fold(1_usize, |n, of| n.saturating_mul(of.length as usize));
+        crate::interrupt::reserve(size_of::<i64>() * count.min(rest.len()));
         let mut elements = Column::with_capacity(count.min(rest.len()));
         while !rest.is_empty() {
             rest = packed::unpack(rest, &mut elements);
@@ -49,7 +50,9 @@ impl Array {
 
     pub fn encode(&self, out: &mut Vec<u8>) {
         // A packed word takes up to nine bytes, and so does the framing of a short string.
-        out.reserve(9 * (self.elements.len() + 3) + self.elements.byte_count());
+        let most = 9 * (self.elements.len() + 3) + self.elements.byte_count();
+        crate::interrupt::reserve_in(out, most);
+        out.reserve(most);
         self.encode_dimensions(out);
         self.elements.iter().for_each(|element| packed::pack(element, out));
     }

@@ -52,6 +52,8 @@ pub(crate) struct Admission<'a> {
 
 impl Clients {
     pub(crate) fn new(hang_ups: Registry, waker: Waker) -> Self {
+        // Otherwise connections could leave the store no file to open. The system may allow fewer.
+        let _ = rlimit::increase_nofile_limit(2 * (MAX_CONNECTIONS + MAX_STARTING) as u64);
         let (open, left, stopping) = Default::default();
         Self { open, left, stopping, hang_ups, waker }
     }

@@ -155,7 +155,7 @@ impl<'a> Connection<'a> {
     }
 
     /// As in PostgreSQL, the statement's timeout does not apply to the commit.
-    fn end_batch(&mut self) -> Result<()> {
+    pub(super) fn end_batch(&mut self) -> Result<()> {
         self.stop_time()?;
         self.session.end_batch()
     }

@@ -7,7 +7,7 @@ use tidewell_data::{Column, Error, Result, SqlState, Type, Value};
 use tidewell_functions::format::{read_binary, read_text};
 
 use super::connection::{Batch, Connection};
-use super::decode::{Bind, Target};
+use super::decode::{Bind, Target, tag};
 use super::outbox::Signal;
 use super::violation;
 use crate::session::{Company, Format, Formats, Portal, PortalState, Prepared, Reply};
@@ -105,7 +105,12 @@ impl Connection<'_> {
             }
             portal.state.set(PortalState::Open(results));
         } else {
+            let is_load = matches!(reply, Reply::CopyIn(_));
             let tag = self.answer(reply)?;
+            // Some drivers take the completion of a `COPY` for its commit, and read no further.
+            if is_load && self.inbox.peek()? == tag::SYNC {
+                self.end_batch()?;
+            }
             self.complete(tag);
         }
         Ok(())

@@ -30,7 +30,9 @@ thread_local! {
     static UNFLUSHED: Cell<isize> = const { Cell::new(0) };
     /// With `UNFLUSHED`, the net bytes that no task has been charged for.
     static UNCHARGED: Cell<isize> = const { Cell::new(0) };
+    /// Whether the thread has grown since it was last judged, and since it was last charged.
     static HAS_GROWN: Cell<bool> = const { Cell::new(false) };
+    static HAS_NEWS: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The memory of the whole process, in bytes.
@@ -113,7 +115,6 @@ pub fn record(bytes: isize) {
     let unflushed = UNFLUSHED.get() + bytes;
     UNFLUSHED.set(unflushed);
     if unflushed.unsigned_abs() > STEP_BYTES as usize {
-        HAS_GROWN.set(unflushed > 0 || HAS_GROWN.get());
         flush();
     }
 }
@@ -122,6 +123,10 @@ pub fn record(bytes: isize) {
 #[inline(never)]
 pub fn flush() {
     let bytes = UNFLUSHED.replace(0);
+    if bytes > 0 {
+        HAS_GROWN.set(true);
+        HAS_NEWS.set(true);
+    }
     UNCHARGED.set(UNCHARGED.get().wrapping_add(bytes));
     USED.fetch_add(bytes, Relaxed);
 }
@@ -154,7 +159,19 @@ pub(super) fn has_grown() -> bool {
     HAS_GROWN.get()
 }
 
+#[inline]
+pub(super) fn has_news() -> bool {
+    HAS_NEWS.get()
+}
+
+/// Lets others see a task that grows where it cannot be stopped.
+pub(super) fn take_news(task: Option<&Arc<Task>>) {
+    HAS_NEWS.set(false);
+    task.filter(|task| task.growth() >= TINY_BYTES).into_iter().for_each(list);
+}
+
 pub(super) fn take_growth() -> bool {
+    HAS_NEWS.set(false);
     HAS_GROWN.replace(false)
 }
 

@@ -48,7 +48,7 @@ impl Drop for Serving {
 /// Fails if the thread's task must stop.
 #[inline]
 pub fn check() -> Result<()> {
-    if is_due() { check_room(0) } else { Ok(()) }
+    if budget::has_grown() || task::any_stopped() { check_room(0) } else { Ok(()) }
 }
 
 /// Like [`check`], but for a task that is about to allocate `bytes`.
@@ -66,7 +66,7 @@ pub fn check_room(bytes: usize) -> Result<()> {
 /// Unwinds if the thread's task must stop.
 #[inline]
 pub fn poll() {
-    if is_due() {
+    if budget::has_news() || task::any_stopped() {
         unwind_unless_room(0);
     }
 }
@@ -133,17 +133,12 @@ pub fn charge() {
     TASK.with_borrow(|task| task.iter().for_each(|task| task.grow(bytes)));
 }
 
-#[inline]
-fn is_due() -> bool {
-    budget::has_grown() || task::any_stopped()
-}
-
 #[cold]
 fn unwind_unless_room(bytes: usize) {
-    if MAY_UNWIND.get()
-        && !std::thread::panicking()
-        && let Err(error) = check_room(bytes)
-    {
+    if !MAY_UNWIND.get() || std::thread::panicking() {
+        charge();
+        TASK.with_borrow(|task| budget::take_news(task.as_ref()));
+    } else if let Err(error) = check_room(bytes) {
         resume_unwind(Box::new(error));
     }
 }

@@ -71,6 +71,8 @@ impl Task {
             self.base.store(budget::used().saturating_sub(self.growth()), Relaxed);
             budget::list(self);
         }
+        // An earlier statement of the transaction may have gone higher.
+        self.peak.store(self.growth.load(Relaxed), Relaxed);
         self.intent.store(intent as u8, Relaxed);
     }
 

@@ -27,9 +27,9 @@ fn merge_once(shared: &Shared, id: ArrangementId) -> Option<()> {
         let entry = state.entries.get_mut(&id)?;
         let due = entry.version.rows.due(RunClass::Long);
         let due = due.or_else(|| entry.version.errors.due(RunClass::Long));
-        // Without room, only a merge that frees memory is made. The next commit asks again.
+        // Without room, it merges only where that may free memory. The next commit asks again.
         let fits = |bytes| interrupt::used() + bytes <= Budget::get().limit;
-        let due = due.filter(|due| due.has_retractions() || fits(due.bytes()));
+        let due = due.filter(|due| fits(due.bytes()) || entry.version.rows.has_retractions());
         entry.awaits_compactor = due.is_some();
         due?
     };

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use differential_dataflow::batcher::{Batcher, Extract};
 use differential_dataflow::operators::arrange::arrangement::arrange_core;
 use tidewell_data::sort::Direction;
-use tidewell_data::{Batch, Column, Diff, packed};
+use tidewell_data::{Batch, Column, Diff, interrupt, packed};
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::progress::Antichain;
@@ -69,6 +69,7 @@ fn unpack(history: &History, keys: usize, width: usize, context: &Context) -> Up
     let mut scratch = Vec::new();
     for key in 0..history.keys.len() {
         for update in history.updates(key) {
+            interrupt::poll();
             let (value, diff) = (history.values.get(update), history.diffs[update]);
             if (value.head >> 56) as u8 == ERROR_MARK {
                 let mut error = vec![Column::default(); errors::WIDTH];
@@ -131,6 +132,8 @@ impl Extract for Sorter {
                 return true;
             }
             for batch in batches.drain(..) {
+                interrupt::reserve(batch.bytes());
+                interrupt::reserve_in(&diffs, batch.len());
                 keys.extend(&batch.columns[..self.shape.keys], &[], batch.len());
                 values.extend(
                     &batch.columns[self.shape.keys..],
@@ -139,6 +142,7 @@ impl Extract for Sorter {
                 );
                 diffs.extend(batch.diffs);
             }
+            interrupt::reserve_in(&entries, diffs.len() - entries.len());
             entries.extend((entries.len()..diffs.len()).map(|row| Entry {
                 key: keys.heads()[row],
                 value: values.heads()[row],
@@ -170,6 +174,7 @@ fn seal(
     }
     let mut history = History::with_capacity(times, entries.len(), entries.len());
     for of_key in entries.chunk_by(|a, b| key(a) == key(b)) {
+        interrupt::poll();
         for equal in of_key.chunk_by(|a, b| value(a) == value(b) && a.stamp == b.stamp) {
             let sum: Diff = equal.iter().map(|entry| diffs[entry.row as usize]).sum();
             if sum != 0 {

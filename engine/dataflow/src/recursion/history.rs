@@ -58,6 +58,8 @@ impl History {
     }
 
     pub(super) fn with_capacity(times: Vec<LoopTime>, keys: usize, updates: usize) -> Self {
+        // A head and an end for each key; a head, a stamp and a count for each update.
+        tidewell_data::interrupt::reserve(16 * keys + 20 * updates);
         let mut history = Self { times, ..Self::default() };
         history.keys.reserve(keys);
         history.ends.reserve_exact(keys);

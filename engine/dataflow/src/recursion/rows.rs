@@ -122,6 +122,7 @@ impl Rows {
     pub(super) fn push(&mut self, row: Row<'_>) {
         if Row::is_long(row.head) || self.has_long_rows() {
             self.ends.resize(self.heads.len(), 0);
+            tidewell_data::interrupt::reserve_in(&self.tails, row.tail.len());
             self.tails.extend_from_slice(row.tail);
             self.ends.push(self.tails.len());
         }

@@ -39,6 +39,7 @@ pub(crate) fn checked_count(dimensions: &[Dimension]) -> Result<usize> {
         };
         return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
     }
+    tidewell_data::interrupt::reserve(size_of::<i64>() * count as usize);
     Ok(count as usize)
 }
 
