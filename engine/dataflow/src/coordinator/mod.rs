@@ -18,6 +18,7 @@ mod pinned;
 mod read;
 mod reporter;
 mod reshape;
+mod scan;
 mod state;
 mod status;
 mod subscription;

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use tidewell_data::packed::Packed;
-use tidewell_data::{Batch, Result, SqlState};
+use tidewell_data::{Batch, Result, SqlState, interrupt};
 use tidewell_dataflow::{Matches, Pinned};
 use tidewell_syntax::ast::LockStrength;
 
@@ -95,23 +95,36 @@ impl Session {
         };
         let ids: Vec<_> = sought.iter().map(|(id, _)| *id).filter(|&id| id != child).collect();
         let seen = self.read_newest(&[&[child], &ids[..]].concat())?;
-        let rows = match sought {
-            Some((id, prefixes)) => seen.seek(id, &distinct(&prefixes))?.rows,
-            None => seen.rows(child)?,
+        let (wanted, mut rows, mut found) = (KeyRows::of(keys), Batch::default(), Vec::new());
+        let mut sift = |candidates: Batch| {
+            let (kept, keys) = wanted.matches(&link.child_keys(&candidates)?);
+            if !kept.is_empty() {
+                rows.append(candidates.gather(&kept));
+                found.extend(keys);
+            }
+            interrupt::check()
         };
-        let (found, keys) = KeyRows::of(keys).matches(&link.child_keys(&rows)?);
-        Ok(Children { seen, rows: rows.gather(&found), keys })
+        match sought {
+            Some((id, prefixes)) => sift(seen.seek(id, &distinct(&prefixes))?.rows)?,
+            None => seen.batches(child)?.try_for_each(sift)?,
+        }
+        Ok(Children { seen, rows, keys: found })
     }
 
     pub(super) fn directory(&mut self, link: &Link) -> Result<Directory> {
-        let all = self.read_newest(&[link.child.id])?.rows(link.child.id)?;
-        let all = if all.is_empty() { Batch::empty(link.child.layout.width()) } else { all };
-        let (keys, mut buffer) = (link.child_keys(&all)?, Vec::new());
-        let mut rows = HashMap::<_, Vec<_>>::default();
-        for row in 0..keys.len() {
-            rows.entry(packed(&keys, row, &mut buffer)).or_default().push(row as u32);
+        let (layout, mut buffer) = (&link.child.layout, Vec::new());
+        let (mut places, mut rows) =
+            (Batch::empty(layout.key().len()), HashMap::<_, Vec<_>>::default());
+        for batch in self.read_newest(&[link.child.id])?.batches(link.child.id)? {
+            let keys = link.child_keys(&batch)?;
+            for row in 0..keys.len() {
+                let place = (places.len() + row) as u32;
+                rows.entry(packed(&keys, row, &mut buffer)).or_default().push(place);
+            }
+            places.append(layout.keys(&batch)?);
+            interrupt::check()?;
         }
-        Ok(Directory { places: link.child.layout.keys(&all)?, rows })
+        Ok(Directory { places, rows })
     }
 }
 

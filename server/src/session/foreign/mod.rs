@@ -40,12 +40,14 @@ impl Session {
     ) -> Result<()> {
         let Some(link) = Link::find(edited, child, key)? else { return Ok(()) };
         let seen = self.read_newest(&[child, key.key])?;
-        let values = link.demands(link.values(Side::Child, &seen.rows(child)?));
-        let keys = link.keys(Side::Child, &values)?;
-        let found = seen.seek(key.key, &link.in_parent_order(&keys))?;
-        match check::unmatched(values.len(), &found).first() {
-            Some(&row) => Err(link.violation(Side::Child, &values, row, &self.env(Vec::new()))),
-            None => Ok(()),
+        for rows in seen.batches(child)? {
+            self.cancel.check()?;
+            let values = link.demands(link.values(Side::Child, &rows));
+            let keys = link.in_parent_order(&link.keys(Side::Child, &values)?);
+            if let Some(&row) = check::unmatched(keys.len(), &seen.seek(key.key, &keys)?).first() {
+                return Err(link.violation(Side::Child, &values, row, &self.env(Vec::new())));
+            }
         }
+        Ok(())
     }
 }
