@@ -5,10 +5,12 @@
 
 mod comparison;
 mod concurrency;
+mod consistency;
 mod copy;
 mod definitions;
 mod eager;
 mod explain;
+mod faults;
 mod foreign_keys;
 mod history;
 mod interruption;
