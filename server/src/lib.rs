@@ -13,6 +13,17 @@
 //! # anyhow::Ok(())
 //! ```
 
+/// Writes a line to the standard error. A log that cannot be written stops nothing.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! log {
+    ($($line:tt)*) => {{
+        use std::io::Write;
+        let line = format!("tidewell: {}\n", format_args!($($line)*));
+        let _ = std::io::stderr().write_all(line.as_bytes());
+    }};
+}
+
 mod clients;
 mod copy;
 mod database;

@@ -11,7 +11,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, Parser};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
-use tidewell::{Config, Server};
+use tidewell::{Config, Server, log};
 
 #[global_allocator]
 static ALLOCATOR: tidewell::Allocator = tidewell::Allocator;
@@ -82,7 +82,7 @@ fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("tidewell: {error:#}");
+            log!("{error:#}");
             ExitCode::FAILURE
         }
     }
@@ -104,7 +104,7 @@ fn serve(arguments: &Serve) -> anyhow::Result<()> {
         memory_limit: arguments.memory_limit,
         ..Config::default()
     })?;
-    eprintln!("tidewell: listening on {}", server.address());
+    log!("listening on {}", server.address());
     signals.forever().next();
     drop(server);
     Ok(())
@@ -112,7 +112,7 @@ fn serve(arguments: &Serve) -> anyhow::Result<()> {
 
 fn back_up(Backup { folder, to }: &Backup) -> anyhow::Result<()> {
     let bytes = tidewell::back_up(&folder.path(), to)?;
-    eprintln!("tidewell: copied and checked {bytes} bytes in {}", to.display());
+    log!("copied and checked {bytes} bytes in {}", to.display());
     Ok(())
 }
 

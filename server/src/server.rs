@@ -176,7 +176,7 @@ fn listen_until_stopped(listener: &TcpListener, mut poll: Poll, shared: &Arc<Sha
         let retry = match outcome {
             Err(error) if error.kind() == ErrorKind::Interrupted => Some(Duration::ZERO),
             Err(error) if error.kind() != ErrorKind::WouldBlock => {
-                eprintln!("tidewell: cannot accept a connection: {error}");
+                log!("cannot accept a connection: {error}");
                 Some(ACCEPT_RETRY)
             }
             Ok(()) | Err(_) => None,

@@ -45,7 +45,7 @@ impl Keeper {
                     };
                     match storage.tend(&engine, slack, &stop) {
                         Err(error) if stop.check().is_ok() => {
-                            eprintln!("tidewell: {}; trying again in {pause:?}", error.message);
+                            log!("{}; trying again in {pause:?}", error.message);
                             next_try = Instant::now() + pause;
                             pause = LONGEST_PAUSE.min(2 * pause);
                         }

@@ -89,7 +89,7 @@ impl Storage {
         }
         let store = self.store.lock().take();
         if let Some(Err(error)) = store.map(|store| store.close()) {
-            eprintln!("tidewell: {}", error.message);
+            log!("{}", error.message);
         }
     }
 

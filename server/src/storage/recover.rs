@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_dataflow::{
-    Bookmark, Cancel, Engine, Health, Merging, Time, Uniqueness, WriteError, Writes,
+    Bookmark, Cancel, Engine, Health, Merging, Time, Uniqueness, ViewSpec, WriteError, Writes,
     earliest_within,
 };
 use tidewell_plan::ArrangementId;
@@ -54,7 +54,7 @@ pub(crate) fn recover(
     let (rebuilding, mut reported) = (Rebuilding::default(), Instant::now());
     let (store, contents) = claim.open(|read, total| {
         if is_time_to_report(&mut reported) {
-            eprintln!("tidewell: read {} of {} MB", read >> 20, total >> 20);
+            log!("read {} of {} MB", read >> 20, total >> 20);
         }
     })?;
     *storage.store.lock() = Some(Arc::new(store));
@@ -71,7 +71,7 @@ pub(crate) fn recover(
     storage.is_loaded.store(true, Ordering::Release);
     if tables + rebuilding.views.len() > 0 {
         let (views, took) = (rebuilding.views.len(), rebuilding.started.elapsed());
-        eprintln!("tidewell: loaded {tables} tables in {took:.2?}; {views} views to rebuild");
+        log!("loaded {tables} tables in {took:.2?}; {views} views to rebuild");
     }
     Ok(rebuilding)
 }
@@ -152,23 +152,35 @@ impl Recovery<'_> {
                 let size = |id| self.sizes.get(&id).copied().unwrap_or(0);
                 let plan = (query, &older, &size as _);
                 let spec = view_spec(database, &settings.unwrap_or_default(), name, layout, plan)?;
-                let inputs = || spec.plan.inputs.iter().map(|input| input.id);
-                let rows = inputs().map(size).max().unwrap_or(0);
+                let rows = spec.plan.inputs.iter().map(|input| size(input.id)).max().unwrap_or(0);
                 self.sizes.insert(id, rows);
                 self.rebuilding.views.push((id, spec.name.clone()));
-                if let Some(&time) = wanted.get(&id) {
-                    let since =
-                        inputs().filter_map(|id| self.since.get(&id)).fold(time, |a, &b| a.max(b));
-                    self.since.insert(id, since);
-                    let never = Cancel::default();
-                    self.bookmarks.push(self.engine.create_view_as_of(id, spec, since, &never)?);
-                } else {
-                    self.engine.create_view(id, spec)?;
-                }
+                self.start_view(id, spec, wanted.get(&id).copied())?;
                 self.storage.disk.reach(Point::ViewRestored);
                 Ok(())
             }
             _ => Err(Error::internal("a restored object has no arrangement")),
+        }
+    }
+
+    fn start_view(
+        &mut self,
+        id: ArrangementId,
+        spec: ViewSpec,
+        wanted: Option<Time>,
+    ) -> Result<()> {
+        let Some(wanted) = wanted else { return self.engine.create_view(id, spec) };
+        let held = spec.plan.inputs.iter().filter_map(|input| self.since.get(&input.id));
+        let since = held.copied().fold(wanted, Time::max);
+        match self.engine.create_view_as_of(id, spec.clone(), since, &Cancel::default()) {
+            // A view under it has run out of memory already, and has lost its past.
+            Err(error) if error.state == SqlState::SNAPSHOT_TOO_OLD => {
+                self.engine.create_view(id, spec)
+            }
+            made => {
+                self.since.insert(id, since);
+                made.map(|bookmark| self.bookmarks.push(bookmark))
+            }
         }
     }
 
@@ -185,7 +197,7 @@ impl Recovery<'_> {
             self.engine.skip_ids(table.id, ids.iter().copied().max().unwrap_or(0));
             count += rows.len();
             if is_time_to_report(&mut self.reported) {
-                eprintln!("tidewell: loading {:?}, {count} rows so far", table.name);
+                log!("loading {:?}, {count} rows so far", table.name);
             }
         });
         let merging = Merging::new(&table.roles, &table.stored_types);
@@ -217,7 +229,7 @@ impl Rebuilding {
             };
             left -= 1;
             let took = self.started.elapsed();
-            eprintln!("tidewell: view {name:?} {outcome} after {took:.1?}; {left} to go");
+            log!("view {name:?} {outcome} after {took:.1?}; {left} to go");
             false
         });
     }

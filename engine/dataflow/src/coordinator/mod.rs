@@ -55,6 +55,7 @@ use crate::worker::Instance;
 use crate::{Cancel, render};
 
 /// What a dataflow computes, and how the result is arranged.
+#[derive(Clone)]
 pub struct ViewSpec {
     /// For error messages.
     pub name: String,
