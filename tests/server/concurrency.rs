@@ -24,12 +24,7 @@ async fn increments_lose_no_update() {
     join_all(increments.map(|increment| async move {
         let writer = server.connect().await;
         for _ in 0..50 {
-            while let Err(error) = writer.batch_execute(increment).await {
-                // A transaction block takes no row locks, so a conflict makes it start again.
-                assert!(increment.starts_with("BEGIN"), "{increment}: {error:?}");
-                assert_eq!(error.code(), Some(&SqlState::T_R_SERIALIZATION_FAILURE));
-                writer.run("ROLLBACK").await;
-            }
+            writer.run(increment).await;
         }
     }))
     .await;
@@ -50,7 +45,7 @@ async fn upserts_lose_no_update_and_never_fail() {
             assert_eq!(writer.query_one(&upsert, &[&id]).await.unwrap().get::<_, i32>(0), id);
         }
     });
-    // These take no lock, so they can take a key that an upsert has found vacant.
+    // These race to take a key that an upsert has found vacant.
     let inserts = async {
         let writer = server.connect().await;
         for id in ids.clone() {

@@ -30,30 +30,6 @@ async fn subscriptions_keep_their_columns_when_a_table_gains_one() {
 }
 
 #[tokio::test]
-async fn writes_from_before_a_change_of_their_table_conflict() {
-    for change in ["ADD note text", "ADD CHECK (v > 0)", "DROP CONSTRAINT stock_pkey"] {
-        let (server, writer) = TestServer::with(STOCK).await;
-        writer.run("BEGIN; INSERT INTO stock VALUES (2, -1)").await;
-        server.connect().await.run(&format!("ALTER TABLE stock {change}")).await;
-        let error = writer.error("COMMIT").await;
-        assert_eq!(error.code(), &SqlState::T_R_SERIALIZATION_FAILURE, "{change}");
-        writer.run("INSERT INTO stock VALUES (2, 1)").await;
-        assert_eq!(writer.rows("TABLE total").await, ["11"]);
-    }
-}
-
-#[tokio::test]
-async fn a_key_that_is_dropped_and_rolled_back_still_holds() {
-    let (server, owner) = TestServer::with(STOCK).await;
-    owner.run("ALTER TABLE stock ADD UNIQUE (v)").await;
-    owner.run("BEGIN; ALTER TABLE stock DROP CONSTRAINT stock_v_key").await;
-    let other = server.connect().await;
-    let insert = other.error("INSERT INTO stock VALUES (2, 10)");
-    let (error, ()) = tokio::join!(insert, owner.run("ROLLBACK"));
-    assert_eq!(error.code(), &SqlState::UNIQUE_VIOLATION);
-}
-
-#[tokio::test]
 async fn temporary_objects_are_private_and_go_with_their_session() {
     let (server, other) = TestServer::with("CREATE TABLE kept (n int)").await;
     let owner = server.connect().await;

@@ -34,7 +34,7 @@ impl Key {
         keys
     }
 
-    fn of_row(rows: &Batch, row: usize) -> Option<Self> {
+    pub(crate) fn of_row(rows: &Batch, row: usize) -> Option<Self> {
         let mut hasher = SEED.build_hasher();
         for datum in rows.row(row) {
             match datum {

@@ -59,10 +59,11 @@ impl Space {
 
     /// How many of the first keys could be granted now.
     pub(super) fn free_prefix(&mut self, claim: Claim, keys: &[Key]) -> usize {
-        if self.entries.is_empty() && !self.lists.iter().any(|list| claim.opposes(list.claim)) {
+        let has_rival_list = self.lists.iter().any(|list| claim.opposes(list.claim));
+        let queued = self.waiters.len();
+        if self.entries.is_empty() && !has_rival_list && queued == 0 {
             return keys.len();
         }
-        let queued = self.waiters.len();
         keys.iter().take_while(|&&key| self.blockers(claim, key, queued).is_empty()).count()
     }
 

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tidewell_data::{Env, Result};
+use tidewell_data::{Env, Error, Result};
 use tidewell_dataflow::Cancel;
 use tidewell_plan::ArrangementId;
 use tidewell_planner::{Edit, TEMPORARY_PREFIX};
@@ -29,6 +29,12 @@ impl Session {
             match action {
                 _ if self.catalog().get(table).is_none() => {}
                 OnCommit::Drop => self.remove(&[table], None)?,
+                OnCommit::DeleteRows
+                    if catalog.references_to(table).any(|it| self.lasts(it.0.id)) =>
+                {
+                    let feature = "ON COMMIT DELETE ROWS on a table that a lasting one references";
+                    return Err(Error::unsupported(feature));
+                }
                 OnCommit::DeleteRows => drop(self.truncate(table)?),
                 OnCommit::PreserveRows => {}
             }
@@ -43,6 +49,11 @@ impl Session {
         }
         let objects: Vec<_> = catalog.contents(&schema).map(|object| object.id).collect();
         self.remove(&objects, Some(Edit::DropSchema(schema)))
+    }
+
+    /// Whether a table keeps its rows at a commit.
+    fn lasts(&self, table: ArrangementId) -> bool {
+        !self.on_commit.iter().any(|&(id, action)| id == table && action != OnCommit::PreserveRows)
     }
 
     fn remove(&mut self, objects: &[ArrangementId], last: Option<Edit>) -> Result<()> {

@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use tidewell_data::{Error, Result, SqlState};
+use tidewell_data::{Batch, Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
 use tidewell_planner::{Action, Catalog, Context, Ddl, Edit, Object, ObjectKind, Table, Work};
 use tidewell_syntax::ast::{LockTable, LockWait};
@@ -14,6 +14,7 @@ use super::outside_block;
 use crate::lock::{Key, Mode, Scope};
 use crate::session::ddl::definition;
 use crate::session::prepared::write_of;
+use crate::session::write::rows::ascending;
 use crate::session::{Prepared, Session};
 
 impl Session {
@@ -116,18 +117,23 @@ impl Session {
         self.locks.acquire(scope, keys, mode, &self.cancel, self.settings.lock_timeout())
     }
 
-    /// If it has to wait, it takes the keys in an order that all statements share.
+    /// Locks the keys in some batches. If it has to wait, it takes them in ascending order.
     pub(in crate::session) fn lock_sorted(
         &mut self,
         scope: Scope,
-        mut keys: Vec<Key>,
+        parts: &[&Batch],
         mode: Mode,
     ) -> Result<()> {
+        let (mut keys, mut all) = (Vec::new(), Batch::default());
+        for part in parts {
+            let own = Key::of_rows(part);
+            if keys.is_empty() { keys = own } else { keys.extend(own) }
+        }
         if self.locks.try_all(scope, &keys, mode) {
             return Ok(());
         }
-        keys.sort_unstable();
-        self.lock(scope, &keys, mode)
+        parts.iter().filter(|part| !part.is_empty()).for_each(|&part| all.append(part.clone()));
+        self.lock(scope, &Key::of_rows(&all.gather(&ascending(&all))), mode)
     }
 
     /// Comes before any row lock: from now on, commits that merge into the table ask for their rows.
@@ -146,12 +152,15 @@ impl Session {
             return Ok(());
         }
         for table in tables {
-            let (catalog, mut keys) = (self.catalog(), Vec::new());
+            let catalog = self.catalog();
             let Some(Table { layout, .. }) = definition(&catalog, table) else { continue };
-            for rows in self.transaction.writes.operands(table) {
-                keys.append(&mut Key::of_rows(&layout.keys(rows)?));
-            }
-            self.lock_sorted(Scope::Rows(table), keys, Mode::RowExclusive)?;
+            let keys = self.transaction.writes.operands(table).iter().map(|rows| layout.keys(rows));
+            let keys = keys.collect::<Result<Vec<_>>>()?;
+            self.lock_sorted(
+                Scope::Rows(table),
+                &keys.iter().collect::<Vec<_>>(),
+                Mode::RowExclusive,
+            )?;
         }
         Ok(())
     }
@@ -178,8 +187,14 @@ impl<'a> Needs<'a> {
             }
         }
         for action in &ddl.actions {
-            if let Action::Truncate(table) | Action::Verify { table, .. } = action {
-                needs.object(*table, Mode::AccessExclusive);
+            match action {
+                Action::Truncate(table) | Action::Verify { table, .. } => {
+                    needs.object(*table, Mode::AccessExclusive);
+                }
+                Action::VerifyForeignKey { key, .. } => {
+                    needs.object(key.parent, Mode::ShareRowExclusive);
+                }
+                _ => {}
             }
         }
         needs.locks
@@ -187,9 +202,9 @@ impl<'a> Needs<'a> {
 
     fn edit(&mut self, old: Option<&Object>, new: Option<&Object>) {
         let lists =
-            |object: Option<&Object>, id| object.is_some_and(|it| it.dependencies.contains(id));
+            |object: Option<&Object>, id| object.is_some_and(|it| it.dependencies.contains(&id));
         if let Some(old) = old {
-            let lost = old.dependencies.iter().filter(|&id| !lists(new, id));
+            let lost = old.dependencies.iter().filter(|&&id| !lists(new, id));
             let lost: Vec<_> = lost.copied().filter(|&id| self.constrains(old, id)).collect();
             for id in lost.into_iter().chain([old.id]).chain(old.owner()) {
                 self.object(id, Mode::AccessExclusive);
@@ -200,8 +215,9 @@ impl<'a> Needs<'a> {
             self.name(Key::of(&new.schema), Mode::AccessShare);
             self.name(Key::of((&new.schema, &new.name)), Mode::AccessExclusive);
         }
-        for &id in new.dependencies.iter().filter(|&id| !lists(old, id)) {
+        for &id in &new.dependencies {
             match new.kind {
+                _ if lists(old, id) => {}
                 ObjectKind::Index(_) if new.owner() == Some(id) => self.object(id, Mode::Share),
                 _ if self.constrains(new, id) => self.object(id, Mode::ShareRowExclusive),
                 _ => {}

@@ -21,10 +21,6 @@ pub(in crate::session) struct Newest {
 }
 
 impl Newest {
-    fn unchanged(rows: Batch) -> Self {
-        Self { from: (0..rows.len() as u32).collect(), changed: vec![false; rows.len()], rows }
-    }
-
     /// Whether all of the `seen` rows are as they were.
     pub(super) fn is_as_seen(&self, seen: usize) -> bool {
         self.from.len() == seen && !self.changed.contains(&true)
@@ -46,8 +42,10 @@ impl Session {
         rows: Batch,
         strength: LockStrength,
     ) -> Result<Newest> {
-        self.lock_identities(table, &identities(table, &rows)?, strength)?;
-        self.newest(table, seen, rows, strength, LockWait::Block)
+        self.lock_newest(table, seen, rows, strength, |session, wanted| {
+            session.lock_identities(table, wanted, strength)?;
+            Ok((0..wanted.len() as u32).collect())
+        })
     }
 
     /// Finds the rows that have `keys` in a unique arrangement, and keeps them from losing those.
@@ -85,7 +83,7 @@ impl Session {
         strength: LockStrength,
     ) -> Result<()> {
         self.hold_off_merges(table)?;
-        self.lock_sorted(Scope::Rows(table.id), Key::of_rows(identities), for_row(strength))
+        self.lock_sorted(Scope::Rows(table.id), &[identities], for_row(strength))
     }
 
     /// Locks rows in the order given, and returns the positions of those that it has not skipped.
@@ -115,35 +113,42 @@ impl Session {
         Ok(locked)
     }
 
-    /// The rows are locked. One whose key has changed is followed, and locked where it is now.
-    pub(super) fn newest(
+    /// `lock` locks identities, and gives the positions of those that it has not skipped. A row
+    /// whose key has changed is followed, and locked where it is now.
+    pub(super) fn lock_newest(
         &mut self,
         table: &Table,
         seen: &Pinned,
         rows: Batch,
         strength: LockStrength,
-        wait: LockWait,
+        lock: impl Fn(&mut Self, &Batch) -> Result<Vec<u32>>,
     ) -> Result<Newest> {
-        if self.transaction.writes.is_frozen() {
-            self.check_unchanged(table, seen, &rows, strength)?;
-            return Ok(Newest::unchanged(rows));
+        let (seen_as, before) = (identities(table, &rows)?, self.locks.mark());
+        let mut from = lock(self, &seen_as)?;
+        let is_frozen = self.transaction.writes.is_frozen();
+        if is_frozen || from.is_empty() || !self.has_changed(table, seen)? {
+            let rows = if from.len() == rows.len() { rows } else { rows.gather(&from) };
+            if is_frozen {
+                self.check_unchanged(table, seen, &rows, strength)?;
+            }
+            return Ok(Newest { changed: vec![false; rows.len()], rows, from });
         }
-        if rows.is_empty() || !self.has_changed(table, seen)? {
-            return Ok(Newest::unchanged(rows));
-        }
-        let seen_as = identities(table, &rows)?;
-        let (mut from, mut wanted) = self.follow(table.id, &seen_as, seen.last_change(table.id));
-        let mut locked = seen_as.clone();
-        while from.len() != locked.len() || !same_rows(&wanted, &locked) {
-            let got = self.lock_in_order(table, &wanted, strength, wait)?;
-            let left: Vec<u32> = got.iter().map(|&at| from[at as usize]).collect();
-            locked = wanted.gather(&got);
-            (from, wanted) =
-                self.follow(table.id, &seen_as.gather(&left), seen.last_change(table.id));
-            from.iter_mut().for_each(|at| *at = left[*at as usize]);
+        let pick = |from: &[u32], kept: &[u32]| kept.iter().map(|&at| from[at as usize]).collect();
+        let (mut wanted, mut before) = (seen_as.gather(&from), Some(before));
+        loop {
+            let (left, now) =
+                self.follow(table.id, &seen_as.gather(&from), seen.last_change(table.id));
+            if same_rows(&now, &wanted) {
+                break;
+            }
+            // Other rows may have the identities that these have left. Doing this only once keeps
+            // rows that move all the time from starving the statement.
+            before.take().into_iter().for_each(|mark| self.locks.release_to(mark));
+            let (left, got): (Vec<u32>, _) = (pick(&from, &left), lock(self, &now)?);
+            (from, wanted) = (pick(&left, &got), now.gather(&got));
         }
         let found = find(table, &self.read_newest(&[table.id])?, &wanted)?;
-        let from: Vec<u32> = found.keys.iter().map(|&at| from[at as usize]).collect();
+        from = pick(&from, &found.keys);
         let differs = |(at, &old): (usize, &u32)| found.rows.row(at).ne(rows.row(old as usize));
         let changed = from.iter().enumerate().map(differs).collect();
         Ok(Newest { rows: found.rows, from, changed })

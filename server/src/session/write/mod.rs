@@ -11,6 +11,7 @@ mod modify;
 pub(super) mod rows;
 mod select;
 mod store;
+mod survey;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;

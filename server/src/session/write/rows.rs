@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use tidewell_data::packed::{Packed, pack_row};
+use tidewell_data::sort::{self, SortKey};
 use tidewell_data::{Batch, Column, Env, Error, Fault, Result, SqlState, interrupt};
 use tidewell_dataflow::Merging;
 use tidewell_planner::Table;
@@ -103,6 +104,11 @@ pub(super) fn identities(table: &Table, rows: &Batch) -> Result<Batch> {
         Some(at) => Ok(rows.clone().project(&[at])),
         None => table.layout.keys(rows),
     }
+}
+
+/// The positions of the keys in the order in which all statements lock them.
+pub(in crate::session) fn ascending(keys: &Batch) -> Vec<u32> {
+    sort::permutation(keys, &(0..keys.width()).map(SortKey::ascending).collect::<Vec<_>>())
 }
 
 pub(in crate::session) fn check_size(rows: u64) -> Result<u64> {

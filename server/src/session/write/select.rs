@@ -9,6 +9,7 @@ use tidewell_planner::{Lock, LockTarget};
 
 use super::Run;
 use super::rows::{KeySet, check_size, expand, identities};
+use crate::session::Session;
 
 impl Run<'_> {
     /// The rows of the lock's query that it has locked, as they are now.
@@ -67,12 +68,12 @@ impl Run<'_> {
         let mut places = Vec::new();
         for target in &lock.targets {
             let LockTarget { table, strength, wait, .. } = target;
+            let lock = |session: &mut Session, wanted: &Batch| {
+                session.lock_in_order(table, wanted, *strength, *wait)
+            };
             let seen = stored(&rows, place(target));
-            let got =
-                self.session.lock_in_order(table, &identities(table, &seen)?, *strength, *wait)?;
-            let newest =
-                self.session.newest(table, &self.pinned, seen.gather(&got), *strength, *wait)?;
-            let left: Vec<u32> = newest.from.iter().map(|&at| got[at as usize]).collect();
+            let newest = self.session.lock_newest(table, &self.pinned, seen, *strength, lock)?;
+            let left = newest.from;
             if left.is_empty() {
                 return Ok(Batch::default());
             }

@@ -92,18 +92,18 @@ impl Session {
                 Some(ObjectKind::Index(index)) => &index.layout,
                 _ => &table.layout,
             })?;
-            let mut keys = Key::of_rows(&to);
-            keys.append(&mut Key::of_rows(&from));
-            if !from.is_empty() && !to.is_empty() {
+            let is_update = !from.is_empty() && !to.is_empty();
+            if is_update {
                 let moved = removed.gather(&differing(removed, added, &self.key_columns(table)));
                 self.lock_identities(table, &identities(table, &moved)?, LockStrength::Update)?;
-                departure =
-                    departure.or((id == table.id).then_some(Departure { from, to: Some(to) }));
             }
             // Merges ask only for the rows of their keys.
             let is_merged = id == table.id && table.merges();
             let scope = if is_merged { Scope::Rows(id) } else { Scope::Keys(id) };
-            self.lock_sorted(scope, keys, Mode::AccessExclusive)?;
+            self.lock_sorted(scope, &[&to, &from], Mode::AccessExclusive)?;
+            if is_update && id == table.id {
+                departure = Some(Departure { from, to: Some(to) });
+            }
         }
         if !removed.is_empty() {
             let from = identities(table, removed)?;
