@@ -29,6 +29,6 @@ pub use coordinator::{
     EagerSubscription, Engine, Event, Matches, Merging, Pinned, Start, Subscription, Time,
     Uniqueness, ViewSpec, WriteError, Writes,
 };
-pub use coordinator::{Health, ViewStatus};
 pub use coordinator::{Frozen, conflict};
+pub use coordinator::{Health, ViewStatus};
 pub use once::Rows;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidewell_data::{Env, Error, Result, SqlState};
+use tidewell_data::{Env, Error, Result, SqlState, interrupt};
 use tidewell_dataflow::{Uniqueness, ViewSpec};
 use tidewell_plan::{ArrangementId, Columns, Layout, Mode, Output, Query, Rel, Source};
 use tidewell_planner::{Action, Catalog, Command, Ddl, ObjectKind, Table, Work};
@@ -96,6 +96,8 @@ impl Session {
                 self.change().adopt(id);
             }
             Action::CreateIndex { id, table, layout, unique } => {
+                // Its rows are copied, and then sorted.
+                interrupt::check_room(2 * engine.state_bytes(table))?;
                 let writes = &mut self.transaction.writes;
                 let outcome = engine.create_index(id, table, layout, uniqueness(unique), writes);
                 outcome.map_err(|error| self.word_for_new_index(error, edited))?;
@@ -111,7 +113,7 @@ impl Session {
                 *tag = Tag::Counted("SELECT", self.load(table, query, env)?);
             }
             Action::Refresh(id) => {
-                engine.refresh(id, &self.cancel)?;
+                self.refresh(id, edited)?;
                 self.count_rows(id)?;
             }
             Action::VerifyForeignKey { table, key } => {

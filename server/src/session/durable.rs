@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tidewell_data::{Result, Value};
-use tidewell_dataflow::{Time, WriteError, Writes};
+use tidewell_dataflow::{Health, Time, WriteError, Writes};
 use tidewell_plan::ArrangementId;
 use tidewell_planner::{Catalog, Edit, Object, ObjectKind, TEMPORARY_PREFIX};
 use tidewell_store::{Entry, Point};
@@ -72,6 +72,25 @@ impl Session {
         let (engine, storage) = (&self.database.engine, &self.database.storage);
         storage.iter().try_for_each(|storage| storage.checkpoint(engine, &self.cancel))?;
         Ok("CHECKPOINT")
+    }
+
+    /// Views that had run out of memory begin their histories anew. A restart that replayed the
+    /// earlier part would run out again.
+    pub(super) fn refresh(&self, view: ArrangementId, catalog: &Catalog) -> Result<()> {
+        let (engine, keys) = (&self.database.engine, Keys(self.database.name));
+        let has_failed = |id: &ArrangementId| {
+            engine.view_status(*id).is_some_and(|it| it.health == Health::Failed)
+        };
+        let retaining = catalog.objects().filter(|it| is_stored(it) && !it.retention.is_zero());
+        let mut revived: Vec<_> = retaining.map(|it| it.id).filter(has_failed).collect();
+        engine.refresh(view, &self.cancel)?;
+        revived.retain(|id| !has_failed(id));
+        if !revived.is_empty() {
+            let entries = revived.iter().map(|&id| Entry::Put(keys.history(id), Vec::new()));
+            let outcome = engine.commit(Writes::default(), entries.collect(), &self.cancel);
+            outcome.map_err(|error| self.word(error))?;
+        }
+        Ok(())
     }
 
     fn entries(&self, steps: &[Unsaved], edited: &Catalog, objects: &[Edited<'_>]) -> Vec<Entry> {

@@ -19,7 +19,12 @@ impl Session {
             kind => intent(kind),
         };
         self.cancel.task().set_intent(intent);
-        if intent == Intent::Store { Budget::get().check_room_for_rows() } else { Ok(()) }
+        let is_index = matches!(prepared.kind(), Some(StatementKind::CreateIndex(_)));
+        if intent == Intent::Store || is_index {
+            Budget::get().check_room_for_rows()
+        } else {
+            Ok(())
+        }
     }
 
     /// What waiting for the client counts as now, and how long it may last.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidewell_data::{Batch, Column, Datum, Env, Error, Result, Value};
+use tidewell_data::{Batch, Column, Datum, Env, Error, Result, Value, interrupt};
 use tidewell_dataflow::Uniqueness;
 use tidewell_plan::{ArrangementId, Expr, Mode, Query};
 use tidewell_planner::{Catalog, Filling, ObjectKind};
@@ -53,7 +53,8 @@ impl Session {
     ) -> Result<()> {
         let rows = self.table_rows(table)?;
         let is_false = |truth| truth == Datum::Word(0);
-        if !rows.is_empty() && condition.try_evaluate(&rows, env)?.iter().any(is_false) {
+        let truths = || interrupt::catch(|| condition.try_evaluate(&rows, env));
+        if !rows.is_empty() && truths()?.iter().any(is_false) {
             return Err(error);
         }
         Ok(())
@@ -75,6 +76,9 @@ impl Session {
             _ => None,
         };
         let value = shared.as_ref().map_or(Datum::Null, Value::datum);
+        let each = size_of::<i64>() + if let Datum::Bytes(bytes) = value { bytes.len() } else { 0 };
+        let copies = self.database.engine.row_count(table) * (1 + edited.indexes(table).count());
+        interrupt::check_room(copies.saturating_mul(each))?;
         self.database.engine.widen(table, value, &mut self.transaction.writes)?;
         self.change().undo.push(Undo::Narrow(table));
         self.change().unsaved.push(Unsaved::Widen(table, value.to_value()));
@@ -88,7 +92,7 @@ impl Session {
         }
         let mut new = old.clone();
         new.columns[old.width() - 1] = match filling {
-            Filling::Value(value) => value.try_evaluate(&old, env)?,
+            Filling::Value(value) => interrupt::catch(|| value.try_evaluate(&old, env))?,
             Filling::RowIds => self.row_ids(&old),
         };
         merged.inspect(|table| merging(table).sort_sets(&mut new));

@@ -72,7 +72,7 @@ impl Drop for Session {
         // Whatever has ended the session must not end a wait for these objects.
         self.cancel = Cancel::default();
         if let Err(error) = self.discard_temporary().and_then(|()| self.end_batch()) {
-            eprintln!("could not drop a session's temporary objects: {}", error.message);
+            log!("could not drop a session's temporary objects: {}", error.message);
         }
     }
 }

@@ -12,8 +12,8 @@ use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 const LIMIT_MB: usize = 32;
 
-/// What the program's code and stacks take, unoptimized, beside the memory that is counted.
-const OVERHEAD_MB: usize = 50;
+/// What is not counted, at any limit: unoptimized code, stacks, and the unused parts of huge pages.
+const OVERHEAD_MB: usize = 120;
 
 /// Turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(300);

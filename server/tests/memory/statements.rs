@@ -25,6 +25,8 @@ async fn a_write_that_grows_fails_and_leaves_nothing() {
     connection.runs_out("INSERT INTO t SELECT a.n + b.n + c.n FROM t a, t b, t c").await;
     connection.runs_out("INSERT INTO wide SELECT repeat('x', 1000) FROM t a, t b, t c").await;
     connection.runs_out("CREATE TABLE u AS SELECT generate_series(1, 1000000000)").await;
+    connection.runs_out("ALTER TABLE t ADD s text DEFAULT repeat('x', 200000)").await;
+    connection.runs_out("ALTER TABLE t ADD s text DEFAULT repeat(random()::text, 10000)").await;
 
     let mut copy = Box::pin(connection.0.copy_in("COPY wide FROM STDIN").await.unwrap());
     let line = bytes::Bytes::from(format!("{}\n", "x".repeat(50_000)));

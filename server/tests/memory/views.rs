@@ -92,6 +92,25 @@ async fn after_a_restart_only_the_view_that_is_too_large_fails() {
 }
 
 #[tokio::test]
+async fn a_restart_does_not_replay_the_past_in_which_a_view_failed() {
+    let folder = tempfile::tempdir().unwrap();
+    let data = ["--data", folder.path().to_str().unwrap()];
+    let server = Server::start(&data, LIMIT_MB);
+    let connection = server.connect().await;
+    connection.run("CREATE TABLE t AS SELECT n FROM generate_series(1, 1000) n").await;
+    connection.run(VIEWS).await;
+    connection.run("ALTER MATERIALIZED VIEW reader SET (retain_history = '1 hour')").await;
+    connection.run("INSERT INTO scale SELECT n + 1 FROM t").await;
+    connection.runs_out("TABLE reader").await;
+    connection.run("DELETE FROM scale WHERE k > 2").await;
+    connection.run("REFRESH MATERIALIZED VIEW pairs").await;
+    drop(server);
+
+    let server = Server::start(&data, LIMIT_MB);
+    assert_eq!(server.connect().await.run("TABLE reader").await, ["2000"]);
+}
+
+#[tokio::test]
 async fn a_subscriber_that_does_not_read_is_cut_off() {
     let (server, connection) = Server::with_numbers().await;
     connection.run("CREATE TABLE wide AS SELECT n, repeat('x', 300) AS s FROM t").await;

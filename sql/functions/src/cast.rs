@@ -56,6 +56,18 @@ pub fn cast(expr: Expr, to: &Type, context: CastContext) -> Result<Expr> {
     })
 }
 
+/// Whether a cast that goes by the text format may define an index or a generated column.
+pub fn is_immutable_as_text(from: &Type, to: &Type) -> bool {
+    let is_steady = |ty: &Type| {
+        let categories = [Category::Boolean, Category::Numeric, Category::String];
+        categories.contains(&info(ty).category) && *ty != Type::RegType
+            || [Type::Bytea, Type::Uuid, Type::Json, Type::Jsonb].contains(ty)
+    };
+    library().cast_between(from, to).is_none()
+        && (is_steady(from) || *from == Type::Time)
+        && is_steady(to)
+}
+
 /// Fits values to a [`crate::types::modifier`] of their type, such as `numeric(10, 2)`.
 pub fn apply_modifier(expr: Expr, modifier: i32, context: CastContext) -> Expr {
     let element = expr.ty.element();

@@ -47,7 +47,7 @@ mod routine;
 pub mod types;
 
 pub use aggregate::{AggregateCall, AggregateFunction};
-pub use cast::{CastContext, apply_modifier, can_cast, cast, common_type};
+pub use cast::{CastContext, apply_modifier, can_cast, cast, common_type, is_immutable_as_text};
 pub use errors::MAX_VALUE_BYTES;
 pub use format::datetime::modifier::with_interval_fields;
 pub use frame::{RangeBound, RowCount, range_offset_type};

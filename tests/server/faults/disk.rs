@@ -143,7 +143,7 @@ impl Disk for FaultyDisk {
 
     fn sync_folder(&self, path: &Path) -> io::Result<()> {
         let state = self.begin(Site::SyncFolder)?;
-        if path == state.platter.data && state.lie != Some(Lie::FolderSyncs) {
+        if path == state.platter.data && state.lie != Some(Lie::Folder) {
             state.platter.sync_folder();
         }
         Ok(())
@@ -190,8 +190,8 @@ impl File for FaultyFile {
         let ranges = std::mem::take(state.dirty_in(self.inode));
         let is_inherited = ranges.first() == Some(&(0..u64::MAX));
         let is_pretended = match state.lie {
-            Some(Lie::LogSyncs) => self.name.starts_with("log"),
-            Some(Lie::CheckpointSyncs) => self.name.starts_with("checkpoint"),
+            Some(Lie::Logs) => self.name.starts_with("log"),
+            Some(Lie::Checkpoints) => self.name.starts_with("checkpoint"),
             _ => false,
         };
         if !is_pretended && (outcome.is_ok() || is_inherited || state.random.random()) {

@@ -41,12 +41,12 @@ pub(super) enum Site {
     SyncFolder,
 }
 
-/// The syncs that a disk only pretends to make. No store can keep its promises on such a disk.
+/// What a disk only pretends to sync. No store can keep its promises on such a disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Lie {
-    LogSyncs,
-    CheckpointSyncs,
-    FolderSyncs,
+    Logs,
+    Checkpoints,
+    Folder,
 }
 
 /// So many cases in a row use one folder.
@@ -104,7 +104,7 @@ impl Mishap {
 }
 
 impl Lie {
-    pub(super) const ALL: [Self; 3] = [Self::LogSyncs, Self::CheckpointSyncs, Self::FolderSyncs];
+    pub(super) const ALL: [Self; 3] = [Self::Logs, Self::Checkpoints, Self::Folder];
 }
 
 pub(super) fn randomness(seed: u64, case: u64) -> StdRng {

@@ -210,7 +210,8 @@ impl Snapshot {
         runs.chunk_by(|a, b| a.shard == b.shard).find_map(|runs| {
             let (mut shorter, mut retractions, mut due) = (0, 0, 0);
             for (at, run) in runs.iter().enumerate() {
-                if shorter >= run.rows.len() || 4 * retractions >= run.rows.len() {
+                let cancelling = retractions + run.retractions.min(shorter);
+                if shorter >= run.rows.len() || 4 * cancelling >= run.rows.len() {
                     due = at + 1;
                 }
                 shorter += run.rows.len();

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tidewell_data::{Batch, Datum, Error, Result, SqlState, Value};
+use tidewell_data::{Batch, Datum, Error, Result, SqlState, Value, interrupt};
 use tidewell_plan::{ArrangementId, Expr, Layout};
 
 use super::merge::Operands;
@@ -85,17 +85,28 @@ impl Engine {
         uniqueness: Uniqueness,
         writes: &mut Writes,
     ) -> Result<(), WriteError> {
-        let _standstill = self.standstill(&[table])?;
-        let state = self.0.state.lock().table(table)?;
-        writes.check_again(&state)?;
-        let arrange = |rows: &Snapshot| {
-            Snapshot::arrange(&layout, self.0.workers, rows.collect(layout.width()))
+        let newest = || -> Result<_> {
+            let standstill = self.standstill(&[table])?;
+            Ok((standstill, self.0.state.lock().table(table)?))
         };
-        let rows = arrange(&state.parts[0].version.rows)?;
-        let own = writes.overlay(table).map(arrange).transpose()?;
-        let empty = Version::empty(Arc::clone(&layout), self.0.workers);
-        let part = Part { id, uniqueness, version: Arc::new(empty) };
-        state.check(&part, None, &own.iter().fold(rows.clone(), |all, own| all.plus(own)))?;
+        // The caller keeps the table's writers out, so other commits need not wait for the sort.
+        let (_standstill, rows, own) = loop {
+            let (_, state) = newest()?;
+            writes.check_again(&state)?;
+            let arrange = |rows: &Snapshot| {
+                let rows = || rows.collect(layout.width());
+                interrupt::catch(|| Snapshot::arrange(&layout, self.0.workers, rows()))
+            };
+            let rows = arrange(&state.parts[0].version.rows)?;
+            let own = writes.overlay(table).map(arrange).transpose()?;
+            let empty = Version::empty(Arc::clone(&layout), self.0.workers);
+            let part = Part { id, uniqueness, version: Arc::new(empty) };
+            state.check(&part, None, &own.iter().fold(rows.clone(), |all, own| all.plus(own)))?;
+            let (standstill, now) = newest()?;
+            if now.changed == state.changed {
+                break (standstill, rows, own);
+            }
+        };
         let mut state = self.0.state.lock();
         let Some(Entry { kind: Kind::Table { indexes, .. }, .. }) = state.entries.get_mut(&table)
         else {

@@ -142,7 +142,9 @@ impl Run<'_> {
         let count = shown.as_ref().or(own).map_or(0, Batch::len);
         let returned =
             change.returning.map(|passed| (passed, shown.or(own.cloned()).unwrap_or_default()));
-        if self.write.changes().filter(|other| other.table.id == table.id).count() > 1 {
+        let locked = self.write.steps.iter().filter_map(Step::as_lock).flat_map(|it| &it.targets);
+        let tables = self.write.changes().map(|it| &it.table).chain(locked.map(|it| &it.table));
+        if tables.filter(|other| other.id == table.id).count() > 1 {
             let touched = self.touched.entry(table.id).or_default();
             for rows in changes.iter().flat_map(|it| [&it.removed, &it.added]) {
                 if !rows.is_empty() {

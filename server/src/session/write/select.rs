@@ -63,6 +63,13 @@ impl Run<'_> {
 
     /// `rechecked` has the combinations of stored rows for which the query has been run again.
     fn lock_some(&mut self, lock: &Lock, mut rows: Batch, rechecked: &mut KeySet) -> Result<Batch> {
+        // A row that the statement itself has changed is no longer there to be locked.
+        for target in &lock.targets {
+            if let Some(touched) = self.touched.get(&target.table.id) {
+                let keys = identities(&target.table, &stored(&rows, place(target)))?;
+                rows = rows.retain(|_, row| !touched.has(&keys, row));
+            }
+        }
         // The newest version of each target's row is appended to the row, as it becomes known.
         let (width, mut changed) = (rows.width(), vec![false; rows.len()]);
         let mut places = Vec::new();

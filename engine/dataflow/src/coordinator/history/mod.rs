@@ -81,7 +81,9 @@ impl Engine {
             self.0.state.lock().place(&bookmark, input.id, &input.relation)?;
         }
         drop(standstill);
-        self.reach(time, cancel)?;
+        // A read promises nothing of later times, so it can go on when the journal fails.
+        self.reach(time, cancel)
+            .or_else(|error| if self.0.state.lock().clock < time { Err(error) } else { Ok(()) })?;
         let mut inputs = Vec::new();
         for input in &plan.inputs {
             let Past { start, .. } = self.past(input.id, &bookmark, cancel)?;

@@ -68,17 +68,23 @@ impl Engine {
         for &id in ids {
             let mut state = self.0.state.lock();
             let id = state.table_of(id);
-            let Some(Queue { operands, time, .. }) = state.backlog.queues.remove(&id) else {
-                continue;
-            };
+            let Some(queue) = state.backlog.queues.remove(&id) else { continue };
             let Ok(table) = state.table(id) else { continue };
             state.backlog.settling.push(id);
             drop(state);
-            let rows = operands.merging.resolve(&operands.batches, &table.rows_with([]));
+            let Operands { merging, batches, .. } = &queue.operands;
+            let rows = merging.resolve(batches, &table.rows_with([]));
             let changes = rows.and_then(|rows| table.arrange(rows));
             let mut state = self.0.state.lock();
             state.backlog.settling.clear();
-            state.apply(time, changes?, &[]);
+            match changes {
+                Ok(changes) => drop(state.apply(queue.time, changes, &[])),
+                Err(error) => {
+                    // No read may go on without these commits.
+                    state.backlog.queues.insert(id, queue);
+                    return Err(error);
+                }
+            }
         }
         Ok(())
     }

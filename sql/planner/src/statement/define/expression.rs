@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tidewell_data::{Datum, Result, Type, Volatility};
-use tidewell_functions::resolve_function;
+use tidewell_functions::{is_immutable_as_text, resolve_function};
 use tidewell_plan::{ArrangementId, ColumnId, Expr, Op};
 use tidewell_syntax::ast;
 
@@ -181,8 +181,14 @@ pub(super) fn named_objects(expr: &Expr) -> BTreeSet<ArrangementId> {
 }
 
 pub(super) fn is_immutable(expr: &Expr) -> bool {
-    !expr.any(&|expr| {
-        matches!(expr.op, Op::Call(function, _) if function.volatility != Volatility::Immutable)
+    !expr.any(&|expr| match (&expr.op, &expr.args[..]) {
+        (Op::Call(function, _), [value])
+            if function.name == "::" && is_immutable_as_text(&value.ty, &expr.ty) =>
+        {
+            false
+        }
+        (Op::Call(function, _), _) => function.volatility != Volatility::Immutable,
+        _ => false,
     })
 }
 
