@@ -24,7 +24,7 @@ async fn only_winners_are_kept() {
         connection.run(&format!("{}; SET lattice_paths = off", create("lean"))).await;
         connection.run(&format!("{}; RESET lattice_paths", create("whole"))).await;
     }
-    connection.run("INSERT INTO votes SELECT n % 4, n FROM generate_series(1, 4000) n").await;
+    connection.run("INSERT INTO votes SELECT n % 4, n FROM generate_series(1, 40000) n").await;
     for (at, query) in queries.iter().enumerate() {
         let [lean, whole] = [format!("lean{at}"), format!("whole{at}")];
         let rows =

@@ -84,12 +84,12 @@ impl Batch {
     /// Copies a range of rows of the given columns.
     pub fn slice(&self, rows: Range<usize>, columns: &[usize]) -> Self {
         let cut = |&at: &usize| {
+            let column = &self.columns[at];
             if rows.len() == self.len() {
-                return Arc::clone(&self.columns[at]);
+                Arc::clone(column)
+            } else {
+                Arc::new(column.slice(rows.clone()))
             }
-            let mut column = Column::default();
-            column.extend_from(&self.columns[at], rows.clone());
-            Arc::new(column)
         };
         Self {
             columns: columns.iter().map(cut).collect(),
@@ -163,27 +163,26 @@ impl Batch {
         if parts == 1 {
             return vec![self];
         }
+        let homes: Vec<u32> = match key.first().and_then(|&at| self.columns[at].dense_words()) {
+            Some(words) if key.len() == 1 => {
+                let home = |&word| Self::part_of([Datum::Word(word)].into_iter(), parts) as u32;
+                words.iter().map(home).collect()
+            }
+            _ => {
+                let home =
+                    |row| Self::part_of(key.iter().map(|&at| self.columns[at].get(row)), parts);
+                (0..self.len()).map(|row| home(row) as u32).collect()
+            }
+        };
+        let first = homes.first().copied().unwrap_or(0);
+        if homes.iter().fold(0, |others, home| others | (home ^ first)) == 0 {
+            let mut batches = vec![Self::empty(self.width()); parts];
+            batches[first as usize] = self;
+            return batches;
+        }
         let mut rows = vec![Vec::with_capacity(self.len() / parts + self.len() / 16); parts];
-        if let [only] = key
-            && let Some(words) = self.columns[*only].dense_words()
-        {
-            for (row, &word) in (0..).zip(words) {
-                rows[Self::part_of([Datum::Word(word)].into_iter(), parts)].push(row);
-            }
-        } else {
-            for row in 0..self.len() {
-                let datums = key.iter().map(|&at| self.columns[at].get(row));
-                rows[Self::part_of(datums, parts)].push(row as u32);
-            }
-        }
-        match rows.iter().position(|rows| rows.len() == self.len()) {
-            Some(only) => {
-                let mut batches = vec![Self::empty(self.width()); parts];
-                batches[only] = self;
-                batches
-            }
-            None => rows.iter().map(|rows| self.gather(rows)).collect(),
-        }
+        (0..).zip(homes).for_each(|(row, home)| rows[home as usize].push(row));
+        rows.iter().map(|rows| self.gather(rows)).collect()
     }
 
     /// The part to which [`Self::partition`] deals a key.

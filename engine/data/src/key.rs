@@ -8,6 +8,9 @@ use crate::{Array, Column, Datum, Numeric, Type, jsonb, packed, record_fields};
 
 /// The key of each value. NULL stays NULL.
 pub fn canonical(values: &Column, ty: &Type) -> Column {
+    if let Some((codes, dictionary)) = values.codes() {
+        return Column::coded(codes.to_vec(), &canonical(dictionary, ty).into());
+    }
     let mut keys = Column::with_capacity(values.len());
     values.iter().for_each(|datum| push_key(datum, ty, &mut keys));
     keys
@@ -18,7 +21,7 @@ pub fn push_key(datum: Datum<'_>, ty: &Type, keys: &mut Column) {
         _ if datum.is_null() => keys.push_null(),
         _ if ty.is_own_key() => keys.push(datum),
         Type::Float4 | Type::Float8 => keys.push_word(float_key(datum.float())),
-        Type::Numeric => keys.push_with(|out| Numeric::decode(datum.bytes()).write_key(out)),
+        Type::Numeric => keys.push_with(|out| Numeric::read(datum).write_key(out)),
         Type::Bpchar => {
             let bytes = datum.bytes();
             let end = bytes.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1);

@@ -29,7 +29,7 @@ pub use call::{
     Argument, Call, Env, Fault, Generator, ScalarBody, ScalarFunction, SequenceName, Session,
     TableBody, TableFunction, Volatility,
 };
-pub use column::Column;
+pub use column::{Column, Compact, Integers, Stretch, bounds};
 pub use composite::{Array, Dimension, record_fields};
 pub use error::{Error, Report, Result, SqlState};
 pub use float_sum::FloatSum;

@@ -16,7 +16,7 @@ pub enum Type {
     Float4,
     /// A word: the bits of an `f64`.
     Float8,
-    /// Bytes, as `Numeric::encode` writes them.
+    /// A word or bytes, as `Numeric::store` chooses. No other type has both.
     Numeric,
     /// Bytes: UTF-8 without NUL, like the other strings.
     Text,

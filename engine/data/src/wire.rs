@@ -6,25 +6,24 @@ use std::sync::Arc;
 
 use columnar::{Borrow, Len, Vecs};
 
+use crate::column::{Content, Mark};
 use crate::{Batch, Column};
 
-/// For each batch, its diffs; and for each batch, for each column, whether it holds bytes, its
-/// words, its bytes and its NULL flags.
+/// For each batch, its diffs; and for each batch, for each column, its kind, its words, its bytes
+/// and its marks. A dictionary stands just before the column that it serves.
 pub type Batches = (Vecs<Vec<i64>>, Vecs<Columns>);
 
 type Columns = (Vec<u8>, Vecs<Vec<i64>>, Vecs<Vec<u8>>, Vecs<Vec<u8>>);
 
+const WORDS: u8 = 0;
+const BYTES: u8 = 1;
+const CODES: u8 = 2;
+
 pub fn push(batches: &mut Batches, batch: &Batch) {
     let (diffs, columns) = batches;
     push_list(diffs, batch.diffs.iter().copied());
-    let (has_bytes, words, bytes, nulls) = &mut columns.values;
-    for column in &batch.columns {
-        has_bytes.push(column.bytes.is_some().into());
-        push_list(words, column.words.iter().copied());
-        push_list(bytes, column.bytes.as_deref().unwrap_or_default().iter().copied());
-        push_list(nulls, column.nulls.iter().map(|&null| null.into()));
-    }
-    columns.bounds.push(has_bytes.len() as u64);
+    batch.columns.iter().for_each(|column| push_column(&mut columns.values, column));
+    columns.bounds.push(columns.values.0.len() as u64);
 }
 
 pub fn rows((diffs, _): &Batches) -> usize {
@@ -32,19 +31,43 @@ pub fn rows((diffs, _): &Batches) -> usize {
 }
 
 pub fn read<'a>(batches: <Batches as Borrow>::Borrowed<'a>) -> impl Iterator<Item = Batch> + 'a {
-    let (diffs, columns) = batches;
-    let (has_bytes, words, bytes, nulls) = columns.values;
-    (0..diffs.len()).map(move |at| {
-        let column = |at: usize| {
-            Arc::new(Column {
+    let (diffs, all) = batches;
+    let (kinds, words, bytes, marks) = all.values;
+    let mark = |&mark: &u8| [Mark::Plain, Mark::Null, Mark::Word][usize::from(mark)];
+    (0..diffs.len()).map(move |batch| {
+        let mut columns = Vec::new();
+        for at in span(all.bounds, batch) {
+            let content = match kinds[at] {
+                WORDS => Content::Words,
+                BYTES => Content::Bytes(list(bytes, at).to_vec()),
+                _ => Content::Coded(columns.pop().unwrap_or_default()),
+            };
+            let marks = list(marks, at).iter().map(mark).collect();
+            columns.push(Arc::new(Column {
                 words: list(words, at).to_vec(),
-                bytes: (has_bytes[at] != 0).then(|| list(bytes, at).to_vec()),
-                nulls: list(nulls, at).iter().map(|&null| null != 0).collect(),
-            })
-        };
-        let columns = span(columns.bounds, at).map(column).collect();
-        Batch { columns, diffs: list(diffs, at).to_vec() }
+                content,
+                marks,
+                limits: Default::default(),
+            }));
+        }
+        Batch { columns, diffs: list(diffs, batch).to_vec() }
     })
+}
+
+fn push_column(columns: &mut Columns, column: &Column) {
+    let (kind, content) = match &column.content {
+        Content::Words => (WORDS, &[][..]),
+        Content::Bytes(bytes) => (BYTES, &bytes[..]),
+        Content::Coded(dictionary) => {
+            push_column(columns, dictionary);
+            (CODES, &[][..])
+        }
+    };
+    let (kinds, words, bytes, marks) = columns;
+    kinds.push(kind);
+    push_list(words, column.words.iter().copied());
+    push_list(bytes, content.iter().copied());
+    push_list(marks, column.marks.iter().map(|&mark| mark as u8));
 }
 
 fn push_list<T>(lists: &mut Vecs<Vec<T>>, items: impl Iterator<Item = T>) {

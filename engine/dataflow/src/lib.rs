@@ -24,7 +24,9 @@ mod render;
 mod worker;
 
 pub use cancel::Cancel;
-pub use coordinator::{Bookmark, Journal, OnError, Request, TableImage, earliest_within};
+pub use coordinator::{
+    Bookmark, Cue, Journal, OnError, Rehearsal, Request, TableImage, earliest_within,
+};
 pub use coordinator::{
     EagerSubscription, Engine, Event, Matches, Merging, Pinned, Start, Subscription, Time,
     Uniqueness, ViewSpec, WriteError, Writes,

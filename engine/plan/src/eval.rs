@@ -10,6 +10,7 @@ use tidewell_data::{
     Volatility, interrupt, key,
 };
 
+use crate::compare::{self, Words, at};
 use crate::{Comparison, Expr, Op};
 
 impl Expr {
@@ -61,14 +62,14 @@ impl Expr {
     ) -> Vec<u32> {
         let rows = rows.map_or(Rows::All(batch.len()), Rows::Some);
         let truth = Evaluator { batch, env, faults }.values(self, rows);
-        let mut chosen = vec![0; rows.len() + 1];
-        let mut count = 0;
-        for (at, word) in truth.words().iter().cycle().take(rows.len()).enumerate() {
-            chosen[count] = rows.get(at);
-            count += usize::from(*word != 0);
+        let truth = truth.words();
+        match rows {
+            _ if truth.len() != rows.len() => {
+                (0..if truth[0] == 0 { 0 } else { rows.len() }).map(|at| rows.get(at)).collect()
+            }
+            Rows::All(_) => where_true(truth, 0..),
+            Rows::Some(rows) => where_true(truth, rows.iter().copied()),
         }
-        chosen.truncate(count);
-        chosen
     }
 }
 
@@ -120,10 +121,12 @@ impl Evaluator<'_> {
             Op::Parameter(at) => Column::repeat(parameter(self.env, *at), 1),
             Op::Call(function, result) => self.call(function, result, args, rows),
             Op::Key => key::canonical(&self.values(&args[0], rows), &args[0].ty),
-            Op::Compare(comparison) => {
-                compare(*comparison, &self.values(&args[0], rows), &self.values(&args[1], rows))
+            Op::Compare(comparison) => self.compare(*comparison, args, rows),
+            Op::In => {
+                let columns: Vec<_> = args.iter().map(|arg| self.values(arg, rows)).collect();
+                by_entry(&columns, |columns, entries| Some(in_list(columns, entries)))
+                    .unwrap_or_else(|| in_list(&columns, rows.len()))
             }
-            Op::In => self.in_list(args, rows),
             Op::IsNull => match self.values(&args[0], rows) {
                 values if !values.may_have_nulls() => Column::repeat(false.into(), 1),
                 values => values.iter().map(|datum| datum.is_null().into()).collect(),
@@ -148,21 +151,22 @@ impl Evaluator<'_> {
         rows: Rows<'_>,
     ) -> Column {
         let columns: Vec<_> = args.iter().map(|arg| self.values(arg, rows)).collect();
-        let arguments: Vec<_> = columns
-            .iter()
-            .zip(args)
-            .map(|(column, arg)| Argument { column, ty: &arg.ty })
-            .collect();
-        let once = function.volatility != Volatility::Volatile
-            && arguments.iter().all(Argument::is_constant);
-        let mut faults = Vec::new();
-        let values = (function.body)(&mut Call {
-            rows: if once { 1 } else { rows.len() },
-            arguments: &arguments,
-            result,
-            env: self.env,
-            faults: &mut faults,
-        });
+        let run = |columns: &[Arc<Column>], rows: usize, faults: &mut Vec<Fault>| {
+            let arguments =
+                columns.iter().zip(args).map(|(column, arg)| Argument { column, ty: &arg.ty });
+            let arguments = &arguments.collect::<Vec<_>>();
+            (function.body)(&mut Call { rows, arguments, result, env: self.env, faults })
+        };
+        let is_steady = function.volatility != Volatility::Volatile;
+        let without_faults = |columns: &[Arc<Column>], entries| {
+            let mut faults = Vec::new();
+            Some(run(columns, entries, &mut faults)).filter(|_| faults.is_empty())
+        };
+        if let Some(values) = is_steady.then(|| by_entry(&columns, without_faults)).flatten() {
+            return values;
+        }
+        let (once, mut faults) = (is_steady && columns.iter().all(|it| it.len() == 1), Vec::new());
+        let values = run(&columns, if once { 1 } else { rows.len() }, &mut faults);
         for Fault { row, error } in faults {
             let failed = if once { 0..rows.len() } else { row as usize..row as usize + 1 };
             interrupt::reserve(failed.len() * error.message.len());
@@ -171,25 +175,19 @@ impl Evaluator<'_> {
         values
     }
 
-    fn in_list(&mut self, args: &[Expr], rows: Rows<'_>) -> Column {
-        let operand = self.values(&args[0], rows);
-        let list: Vec<_> = args[1..].iter().map(|arg| self.values(arg, rows)).collect();
-        let (constant, varying): (Vec<_>, Vec<_>) = list.iter().partition(|item| item.len() == 1);
-        let mut sorted: Vec<Datum<'_>> = constant.iter().map(|item| item.get(0)).collect();
-        sorted.sort_unstable();
-        let test = |row: usize| {
-            let holds = |wanted: Datum<'_>| {
-                sorted.binary_search(&wanted).is_ok()
-                    || varying.iter().any(|v| v.get(row) == wanted)
-            };
-            match at(&operand, row) {
-                Datum::Null => Datum::Null,
-                datum if holds(datum) => true.into(),
-                _ if holds(Datum::Null) => Datum::Null,
-                _ => false.into(),
+    fn compare(&mut self, comparison: Comparison, args: &[Expr], rows: Rows<'_>) -> Column {
+        let is_numeric = |key: &Expr| key.op == Op::Key && key.args[0].ty == Type::Numeric;
+        let keys = if args.iter().all(is_numeric) {
+            let values = [0, 1].map(|at| self.values(&args[at].args[0], rows));
+            if let Some(words) = Words::of_numerics([&values[0], &values[1]]) {
+                return words.compare(comparison);
             }
+            values.map(|values| Arc::new(key::canonical(&values, &Type::Numeric)))
+        } else {
+            [0, 1].map(|at| self.values(&args[at], rows))
         };
-        (0..rows.len()).map(test).collect()
+        let compare = |keys: &[Arc<Column>]| compare::keys(comparison, &keys[0], &keys[1]);
+        by_entry(&keys, |keys, _| Some(compare(keys))).unwrap_or_else(|| compare(&keys))
     }
 
     /// `AND` or `OR`: a row is decided by the first term that is `decisive`.
@@ -304,40 +302,60 @@ impl Pieces {
     }
 }
 
+/// It has no branch, which would be mispredicted.
+fn where_true(truth: &[i64], rows: impl Iterator<Item = u32>) -> Vec<u32> {
+    let (mut chosen, mut count) = (vec![0; truth.len() + 1], 0);
+    for (&word, row) in truth.iter().zip(rows) {
+        chosen[count] = row;
+        count += usize::from(word != 0);
+    }
+    chosen.truncate(count);
+    chosen
+}
+
 fn parameter(env: &Env, at: usize) -> Datum<'_> {
     env.parameters.get(at).map_or(Datum::Null, Value::datum)
 }
 
-#[inline]
-fn at(column: &Column, row: usize) -> Datum<'_> {
-    column.get(if column.len() == 1 { 0 } else { row })
+/// If the one argument that varies is coded, computes the result for each entry of its dictionary.
+/// `compute` gives `None` if it fails for some entry, which perhaps no row has.
+fn by_entry(
+    arguments: &[Arc<Column>],
+    compute: impl FnOnce(&[Arc<Column>], usize) -> Option<Column>,
+) -> Option<Column> {
+    let mut varying = arguments.iter().enumerate().filter(|(_, column)| column.len() != 1);
+    let (position, (codes, dictionary)) =
+        varying.next().and_then(|(at, it)| Some((at, it.codes()?)))?;
+    if varying.next().is_some() {
+        return None;
+    }
+    let mut arguments = arguments.to_vec();
+    arguments[position] = Arc::clone(dictionary);
+    let values = compute(&arguments, dictionary.len())?;
+    Some(Column::coded(codes.to_vec(), &Arc::new(values)))
 }
 
-fn compare(comparison: Comparison, left: &Column, right: &Column) -> Column {
-    if left.len() < right.len() {
-        return compare(comparison.flip(), right, left);
-    }
-    // Whether it holds when the left is less, equal and greater.
-    let [less, equal, greater] = match comparison {
-        Comparison::Eq | Comparison::Same => [false, true, false],
-        Comparison::Ne => [true, false, true],
-        Comparison::Lt => [true, false, false],
-        Comparison::Le => [true, true, false],
-        Comparison::Gt => [false, false, true],
-        Comparison::Ge => [false, true, true],
-    };
-    let holds =
-        |a: i64, b: i64| i64::from((less & (a < b)) | (equal & (a == b)) | (greater & (a > b)));
-    match (left.dense_words(), right.dense_words()) {
-        (Some(left), Some(&[b])) => Column::from_words(left.iter().map(|&a| holds(a, b)).collect()),
-        (Some(left), Some(right)) => {
-            Column::from_words(left.iter().zip(right).map(|(&a, &b)| holds(a, b)).collect())
+/// Whether the first column's value is among the others'.
+fn in_list(columns: &[Arc<Column>], rows: usize) -> Column {
+    let (constant, varying): (Vec<_>, Vec<_>) =
+        columns[1..].iter().partition(|item| item.len() == 1);
+    let mut sorted: Vec<Datum<'_>> = constant.iter().map(|item| item.get(0)).collect();
+    sorted.sort_unstable();
+    let test = |row: usize| {
+        let holds = |wanted: Datum<'_>| {
+            let is_listed = if sorted.len() <= 8 {
+                sorted.contains(&wanted)
+            } else {
+                sorted.binary_search(&wanted).is_ok()
+            };
+            is_listed || varying.iter().any(|v| v.get(row) == wanted)
+        };
+        match at(&columns[0], row) {
+            Datum::Null => Datum::Null,
+            datum if holds(datum) => true.into(),
+            _ if holds(Datum::Null) => Datum::Null,
+            _ => false.into(),
         }
-        _ => (left.iter().enumerate())
-            .map(|(row, a)| match at(right, row) {
-                b if (a.is_null() || b.is_null()) && comparison != Comparison::Same => Datum::Null,
-                b => Datum::Word(holds(a.cmp(&b) as i64, 0)),
-            })
-            .collect(),
-    }
+    };
+    (0..rows).map(test).collect()
 }

@@ -4,6 +4,7 @@
 //! a [`physical::Plan`], which the engine runs and `EXPLAIN` prints.
 
 mod build;
+mod compare;
 mod eval;
 pub mod explain;
 mod expr;
@@ -25,8 +26,8 @@ pub use expr::{ColumnId, Comparison, Expr, Op};
 pub use growth::{Growth, Lattice, Role};
 pub use optimize::{Mode, optimize, optimize_with_kernels, plan_plainly};
 pub use rel::{
-    Aggregate, AggregateKind, Binding, Columns, LocalId, MAX_LOOP_DEPTH, OuterKind, Output, Query,
-    RecursionLimit, Rel, Source, Subquery, SubqueryKind, Top,
+    Aggregate, AggregateKind, Binding, Columns, LocalId, MAX_LOOP_DEPTH, OuterKind, Output,
+    Passage, Query, RecursionLimit, Rel, Source, Subquery, SubqueryKind, Top,
 };
-pub use storage::{Arrangement, ArrangementId, Layout, Storage, StoredRelation};
+pub use storage::{Arrangement, ArrangementId, Contents, Layout, Sample, Storage, StoredRelation};
 pub use window::{Bound, Exclusion, Frame, Window, WindowCall, WindowFunction};

@@ -10,7 +10,7 @@ use tidewell_data::{TableFunction, Type, interrupt};
 
 use crate::fixpoint::Fixpoint;
 use crate::monotone::{Fact, Point};
-use crate::{Arrangement, ColumnId, Columns, Expr, Growth, LocalId, RecursionLimit};
+use crate::{Arrangement, ColumnId, Columns, Expr, Growth, LocalId, Passage, RecursionLimit};
 
 #[derive(Debug)]
 pub struct Plan {
@@ -164,6 +164,8 @@ pub struct Join {
     pub widths: [usize; 2],
     /// A side that is sought in an arrangement needs no state.
     pub shared: [Option<Shared>; 2],
+    /// In a delta join, one side only passes through: see [`Self::passing_side`].
+    pub passage: Option<Passage>,
     /// Positions among the left's columns followed by the right's.
     pub output: Vec<usize>,
 }
@@ -392,6 +394,19 @@ impl Reduce {
     }
 }
 
+impl Aggregation {
+    /// The columns that it reads besides `value`.
+    pub fn other_columns(&self) -> impl Iterator<Item = usize> {
+        let own = match &self.function {
+            Accumulate::First(by) => vec![by.column],
+            Accumulate::FirstBy(by) => vec![by.payload_key, by.payload],
+            Accumulate::Collect(of) => of.order.iter().map(|key| key.column).collect(),
+            _ => Vec::new(),
+        };
+        own.into_iter().chain(self.distinct)
+    }
+}
+
 impl Accumulate {
     pub(crate) fn name(&self) -> &'static str {
         match self {
@@ -428,6 +443,12 @@ impl Step {
 }
 
 impl Join {
+    /// The side whose rows are not kept, so that the other's changes meet nothing. At each time the
+    /// right's changes come first.
+    pub fn passing_side(&self) -> Option<usize> {
+        self.passage.map(|passage| usize::from(passage == Passage::Before))
+    }
+
     /// The side, 0 or 1, that a position of `output` refers to, and the column there.
     pub fn locate(&self, position: usize) -> (usize, usize) {
         position.checked_sub(self.widths[0]).map_or((0, position), |at| (1, at))

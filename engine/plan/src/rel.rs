@@ -126,12 +126,29 @@ pub enum Rel {
         value: ColumnId,
         best: Direction,
     },
+    /// Placed by the optimizer on the left of a join, which then answers only this side's changes,
+    /// and does not keep them.
+    Passing {
+        input: Box<Rel>,
+        passage: Passage,
+    },
     /// Placed by the optimizer for a loop that has a kernel. Its inputs are the seeds and the edges.
     Fixpoint {
         inputs: Box<[Output; 2]>,
         plan: Arc<Fixpoint>,
         columns: Vec<ColumnId>,
     },
+}
+
+/// What a change meets, on its way through a delta join.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passage {
+    /// The other side as it was before the commit. The rows that are there at the start meet nothing.
+    Before,
+    /// The other side as it is after the commit. Those rows stop here too, on a path that has a `Before`.
+    After,
+    /// Like `After`, for those rows too.
+    Always,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidewell_data::{Batch, Env, Result};
+use tidewell_data::{Batch, Column, Env, Result};
 
 use crate::Expr;
 
@@ -80,12 +80,47 @@ pub struct Arrangement {
     pub unique: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct StoredRelation {
     /// The relation's own arrangement, then its indexes.
     pub arrangements: Vec<Arrangement>,
-    /// An estimate.
+    pub contents: Contents,
+}
+
+/// What is known of a relation's rows when a plan is made. No result depends on it.
+#[derive(Clone, Default)]
+pub struct Contents {
     pub rows: usize,
+    /// Whether it loses no rows, so that a view of it may be coordination-free.
+    pub grows: bool,
+    pub sample: Option<Sample>,
+}
+
+/// All of a relation's rows, or else [`Self::ROWS`] of them, in stretches of neighbours.
+#[derive(Clone)]
+pub struct Sample {
+    pub(crate) rows: usize,
+    read: Arc<dyn Fn(usize) -> Column + Send + Sync>,
+}
+
+impl Contents {
+    pub fn sized(rows: usize) -> Self {
+        Self { rows, ..Self::default() }
+    }
+}
+
+impl Sample {
+    pub const ROWS: usize = 2048;
+    pub const STRETCH: usize = 8;
+
+    /// `read` gives the stored column at a position.
+    pub fn new(rows: usize, read: Arc<dyn Fn(usize) -> Column + Send + Sync>) -> Self {
+        Self { rows, read }
+    }
+
+    pub(crate) fn column(&self, position: usize) -> Column {
+        (self.read)(position)
+    }
 }
 
 pub trait Storage {

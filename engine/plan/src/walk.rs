@@ -21,6 +21,7 @@ macro_rules! children {
             | Rel::Reduce { input, .. }
             | Rel::TopK { input, .. }
             | Rel::Window { input, .. }
+            | Rel::Passing { input, .. }
             | Rel::Stagger { input, .. } => vec![& $($mutable)? **input],
             Rel::OuterJoin { left, right, .. } => vec![& $($mutable)? **left, & $($mutable)? **right],
             Rel::Apply { input, subquery, .. } => {
@@ -60,6 +61,7 @@ macro_rules! exprs {
             | Rel::Loop { .. }
             | Rel::Union { .. }
             | Rel::Fixpoint { .. }
+            | Rel::Passing { .. }
             | Rel::Stagger { .. } => Vec::new(),
         }
     };
@@ -74,6 +76,15 @@ impl Rel {
     pub fn children_mut(&mut self) -> Vec<&mut Self> {
         interrupt::poll();
         children!(self, iter_mut, mut)
+    }
+
+    /// Like [`Self::children`], without a loop's bindings.
+    pub(crate) fn children_outside_loops(&self) -> Vec<&Self> {
+        if let Self::Loop { body, .. } = self { vec![body] } else { self.children() }
+    }
+
+    pub(crate) fn children_outside_loops_mut(&mut self) -> Vec<&mut Self> {
+        if let Self::Loop { body, .. } = self { vec![body] } else { self.children_mut() }
     }
 
     pub fn exprs(&self) -> Vec<&Expr> {
@@ -113,6 +124,7 @@ impl Rel {
             | Self::Filter { input, .. }
             | Self::Repeat { input, .. }
             | Self::TopK { input, .. }
+            | Self::Passing { input, .. }
             | Self::Stagger { input, .. } => input.columns(),
             Self::Map { input, computed } => {
                 input.columns().into_iter().chain(computed.iter().map(|(id, _)| *id)).collect()
@@ -205,6 +217,7 @@ impl Rel {
             Self::Filter { .. }
             | Self::Repeat { .. }
             | Self::Join { .. }
+            | Self::Passing { .. }
             | Self::OuterJoin { .. } => Vec::new(),
             Self::Apply { result, subquery, .. } => {
                 subquery.output.columns.iter_mut().chain([result]).collect()

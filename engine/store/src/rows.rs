@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use tidewell_data::{Batch, Column};
+use tidewell_data::{Batch, Column, Datum, bounds};
 
 use crate::item::{Input, put_number};
 
@@ -14,6 +14,8 @@ const PIECE_BYTES: usize = 1 << 20;
 
 const HAS_BYTES: u8 = 1;
 const HAS_NULLS: u8 = 2;
+/// Some values of a column of bytes are words, of eight bytes each.
+const HAS_WORDS: u8 = 4;
 
 /// Cuts rows into pieces that are encoded one at a time.
 pub(crate) fn pieces(rows: &Batch) -> impl Iterator<Item = Range<usize>> {
@@ -26,27 +28,41 @@ pub(crate) fn encode(rows: &Batch, piece: Range<usize>, out: &mut Vec<u8>) {
     put_number(out, piece.len() as u64);
     put_number(out, rows.width() as u64);
     put_integers(&rows.diffs[piece.clone()], out);
-    for column in &rows.columns {
-        let bytes = column.bytes_of(piece.clone());
-        let has_nulls = column.may_have_nulls() && piece.clone().any(|row| column.is_null(row));
-        out.push(
-            if bytes.is_some() { HAS_BYTES } else { 0 } | if has_nulls { HAS_NULLS } else { 0 },
-        );
-        if has_nulls {
-            let bit = |first, row| u8::from(column.is_null(row)) << (row - first);
-            let byte =
-                |first| (first..piece.end.min(first + 8)).map(|row| bit(first, row)).sum::<u8>();
-            out.extend(piece.clone().step_by(8).map(byte));
-        }
-        match bytes {
-            None => put_integers(&column.words()[piece.clone()], out),
-            Some(bytes) => {
-                let lengths = piece.clone().map(|row| column.bytes(row).len() as i64);
-                put_integers(&lengths.collect::<Vec<_>>(), out);
-                out.extend_from_slice(bytes);
-            }
-        }
+    rows.columns.iter().for_each(|column| put_column(column, piece.clone(), out));
+}
+
+fn put_column(column: &Column, piece: Range<usize>, out: &mut Vec<u8>) {
+    let values = piece.clone().map(|row| column.get(row));
+    let is_word = |value: Datum<'_>| matches!(value, Datum::Word(_));
+    let words = column.nullable_words();
+    let has_nulls = column.may_have_nulls() && values.clone().any(Datum::is_null);
+    let has_words = words.is_none() && column.may_have_nulls() && values.clone().any(is_word);
+    let flags = [(words.is_none(), HAS_BYTES), (has_nulls, HAS_NULLS), (has_words, HAS_WORDS)];
+    out.push(flags.iter().map(|&(is_set, flag)| u8::from(is_set) * flag).sum());
+    let mut put_bits = |test: &dyn Fn(Datum<'_>) -> bool| {
+        let bit = |first, row| u8::from(test(column.get(row))) << (row - first);
+        let byte = |first| (first..piece.end.min(first + 8)).map(|row| bit(first, row)).sum::<u8>();
+        out.extend(piece.clone().step_by(8).map(byte));
+    };
+    if has_nulls {
+        put_bits(&|value| value.is_null());
     }
+    if has_words {
+        put_bits(&is_word);
+    }
+    if let Some(words) = words {
+        return put_integers(&words[piece], out);
+    }
+    let length = |value| if is_word(value) { size_of::<i64>() } else { value.bytes().len() };
+    put_integers(&values.clone().map(|value| length(value) as i64).collect::<Vec<_>>(), out);
+    if let Some((ends, bytes)) = column.dense_bytes() {
+        let start = piece.start.checked_sub(1).map_or(0, |before| ends[before] as usize);
+        return out.extend_from_slice(&bytes[start..ends[piece.end - 1] as usize]);
+    }
+    values.for_each(|value| match value {
+        Datum::Word(word) => out.extend_from_slice(&word.to_le_bytes()),
+        other => out.extend_from_slice(other.bytes()),
+    });
 }
 
 /// The number of rows and of columns.
@@ -65,25 +81,38 @@ pub(crate) fn decode(bytes: &[u8]) -> Option<Batch> {
 }
 
 fn column(input: &mut Input<'_>, count: usize) -> Option<Column> {
-    let kind = input.byte().filter(|kind| kind & !(HAS_BYTES | HAS_NULLS) == 0)?;
-    let mut nulls = Vec::new();
-    if kind & HAS_NULLS != 0 {
-        let bits = input.take(count.div_ceil(8))?;
-        nulls.extend((0..count).map(|row| bits[row / 8] >> (row % 8) & 1 == 1));
-    }
-    let mut words = integers(input, count)?;
-    if nulls.iter().zip(&words).any(|(&is_null, &word)| is_null && word != 0) {
+    let is_known =
+        |kind: &u8| kind & !HAS_NULLS == 0 || kind & !(HAS_NULLS | HAS_WORDS) == HAS_BYTES;
+    let kind = input.byte().filter(is_known)?;
+    let mut bits = |flag| input.take(if kind & flag == 0 { 0 } else { count.div_ceil(8) });
+    let (nulls, words) = (bits(HAS_NULLS)?, bits(HAS_WORDS)?);
+    let is_set =
+        |bits: &[u8], row: usize| bits.get(row / 8).is_some_and(|it| it >> (row % 8) & 1 == 1);
+    let mut numbers = integers(input, count)?;
+    if !nulls.is_empty() && (0..count).any(|row| is_set(nulls, row) && numbers[row] != 0) {
         return None;
     }
     if kind & HAS_BYTES == 0 {
-        return Some(Column::from_parts(words, None, nulls));
+        let column = Column::from_words(numbers);
+        return Some(if kind == 0 { column } else { column.with_nulls(|row| is_set(nulls, row)) });
     }
     let mut end = 0_i64;
-    for word in &mut words {
-        end = end.checked_add(*word).filter(|_| *word >= 0)?;
-        *word = end;
+    for number in &mut numbers {
+        end = end.checked_add(*number).filter(|_| *number >= 0)?;
+        *number = end;
     }
-    Some(Column::from_parts(words, Some(input.take(end.try_into().ok()?)?.to_vec()), nulls))
+    let column = Column::from_bytes(numbers, input.take(end.try_into().ok()?)?.to_vec());
+    if kind == HAS_BYTES {
+        return Some(column);
+    }
+    let value = |(row, value): (usize, _)| match Datum::bytes(value) {
+        _ if is_set(nulls, row) => Some(Datum::Null),
+        bytes if is_set(words, row) => {
+            Some(Datum::Word(i64::from_le_bytes(bytes.try_into().ok()?)))
+        }
+        _ => Some(value),
+    };
+    column.iter().enumerate().map(value).collect()
 }
 
 fn put_integers(integers: &[i64], out: &mut Vec<u8>) {
@@ -94,8 +123,7 @@ fn put_integers(integers: &[i64], out: &mut Vec<u8>) {
             room.copy_from_slice(&integer.wrapping_sub(least).to_le_bytes()[..N]);
         }
     }
-    let bounds = |(least, most): (i64, i64), &it: &i64| (least.min(it), most.max(it));
-    let (least, most) = integers.iter().fold((i64::MAX, i64::MIN), bounds);
+    let (least, most) = bounds(integers);
     put_number(out, (least << 1 ^ least >> 63) as u64);
     let size = match most.abs_diff(least) {
         0 => 0,

@@ -194,7 +194,7 @@ impl Summary {
                 Entry::Delete(key) => drop(self.values.remove(&key)),
                 Entry::Create { table, width } => drop(self.widths.insert(table, width)),
                 Entry::Widen { table, .. } => {
-                    drop(self.widths.entry(table).and_modify(|it| *it += 1))
+                    self.widths.entry(table).and_modify(|it| *it += 1);
                 }
                 Entry::Drop { table } => drop(self.widths.remove(&table)),
                 Entry::Rows { rows, .. } => self.weight += rows.bytes(),

@@ -2,11 +2,12 @@
 //!
 //! On the way in, `records` finds where each record ends, `fields` splits it, `reader` parses the
 //! values into columns, and `hints` guesses why a line failed. `plain` is a shortcut for lines with
-//! no quote or escape.
+//! no quote or escape, and `parallel` shares many of those among threads.
 
 mod fields;
 mod format;
 mod hints;
+mod parallel;
 mod plain;
 mod reader;
 mod records;

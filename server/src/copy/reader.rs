@@ -8,10 +8,13 @@ use super::fields::Fields;
 use super::format::{CopyFormat, Header};
 use super::plain::PlainRows;
 use super::records::{END_MARKER, Input, Record, Scanner};
-use super::{bad_format, hints};
+use super::{bad_format, hints, parallel};
 
 /// How much of a line or a value an error shows.
 const SHOWN_CHARACTERS: usize = 100;
+
+/// After this many rows, input is collected until it is worth several threads.
+const MANY_ROWS: usize = 10_000;
 
 /// It must not be used again after an error.
 pub(crate) struct Reader {
@@ -67,6 +70,9 @@ impl Reader {
 
     pub(crate) fn feed(&mut self, chunk: &[u8]) -> Result<()> {
         self.pending.extend_from_slice(chunk);
+        if self.rows >= MANY_ROWS && self.pending.len() < parallel::worthwhile_bytes() {
+            return Ok(());
+        }
         self.read_pending(Input::Continues)
     }
 
@@ -97,6 +103,11 @@ impl Reader {
         }
         let mut lines = self.scanner.plain_lines(data);
         let rest = &data[lines.len()..];
+        let (shared, format, env) = (&self.plain, &self.format, &self.env);
+        if let Some(rows) = parallel::read(shared, lines, format, env, &mut self.columns) {
+            (self.rows, self.line) = (self.rows + rows, self.line + rows as u64);
+            return Ok(rest);
+        }
         while !lines.is_empty() {
             let read = self.plain.read(lines, &self.format, &self.env, &mut self.columns);
             lines = read.ok_or_else(|| self.explain(lines))?;

@@ -208,3 +208,20 @@ fn plain_lines_read_as_others_do() {
     }
     assert!(accepted > 500, "seed {SEED}: {accepted}");
 }
+
+#[test]
+fn a_long_input_keeps_its_order_and_its_line_numbers() {
+    let lines = |bad: usize| -> String {
+        let line = |n: usize| match n {
+            _ if n == bad => "x\ty\n".to_owned(),
+            70_000 => format!("{n}\ta\\tb\n"),
+            _ => format!("{n}\tname of some length\n"),
+        };
+        (1..=150_000).map(line).collect()
+    };
+    let loaded = load("", lines(0).as_bytes(), 8000).unwrap();
+    assert!(loaded.batch.columns[0].words().iter().copied().eq(1..=150_000));
+    assert_eq!(loaded.batch.columns[1].get(69_999), "a\tb".into());
+    let error = load("", lines(123_456).as_bytes(), 8000).err().unwrap();
+    assert!(error.context.as_deref().unwrap().contains("line 123456,"), "{error:?}");
+}

@@ -97,7 +97,7 @@ impl Session {
             }
             Action::CreateIndex { id, table, layout, unique } => {
                 // Its rows are copied, and then sorted.
-                interrupt::check_room(2 * engine.state_bytes(table))?;
+                interrupt::check_room(2 * engine.weigh(&[table]).0)?;
                 let writes = &mut self.transaction.writes;
                 let outcome = engine.create_index(id, table, layout, uniqueness(unique), writes);
                 outcome.map_err(|error| self.word_for_new_index(error, edited))?;

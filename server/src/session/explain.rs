@@ -54,8 +54,8 @@ impl Session {
 
     /// Each step's plans, in the order in which they run.
     fn describe_write(&self, write: &Write, render: Render<'_>) -> Vec<Description> {
-        let (catalog, row_count) = (self.catalog(), |id| self.database.engine.row_count(id));
-        let catalog = CatalogStorage { catalog: &catalog, row_count: &row_count };
+        let (catalog, contents) = (self.catalog(), |id| self.database.engine.contents(id));
+        let catalog = CatalogStorage { catalog: &catalog, contents: &contents };
         let storage = WithPassed { catalog, passed: &write.passed };
         let mut parts = Vec::new();
         for step in &write.steps {

@@ -21,8 +21,8 @@ impl Session {
     }
 
     pub(super) fn optimize_for_past(&self, query: Query, mode: Mode) -> Plan {
-        let row_count = |id| self.database.engine.row_count(id);
-        let storage = CatalogStorage { catalog: &self.catalog(), row_count: &row_count };
+        let contents = |id| self.database.engine.contents(id);
+        let storage = CatalogStorage { catalog: &self.catalog(), contents: &contents };
         self.optimize_over(query, mode, &Unindexed(storage))
     }
 }

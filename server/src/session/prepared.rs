@@ -9,7 +9,7 @@ use tidewell_data::{Error, Result, SqlState, Type};
 use tidewell_functions::types;
 use tidewell_plan::physical::Plan;
 use tidewell_plan::{
-    Arrangement, ArrangementId, Mode, Query, Rel, Source, Storage, StoredRelation,
+    Arrangement, ArrangementId, Contents, Mode, Query, Rel, Source, Storage, StoredRelation,
 };
 use tidewell_planner::{
     Catalog, CatalogStorage, Context, CopyOut, Field, Parameters, Planned, RowSource, Select, Work,
@@ -169,12 +169,12 @@ impl Session {
         let compiled = self.with_context(prepared, |context| {
             let Planned { work, parameters } = tidewell_planner::plan(statement, context)?;
             let sizes = RefCell::new(Vec::new());
-            let row_count = |id| {
-                let rows = self.database.engine.row_count(id);
-                sizes.borrow_mut().push((id, rows));
-                rows
+            let contents = |id| {
+                let contents = self.database.engine.contents(id);
+                sizes.borrow_mut().push((id, contents.rows));
+                contents
             };
-            let catalog = CatalogStorage { catalog: context.catalog, row_count: &row_count };
+            let catalog = CatalogStorage { catalog: context.catalog, contents: &contents };
             let (queries, passed) = queries_of(&work);
             let storage = WithPassed { catalog, passed };
             let optimize = |query: &Query| self.optimize_over(query.clone(), Mode::Once, &storage);
@@ -214,8 +214,8 @@ impl Session {
         let mut rechecks = compiled.rechecks.borrow_mut();
         Rc::clone(rechecks.entry(query).or_insert_with(|| {
             let (query, relations) = write.recheck(query);
-            let row_count = |id| self.database.engine.row_count(id);
-            let catalog = CatalogStorage { catalog: &compiled.catalog, row_count: &row_count };
+            let contents = |id| self.database.engine.contents(id);
+            let catalog = CatalogStorage { catalog: &compiled.catalog, contents: &contents };
             let all = WithPassed { catalog, passed: &[&write.passed[..], &relations].concat() };
             let plan =
                 self.optimize_over(query, Mode::Once, &Only { all, indexes: &compiled.reads });
@@ -246,8 +246,8 @@ impl Session {
     }
 
     pub(super) fn optimize(&self, query: Query, mode: Mode) -> Plan {
-        let row_count = |id| self.database.engine.row_count(id);
-        let storage = CatalogStorage { catalog: &self.catalog(), row_count: &row_count };
+        let contents = |id| self.database.engine.contents(id);
+        let storage = CatalogStorage { catalog: &self.catalog(), contents: &contents };
         self.optimize_over(query, mode, &storage)
     }
 
@@ -290,7 +290,10 @@ pub(super) struct WithPassed<'a> {
 impl Storage for WithPassed<'_> {
     fn describe(&self, relation: ArrangementId) -> StoredRelation {
         match self.passed.iter().find(|passed| passed.id == relation) {
-            Some(passed) => StoredRelation { arrangements: vec![passed.clone()], rows: SMALL_ROWS },
+            Some(passed) => StoredRelation {
+                arrangements: vec![passed.clone()],
+                contents: Contents::sized(SMALL_ROWS),
+            },
             None => self.catalog.describe(relation),
         }
     }

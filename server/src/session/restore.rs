@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use tidewell_data::{Env, Result};
 use tidewell_dataflow::{Cancel, ViewSpec};
-use tidewell_plan::{ArrangementId, Layout, Mode, Query};
+use tidewell_plan::{ArrangementId, Contents, Layout, Mode, Query};
 use tidewell_planner::{Catalog, CatalogStorage, StoredSettings};
 
 use super::{Session, Settings};
 use crate::database::Database;
 
-/// A query, the catalog to plan it with, and the sizes of the relations there.
-type Unplanned<'a> = (Query, &'a Catalog, &'a dyn Fn(ArrangementId) -> usize);
+/// A query, the catalog to plan it with, and what is in the relations there.
+type Unplanned<'a> = (Query, &'a Catalog, &'a dyn Fn(ArrangementId) -> Contents);
 
 pub(crate) fn env_of(stored: &StoredSettings) -> Result<Env> {
     settings(stored).map(|settings| settings.env())
@@ -22,11 +22,11 @@ pub(crate) fn view_spec(
     stored: &StoredSettings,
     name: String,
     layout: Arc<Layout>,
-    (query, catalog, row_count): Unplanned<'_>,
+    (query, catalog, contents): Unplanned<'_>,
 ) -> Result<ViewSpec> {
     let session = Session::new(Arc::clone(database), settings(stored)?, Cancel::default());
     let plan =
-        session.optimize_over(query, Mode::Maintained, &CatalogStorage { catalog, row_count });
+        session.optimize_over(query, Mode::Maintained, &CatalogStorage { catalog, contents });
     Ok(ViewSpec { name, plan: Arc::new(plan), layout, env: session.settings.env() })
 }
 

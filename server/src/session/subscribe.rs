@@ -25,7 +25,7 @@ pub(super) struct Changes {
 }
 
 enum Followed {
-    InOrder(Timed),
+    InOrder(Box<Timed>),
     Eagerly(Box<EagerSubscription>),
 }
 
@@ -70,7 +70,7 @@ impl Session {
             let request = Request { start, as_of, up_to, on_error };
             let subscription = engine.subscribe(id, request, &self.cancel)?;
             let subscription = subscription.with_width(width - 2 - usize::from(progress));
-            Followed::InOrder(Timed { subscription, progress, width })
+            Followed::InOrder(Box::new(Timed { subscription, progress, width }))
         };
         let changes = Changes { source, _view: view };
         Ok(Results::new(request.fields.as_slice().into(), Source::Changes(changes)))

@@ -150,7 +150,9 @@ impl Recovery<'_> {
             }
             Action::CreateView { id, name, query, layout } => {
                 let size = |id| self.sizes.get(&id).copied().unwrap_or(0);
-                let plan = (query, &older, &size as _);
+                let contents =
+                    |id| tidewell_plan::Contents { rows: size(id), ..self.engine.contents(id) };
+                let plan = (query, &older, &contents as _);
                 let spec = view_spec(database, &settings.unwrap_or_default(), name, layout, plan)?;
                 let rows = spec.plan.inputs.iter().map(|input| size(input.id)).max().unwrap_or(0);
                 self.sizes.insert(id, rows);

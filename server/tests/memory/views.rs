@@ -113,7 +113,7 @@ async fn a_restart_does_not_replay_the_past_in_which_a_view_failed() {
 #[tokio::test]
 async fn a_subscriber_that_does_not_read_is_cut_off() {
     let (server, connection) = Server::with_numbers().await;
-    connection.run("CREATE TABLE wide AS SELECT n, repeat('x', 300) AS s FROM t").await;
+    connection.run("CREATE TABLE wide AS SELECT n, repeat('x', 300) || n AS s FROM t").await;
     let subscriber = server.connect().await;
     let changes = subscriber.0.copy_out("COPY (SUBSCRIBE wide) TO STDOUT").await.unwrap();
     for _ in 0..60 {

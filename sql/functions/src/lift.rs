@@ -42,6 +42,7 @@ pub(crate) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    #[inline]
     pub(crate) fn take(&mut self) -> Datum<'a> {
         self.arguments.split_off_first().map_or(Datum::Null, |argument| argument.get(self.at))
     }
@@ -65,6 +66,10 @@ impl Definition {
     /// Like [`Self::strict`], but it is called with NULLs too.
     pub(crate) fn lax(signature: Signature, step: fn(Row<'_>, &mut Column) -> Result<()>) -> Self {
         Self { fallible: true, ..Self::by_row(signature, Box::new(step)) }
+    }
+
+    pub(crate) fn with_kernel(self, kernel: Kernel) -> Self {
+        Self { kernel: Some(kernel), ..self }
     }
 
     pub(crate) fn with_volatility(self, volatility: Volatility) -> Self {
@@ -170,8 +175,7 @@ values! {
     // Processors differ in the bits of the NaN that they produce, and a retraction needs the same.
     f64 as f64: Float8, |datum| datum.float(),
         |it, column| column.push(if it.is_nan() { f64::NAN } else { it }.into());
-    Numeric as Numeric: Numeric, |datum| Numeric::decode(datum.bytes()),
-        |it, column| column.push_with(|out| it.encode(out));
+    Numeric as Numeric: Numeric, |datum| Numeric::read(datum), |it, column| it.store(column);
     &str as &'a str: Text, |datum| str::from_utf8(datum.bytes()).unwrap_or_default(),
         |it, column| column.push(it.into());
 }

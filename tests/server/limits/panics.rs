@@ -23,7 +23,10 @@ struct Bench {
 
 impl Storage for Bench {
     fn describe(&self, _: ArrangementId) -> StoredRelation {
-        StoredRelation { arrangements: vec![self.source.clone()], rows: 1 }
+        StoredRelation {
+            arrangements: vec![self.source.clone()],
+            contents: tidewell_plan::Contents::sized(1),
+        }
     }
 }
 

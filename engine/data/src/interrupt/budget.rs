@@ -199,9 +199,9 @@ pub(super) fn judge(task: &Arc<Task>, wanted: usize) -> Result<()> {
     let (to_come, line) = match task.intent() {
         Intent::Compute => (wanted, budget.line()),
         Intent::Store => (wanted + own, budget.line()),
-        // Removing every row takes a copy of them all, in vectors that may be half empty.
+        // Removing every row takes an unpacked copy of them all, in vectors that may be half empty.
         Intent::Free => {
-            let ample = (4 * task.base.load(Relaxed)).min(budget.machine / 8 * 7);
+            let ample = (16 * task.base.load(Relaxed)).min(budget.machine / 8 * 7);
             (wanted, ample.max(budget.line()))
         }
     };

@@ -1,10 +1,12 @@
 //! The `numeric` type: its values, their stored form and their key.
 //!
-//! A finite value is stored as its scale, in one byte below `0x80` or in two from `0x8000`, and
-//! then its units. The others are one byte each.
+//! A value is a word if it is [`short`]. Otherwise it is the byte `0xE0` and its encoding: for a
+//! finite value the scale, in one byte below `0x80` or in two from `0x8000`, and then the units. The
+//! others are one byte each.
 
 mod decimal;
 mod integer;
+pub mod short;
 mod sum;
 #[cfg(test)]
 mod tests;
@@ -17,7 +19,7 @@ pub use integer::Integer;
 pub(crate) use sum::Census;
 pub use sum::NumericSum;
 
-use crate::{Error, Result, SqlState};
+use crate::{Column, Datum, Error, Result, SqlState};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Numeric {
@@ -28,6 +30,7 @@ pub enum Numeric {
     NaN,
 }
 
+const LONG: u8 = 0xE0;
 const LONG_SCALE: u8 = 0x80;
 const NEGATIVE_INFINITY: u8 = 0xF0;
 const INFINITY: u8 = 0xF4;
@@ -57,6 +60,29 @@ impl Numeric {
         Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, "value overflows numeric format")
     }
 
+    /// Reads what [`Self::store`] stored.
+    #[inline]
+    pub fn read(datum: Datum<'_>) -> Self {
+        match datum {
+            Datum::Word(word) => Self::Finite(short::decimal(word)),
+            long => Self::decode(long.bytes().get(1..).unwrap_or_default()),
+        }
+    }
+
+    /// Among equal values, the one of smaller scale sorts first.
+    #[inline]
+    pub fn store(&self, column: &mut Column) {
+        if let Self::Finite(Decimal { units, scale }) = self
+            && let Some(word) = units.to_i128().and_then(|units| short::join(units, *scale))
+        {
+            return column.push_word(word);
+        }
+        column.push_with(|out| {
+            out.push(LONG);
+            self.encode(out);
+        });
+    }
+
     /// Reads what [`Self::encode`] wrote.
     #[inline]
     pub fn decode(encoded: &[u8]) -> Self {
@@ -72,7 +98,7 @@ impl Numeric {
         }
     }
 
-    /// Appends the stored form. Among equal values, the one of smaller scale sorts first.
+    /// Appends its bytes, which is also how `jsonb` holds a number.
     #[inline]
     pub fn encode(&self, out: &mut Vec<u8>) {
         match self {
@@ -102,7 +128,16 @@ impl Numeric {
         let exponent = decimal.exponent() + Self::MAX_WHOLE_DIGITS;
         out.extend_from_slice(&exponent.to_be_bytes()[1..]);
         let first = out.len();
-        write!(out, "{}", decimal.units.abs()).expect("a vector takes every write");
+        match decimal.units.to_i128().and_then(|units| u64::try_from(units.unsigned_abs()).ok()) {
+            Some(mut rest) => {
+                while rest > 0 {
+                    out.push(b'0' + (rest % 10) as u8);
+                    rest /= 10;
+                }
+                out[first..].reverse();
+            }
+            None => write!(out, "{}", decimal.units.abs()).expect("a vector takes every write"),
+        }
         while out.pop_if(|digit| *digit == b'0').is_some() {}
         let pairs = (out.len() - first).div_ceil(2);
         out.push(b'0');

@@ -19,16 +19,22 @@ struct Subtotal {
 }
 
 impl NumericSum {
-    /// Adds `diff` copies of a stored value.
+    /// Adds `diff` copies of a value.
     #[inline]
-    pub fn add(&mut self, encoded: &[u8], diff: Diff) {
+    pub fn add(&mut self, value: &Numeric, diff: Diff) {
         self.census.values += diff;
-        match Numeric::decode(encoded) {
-            Numeric::Finite(decimal) => self.add_finite(&decimal, diff),
+        match value {
+            Numeric::Finite(decimal) => self.add_finite(decimal, diff),
             Numeric::NegativeInfinity => self.census.negative_infinities += diff,
             Numeric::Infinity => self.census.infinities += diff,
             Numeric::NaN => self.census.nans += diff,
         }
+    }
+
+    /// Whether everything that was added has been taken back.
+    pub fn is_empty(&self) -> bool {
+        let Census { values, nans, infinities, negative_infinities } = self.census;
+        self.subtotals.is_empty() && [values, nans, infinities, negative_infinities] == [0; 4]
     }
 
     /// `None` if it holds no values.

@@ -100,8 +100,7 @@ struct Range {
 
 impl Range {
     fn of(words: &[i64]) -> Self {
-        let widen = |(least, most): (i64, i64), &word| (least.min(word), most.max(word));
-        let (least, most) = words.iter().fold((i64::MAX, i64::MIN), widen);
+        let (least, most) = crate::bounds(words);
         Self { least, bits: bits_of(most.abs_diff(least)) }
     }
 

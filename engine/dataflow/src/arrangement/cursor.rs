@@ -2,9 +2,10 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
+use std::sync::Arc;
 
 use tidewell_data::sort::abbreviate;
-use tidewell_data::{BATCH_ROWS, Batch, Column, Datum, Diff};
+use tidewell_data::{BATCH_ROWS, Batch, Column, Compact, Datum, Diff, Stretch, interrupt};
 
 use super::Snapshot;
 
@@ -14,7 +15,8 @@ pub(crate) struct Cursor {
     snapshot: Snapshot,
     /// What is left to read, none of it empty, ordered by first row with the least last.
     spans: Vec<Span>,
-    picks: Vec<(u32, u32)>,
+    pub(super) merges: bool,
+    picks: Vec<Stretch>,
     diffs: Vec<Diff>,
     /// Where each run was last sought, since keys often come in order.
     hints: Vec<usize>,
@@ -32,15 +34,20 @@ impl Cursor {
         Self {
             snapshot,
             spans: Vec::new(),
+            merges: true,
             picks: Vec::new(),
             diffs: Vec::new(),
             hints: Vec::new(),
         }
     }
 
+    pub(crate) fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
     pub(super) fn open_all(&mut self) {
         for run in 0..self.snapshot.runs.len() {
-            self.insert(run, 0..self.snapshot.runs[run].rows.len());
+            self.insert(run, 0..self.snapshot.runs[run].len());
         }
     }
 
@@ -64,10 +71,10 @@ impl Cursor {
             if shard.is_some_and(|shard| shard != of.shard) {
                 continue;
             }
-            let column = |part: usize| &*of.rows.columns[order[part]];
+            let column = |part: usize| &of.columns[order[part]];
             let mut rows = match (&of.directory, prefix.first()) {
                 (Some(directory), Some(&first)) => directory.around(first),
-                _ => 0..of.rows.len(),
+                _ => 0..of.len(),
             };
             if rows.is_empty() {
                 continue;
@@ -108,10 +115,10 @@ impl Cursor {
 
     /// Picks open rows until there are `limit` picks, leaving out those whose counts sum to zero.
     pub(crate) fn fill(&mut self, limit: usize) {
-        while self.picks.len() < limit
+        while self.diffs.len() < limit
             && let Some(mut span) = self.spans.pop()
         {
-            let room = limit - self.picks.len();
+            let room = limit - self.diffs.len();
             let ahead = span.rows.start..span.rows.end.min(span.rows.start + room);
             let end = match self.spans.last() {
                 Some(next) => {
@@ -120,10 +127,8 @@ impl Cursor {
                 }
                 None => ahead.end,
             };
-            let diffs = &self.snapshot.runs[span.run].rows.diffs;
             if end > span.rows.start {
-                self.picks.extend((span.rows.start..end).map(|row| (span.run as u32, row as u32)));
-                self.diffs.extend_from_slice(&diffs[span.rows.start..end]);
+                self.pick(Stretch::new(span.run, span.rows.start..end));
                 span.rows.start = end;
             } else {
                 self.pick_shared_row(&mut span);
@@ -132,45 +137,80 @@ impl Cursor {
         }
     }
 
+    /// Picks all the open rows, which may be most of the snapshot's.
+    pub(super) fn fill_all(&mut self) {
+        let most = self.spans.iter().map(|span| span.rows.len()).sum();
+        interrupt::reserve(most * size_of::<Diff>());
+        self.diffs.reserve_exact(most);
+        self.fill(self.diffs.len() + most);
+    }
+
+    /// Picks from the start of a stretch that [`Snapshot::find`] gave, until there are `limit` picks.
+    #[inline]
+    pub(crate) fn pick_from(&mut self, stretch: &mut Stretch, limit: usize) {
+        let end = stretch.end.min(stretch.start + (limit - self.diffs.len()) as u32);
+        self.pick(Stretch { end, ..*stretch });
+        stretch.start = end;
+    }
+
     /// The given columns of the rows picked.
     pub(crate) fn take(&mut self, columns: &[usize]) -> Batch {
-        let mut sources = Vec::with_capacity(self.snapshot.runs.len());
-        let gather = |&at: &usize| {
+        let (columns, diffs) = self.take_lazily(columns.iter().copied());
+        Batch { columns: columns.collect(), diffs }
+    }
+
+    /// Like [`Self::take`], but each column is made when it is asked for.
+    pub(super) fn take_lazily(
+        &mut self,
+        columns: impl Iterator<Item = usize>,
+    ) -> (impl Iterator<Item = Arc<Column>>, Vec<Diff>) {
+        let (picks, diffs) = (std::mem::take(&mut self.picks), std::mem::take(&mut self.diffs));
+        let (runs, count, mut sources) = (&self.snapshot.runs, diffs.len(), Vec::new());
+        let column = move |at: usize| {
             sources.clear();
-            sources.extend(self.snapshot.runs.iter().map(|run| &*run.rows.columns[at]));
-            Column::interleave(&sources, &self.picks)
+            sources.extend(runs.iter().map(|run| &run.columns[at]));
+            Arc::new(Compact::pick(&sources, &picks, count))
         };
-        let batch = Batch::new(columns.iter().map(gather), std::mem::take(&mut self.diffs));
-        self.picks.clear();
-        batch
+        (columns.map(column), diffs)
     }
 
     pub(crate) fn next_batch(&mut self, columns: &[usize]) -> Option<Batch> {
-        if let ([span], []) = (&mut self.spans[..], &self.picks[..]) {
+        if self.picks.is_empty()
+            && (self.spans.len() == 1 || !self.merges)
+            && let Some(span) = self.spans.last_mut()
+        {
             let rows = span.rows.start..span.rows.end.min(span.rows.start + BATCH_ROWS);
             span.rows.start = rows.end;
-            let batch = self.snapshot.runs[span.run].rows.slice(rows, columns);
-            self.spans.retain(|span| !span.rows.is_empty());
+            let batch = self.snapshot.runs[span.run].slice(rows, columns);
+            self.spans.pop_if(|span| span.rows.is_empty());
             return Some(batch);
         }
         self.fill(BATCH_ROWS);
         (!self.picks.is_empty()).then(|| self.take(columns))
     }
 
+    #[inline]
+    fn pick(&mut self, stretch: Stretch) {
+        self.snapshot.runs[stretch.source as usize]
+            .diffs
+            .append_to(stretch.rows(), &mut self.diffs);
+        self.picks.push(stretch);
+    }
+
     /// Sums the first row of `span` with its copies in the other spans.
     fn pick_shared_row(&mut self, span: &mut Span) {
         let row = span.rows.start;
         span.rows.start += 1;
-        let mut sum = self.snapshot.runs[span.run].rows.diffs[row];
+        let mut sum = self.snapshot.runs[span.run].diffs.get(row);
         while let Some(next) = self.spans.last()
             && self.compare(span.run, row, span.head, next).is_eq()
             && let Some(next) = self.spans.pop()
         {
-            sum += self.snapshot.runs[next.run].rows.diffs[next.rows.start];
+            sum += self.snapshot.runs[next.run].diffs.get(next.rows.start);
             self.insert(next.run, next.rows.start + 1..next.rows.end);
         }
         if sum != 0 {
-            self.picks.push((span.run as u32, row as u32));
+            self.picks.push(Stretch::new(span.run, row..row + 1));
             self.diffs.push(sum);
         }
     }
@@ -193,18 +233,18 @@ impl Cursor {
 
     fn compare_in_full(&self, run: usize, row: usize, span: &Span) -> Ordering {
         let (runs, order) = (&self.snapshot.runs, self.snapshot.layout.order());
-        runs[run].rows.compare(row, &runs[span.run].rows, span.rows.start, order)
+        runs[run].compare(row, &runs[span.run], span.rows.start, order)
     }
 
     /// A relation may have no columns.
     #[inline]
-    fn leading(&self, run: usize) -> Option<&Column> {
-        Some(&self.snapshot.runs[run].rows.columns[*self.snapshot.layout.order().first()?])
+    fn leading(&self, run: usize) -> Option<&Compact> {
+        Some(&self.snapshot.runs[run].columns[*self.snapshot.layout.order().first()?])
     }
 }
 
 #[inline(always)]
-fn head(keys: Option<&Column>, row: usize) -> u64 {
+fn head(keys: Option<&Compact>, row: usize) -> u64 {
     keys.map_or(0, |keys| match keys.dense_words() {
         Some(words) => abbreviate(Datum::Word(words[row])),
         None => abbreviate(keys.get(row)),
@@ -213,8 +253,8 @@ fn head(keys: Option<&Column>, row: usize) -> u64 {
 
 /// Those of `rows` that equal `wanted`, looking just after `hint` first.
 #[inline]
-fn equal_range(
-    column: &Column,
+pub(super) fn equal_range(
+    column: &Compact,
     rows: Range<usize>,
     wanted: Datum<'_>,
     hint: usize,

@@ -55,11 +55,12 @@ impl Snapshot {
             let touch = |words: &[i64]| {
                 black_box(rows.iter().filter_map(|&row| words.get(row)).fold(0, |a, b| a ^ b));
             };
-            let mut columns = self.layout.order().iter().map(|&at| run.rows.columns[at].words());
+            let mut columns =
+                self.layout.order().iter().filter_map(|&at| run.columns[at].dense_words());
             columns.by_ref().take(1).for_each(touch);
             // Only a run with much of its shard is likely to have the key.
-            if 2 * run.rows.len() * self.shards > entries {
-                columns.take(2).chain([&run.rows.diffs[..]]).for_each(touch);
+            if 2 * run.len() * self.shards > entries {
+                columns.take(2).for_each(touch);
             }
         }
     }
@@ -96,6 +97,10 @@ impl Directory {
             part.start
         });
         Some(directory)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(&self.parts[..])
     }
 
     /// Rows that include all with this key.

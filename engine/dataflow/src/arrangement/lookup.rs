@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::iter::successors;
 
-use tidewell_data::{Batch, Column, Datum, Diff};
+use tidewell_data::{Batch, Compact, Datum, Diff, Stretch};
 
 use super::{Run, Snapshot, gallop};
 
@@ -32,8 +32,8 @@ impl Snapshot {
                 hits.push(Hit { run: at, row: row as u32, earlier });
             });
         }
-        let entry = |hit: &Hit| (&runs[hit.run as usize].rows, hit.row as usize);
-        let diff = |hit: &Hit| entry(hit).0.diffs[hit.row as usize];
+        let entry = |hit: &Hit| (&runs[hit.run as usize], hit.row as usize);
+        let diff = |hit: &Hit| entry(hit).0.diffs.get(hit.row as usize);
         let same = |a: &Hit, b: &Hit| {
             let ((rows, row), (others, other)) = (entry(a), entry(b));
             std::ptr::eq(a, b) || rows.compare(row, others, other, rest).is_eq()
@@ -44,13 +44,13 @@ impl Snapshot {
             let all = successors(hit(last), |later| hit(later.earlier));
             let count = |hit| all.clone().filter(|it| same(hit, it)).map(diff).sum::<Diff>();
             if let Some(left) = all.clone().find(|hit| diff(hit) > 0 && count(hit) > 0) {
-                picks.push((left.run, left.row));
+                picks.push(Stretch { source: left.run, start: left.row, end: left.row + 1 });
                 *found = true;
             }
         }
         let gather = |at: usize| {
-            let sources: Vec<_> = runs.iter().map(|run| &*run.rows.columns[at]).collect();
-            Column::interleave(&sources, &picks)
+            let sources: Vec<_> = runs.iter().map(|run| &run.columns[at]).collect();
+            Compact::pick(&sources, &picks, picks.len())
         };
         (Batch::new((0..self.layout.width()).map(gather), vec![1; picks.len()]), found)
     }
@@ -66,7 +66,7 @@ impl Run {
         wanted: impl Iterator<Item = usize>,
         hit: impl FnMut(usize, usize),
     ) {
-        let (firsts, mine) = (&*keys.columns[0], &*self.rows.columns[key[0]]);
+        let (firsts, mine) = (&*keys.columns[0], &self.columns[key[0]]);
         if let (Some(theirs), Some(mine), 1) = (firsts.dense_words(), mine.dense_words(), key.len())
         {
             let wanted = wanted.map(|at| (at, Datum::Word(theirs[at])));
@@ -75,7 +75,7 @@ impl Run {
         let compare = |row, at| {
             let parts = key.iter().zip(&keys.columns);
             let mut each =
-                parts.map(|(&mine, keys)| self.rows.columns[mine].compare(row, keys, at));
+                parts.map(|(&mine, keys)| self.columns[mine].get(row).cmp(&keys.get(at)));
             each.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
         };
         self.sweep_by(wanted.map(|at| (at, firsts.get(at))), compare, hit);
@@ -88,7 +88,7 @@ impl Run {
         compare: impl Fn(usize, usize) -> Ordering,
         mut hit: impl FnMut(usize, usize),
     ) {
-        let (mut row, end) = (0, self.rows.len());
+        let (mut row, end) = (0, self.len());
         for (at, first) in wanted {
             let start = self.directory.as_ref().map_or(0, |it| it.around(first).start);
             row = gallop(row.max(start)..end, |row| compare(row, at).is_lt());

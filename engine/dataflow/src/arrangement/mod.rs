@@ -6,17 +6,21 @@
 
 mod cursor;
 mod directory;
+mod find;
 mod lookup;
 mod reshape;
+mod run;
+mod sample;
 
 use std::sync::Arc;
 
-use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, Env, Error, Result, sort};
+use tidewell_data::{Batch, Diff, Env, Error, Result};
 use tidewell_plan::Layout;
 
 pub(crate) use cursor::{Cursor, gallop};
-use directory::Directory;
 pub(crate) use directory::PREFETCHED_KEYS;
+pub(crate) use find::Hits;
+pub(crate) use run::Run;
 
 use crate::errors;
 
@@ -35,15 +39,6 @@ pub(crate) struct Snapshot {
     pub(crate) layout: Arc<Layout>,
     pub(crate) shards: usize,
     runs: Vec<Arc<Run>>,
-}
-
-/// Rows of one shard in the layout's order, distinct, with non-zero counts. Never empty.
-pub(crate) struct Run {
-    pub(crate) rows: Batch,
-    shard: usize,
-    net: Diff,
-    retractions: usize,
-    directory: Option<Directory>,
 }
 
 impl Version {
@@ -104,7 +99,7 @@ impl Snapshot {
 
     /// The number of stored entries, which a scan must visit.
     pub(crate) fn entries(&self) -> usize {
-        self.runs.iter().map(|run| run.rows.len()).sum()
+        self.runs.iter().map(|run| run.len()).sum()
     }
 
     pub(crate) fn has_retractions(&self) -> bool {
@@ -113,13 +108,21 @@ impl Snapshot {
 
     /// About how much memory its runs take.
     pub(crate) fn bytes(&self) -> usize {
-        self.runs.iter().map(|run| run.rows.bytes()).sum()
+        self.runs.iter().map(|run| run.bytes()).sum()
+    }
+
+    /// About how much memory its rows would take in a batch.
+    pub(crate) fn plain_bytes(&self) -> usize {
+        let bytes = |run: &Arc<Run>| {
+            let columns = run.columns.iter().map(|column| column.plain_bytes(run.len()));
+            columns.sum::<usize>() + run.len() * size_of::<Diff>()
+        };
+        self.runs.iter().map(bytes).sum()
     }
 
     /// The rows of each run, without their computed keys.
     pub(crate) fn parts(&self) -> impl Iterator<Item = Batch> {
-        let columns: Vec<usize> = (0..self.layout.width()).collect();
-        self.runs.iter().map(move |run| run.rows.clone().project(&columns))
+        self.runs.iter().map(|run| run.rows(self.layout.width()))
     }
 
     pub(crate) fn runs(&self) -> &[Arc<Run>] {
@@ -143,7 +146,7 @@ impl Snapshot {
     pub(crate) fn minus<'a>(&self, changes: impl Iterator<Item = &'a Self>) -> Self {
         let mut shards = vec![Batch::default(); self.shards];
         for run in changes.flat_map(Self::runs) {
-            shards[run.shard].append(run.rows.clone());
+            shards[run.shard].append(run.rows(run.columns.len()));
         }
         let undo = |(shard, rows): (usize, Batch)| Run::sort(rows.negate(), &self.layout, shard);
         let mut rest = self.clone();
@@ -168,26 +171,22 @@ impl Snapshot {
         cursor
     }
 
+    /// Like [`Self::scan`], but only for [`Cursor::next_batch`]. If no row can cancel another, it
+    /// reads the runs in turn, so a row may come more than once.
+    pub(crate) fn scan_unordered(&self) -> Cursor {
+        let mut cursor = self.scan();
+        cursor.merges = self.has_retractions();
+        cursor
+    }
+
     /// All the rows in one batch, with their first `width` columns.
     pub(crate) fn collect(&self, width: usize) -> Batch {
-        let columns: Vec<usize> = (0..width).collect();
         if let [only] = &self.runs[..] {
-            return only.rows.slice(0..only.rows.len(), &columns);
+            return only.rows(width);
         }
-        let (mut cursor, most) = (self.scan(), self.entries());
-        if most <= BATCH_ROWS {
-            return cursor.next_batch(&columns).unwrap_or_else(|| Batch::empty(width));
-        }
-        // Growing by steps would copy the rows again, and leave as much memory behind.
-        let (mut values, mut diffs) = (Vec::new(), Vec::with_capacity(most));
-        values.resize_with(width, || Column::with_capacity(most));
-        while let Some(batch) = cursor.next_batch(&columns) {
-            for (all, some) in values.iter_mut().zip(&batch.columns) {
-                all.extend_from(some, 0..some.len());
-            }
-            diffs.extend(batch.diffs);
-        }
-        Batch::new(values, diffs)
+        let mut cursor = self.scan();
+        cursor.fill_all();
+        cursor.take(&(0..width).collect::<Vec<_>>())
     }
 
     /// Makes the merges among `class` that are due.
@@ -206,15 +205,15 @@ impl Snapshot {
             return None;
         }
         let mut runs: Vec<&Arc<Run>> = self.runs.iter().filter(|run| class.has(run)).collect();
-        runs.sort_unstable_by_key(|run| (run.shard, run.rows.len()));
+        runs.sort_unstable_by_key(|run| (run.shard, run.len()));
         runs.chunk_by(|a, b| a.shard == b.shard).find_map(|runs| {
             let (mut shorter, mut retractions, mut due) = (0, 0, 0);
             for (at, run) in runs.iter().enumerate() {
                 let cancelling = retractions + run.retractions.min(shorter);
-                if shorter >= run.rows.len() || 4 * cancelling >= run.rows.len() {
+                if shorter >= run.len() || 4 * cancelling >= run.len() {
                     due = at + 1;
                 }
-                shorter += run.rows.len();
+                shorter += run.len();
                 retractions += run.retractions;
             }
             (due > 0).then(|| Self {
@@ -227,8 +226,10 @@ impl Snapshot {
 
     /// Sums runs of one shard.
     pub(crate) fn merge(&self) -> Option<Arc<Run>> {
-        let rows = self.collect(self.layout.stored_width());
-        Run::sorted(rows, &self.layout, self.runs.first()?.shard)
+        let mut cursor = self.scan();
+        cursor.fill_all();
+        let (columns, diffs) = cursor.take_lazily(0..self.layout.stored_width());
+        Run::sorted(columns, diffs, &self.layout, self.runs.first()?.shard)
     }
 
     /// Puts `merged` in the place of its `parts`, unless some of them have gone meanwhile.
@@ -250,33 +251,6 @@ pub(crate) enum RunClass {
 
 impl RunClass {
     fn has(self, run: &Run) -> bool {
-        (run.rows.len() <= SHORT_RUN) == matches!(self, Self::Short)
-    }
-}
-
-impl Run {
-    pub(crate) fn sort(rows: Batch, layout: &Layout, shard: usize) -> Option<Arc<Self>> {
-        if rows.is_empty() {
-            return None;
-        }
-        Self::sorted(rows.consolidate(layout.order()), layout, shard)
-    }
-
-    /// Whether it only adds rows, each once, and no two agree in the leading columns `key`.
-    pub(crate) fn adds_distinct(&self, key: &[usize]) -> bool {
-        self.retractions == 0
-            && self.net == self.rows.len() as Diff
-            && sort::worst_step(&self.rows, key).is_lt()
-    }
-
-    fn sorted(mut rows: Batch, layout: &Layout, shard: usize) -> Option<Arc<Self>> {
-        if rows.len() > BATCH_ROWS {
-            rows.diffs.shrink_to_fit();
-            rows.columns.iter_mut().filter_map(Arc::get_mut).for_each(|c| c.shrink_to_fit());
-        }
-        let net = rows.diffs.iter().fold(0, |sum: Diff, &diff| sum.saturating_add(diff));
-        let retractions = rows.diffs.iter().filter(|&&diff| diff < 0).count();
-        let directory = layout.order().first().and_then(|&at| Directory::new(&rows.columns[at]));
-        (!rows.is_empty()).then(|| Arc::new(Self { rows, shard, net, retractions, directory }))
+        (run.len() <= SHORT_RUN) == matches!(self, Self::Short)
     }
 }

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use tidewell_data::{Batch, Column, Datum};
+use tidewell_data::{Column, Compact, Datum};
 use tidewell_plan::Layout;
 
 use super::{Run, Snapshot};
@@ -12,22 +12,22 @@ use super::{Run, Snapshot};
 impl Snapshot {
     pub(crate) fn widened(&self, value: Datum<'_>) -> Self {
         let width = self.layout.width();
-        self.reshaped(width + 1, |rows| {
-            rows.columns.insert(width, Arc::new(Column::repeat(value, rows.diffs.len())));
+        self.reshaped(width + 1, |run| {
+            run.columns.insert(width, Compact::new(Arc::new(Column::repeat(value, run.len()))));
         })
     }
 
     /// Undoes [`Self::widened`].
     pub(crate) fn narrowed(&self) -> Self {
         let width = self.layout.width() - 1;
-        self.reshaped(width, |rows| drop(rows.columns.remove(width)))
+        self.reshaped(width, |run| drop(run.columns.remove(width)))
     }
 
-    fn reshaped(&self, width: usize, change: impl Fn(&mut Batch)) -> Self {
+    fn reshaped(&self, width: usize, change: impl Fn(&mut Run)) -> Self {
         let reshape = |run: &Arc<Run>| {
-            let mut rows = run.rows.clone();
-            change(&mut rows);
-            Arc::new(Run { rows, directory: run.directory.clone(), ..**run })
+            let mut run = Run::clone(run);
+            change(&mut run);
+            Arc::new(run)
         };
         Self {
             layout: Arc::new(Layout::new(width, self.layout.key().to_vec())),

@@ -2,7 +2,7 @@
 //!
 //! Transactions join a line, and one of them leads: it checks all that wait, gives them their times,
 //! writes them to the journal with one sync, and only then applies them. So no one sees a commit
-//! that a crash could undo, and a write that fails has changed nothing.
+//! that a crash could undo, and a write that fails has changed nothing that can be read.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -177,10 +177,10 @@ impl Lead<'_> {
             let mut state = self.0.0.state.lock();
             let time = state.tick();
             if self.0.0.journal.get().is_some() {
-                let is_table = |id| state.table_of(id) == id;
-                let parts = work.parts(is_table);
+                let tables: Vec<_> =
+                    work.changed().filter(|&id| state.table_of(id) == id).collect();
                 drop(state);
-                entries.extend(parts);
+                entries.extend(work.parts(&tables));
                 group.records.push(Record { time: time.0, entries });
             }
             if at + 1 < count {
@@ -218,7 +218,14 @@ impl Lead<'_> {
         if members.is_empty() {
             return;
         }
+        let started = match &members[..] {
+            [Member { time, work: Work::Apply { changes, .. }, .. }] if !records.is_empty() => {
+                self.0.0.state.lock().start_early(*time, changes)
+            }
+            _ => Vec::new(),
+        };
         if let Err(error) = self.0.write_journal(records) {
+            self.0.0.state.lock().take_back(&started);
             return members.iter().for_each(|it| tell(&it.turn, Err(error.clone().into())));
         }
         let mut full = Vec::new();
@@ -263,15 +270,22 @@ impl Group {
 }
 
 impl Work {
+    fn changed(&self) -> impl Iterator<Item = ArrangementId> {
+        let changes = if let Self::Apply { changes, .. } = self { &changes[..] } else { &[] };
+        changes.iter().map(|(id, _)| *id)
+    }
+
     /// What the journal keeps of it. Indexes are built again from their tables.
-    fn parts(&self, is_table: impl Fn(ArrangementId) -> bool) -> Vec<Entry> {
+    fn parts(&self, tables: &[ArrangementId]) -> Vec<Entry> {
         match self {
-            Self::Apply { changes, shrunk } => (changes.iter().filter(|(id, _)| is_table(*id)))
-                .flat_map(|(id, change)| {
-                    let effect = if shrunk.contains(id) { Effect::Shrink } else { Effect::Grow };
-                    change.parts().map(move |rows| Entry::Rows { table: id.0, effect, rows })
-                })
-                .collect(),
+            Self::Apply { changes, shrunk } => (changes
+                .iter()
+                .filter(|(id, _)| tables.contains(id)))
+            .flat_map(|(id, change)| {
+                let effect = if shrunk.contains(id) { Effect::Shrink } else { Effect::Grow };
+                change.parts().map(move |rows| Entry::Rows { table: id.0, effect, rows })
+            })
+            .collect(),
             Self::Enqueue(table, operands) => (operands.batches.iter().cloned())
                 .map(|rows| Entry::Rows { table: table.0, effect: Effect::Merge, rows })
                 .collect(),

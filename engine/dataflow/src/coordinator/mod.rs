@@ -16,9 +16,11 @@ mod merge;
 mod pace;
 mod pinned;
 mod read;
+mod rehearsal;
 mod reporter;
 mod reshape;
 mod scan;
+mod shortcut;
 mod state;
 mod status;
 mod subscription;
@@ -33,7 +35,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use tidewell_data::{Env, Result};
 use tidewell_plan::physical::Plan;
-use tidewell_plan::{ArrangementId, Layout};
+use tidewell_plan::{ArrangementId, Contents, Layout};
 
 pub use commit::Journal;
 pub use eager::EagerSubscription;
@@ -41,6 +43,7 @@ pub use frozen::Frozen;
 pub use history::{Bookmark, TableImage, earliest_within};
 pub use merge::Merging;
 pub use pinned::{Matches, Pinned};
+pub use rehearsal::{Cue, Rehearsal};
 pub(crate) use reporter::Reporter;
 use state::{Entry, Kind, State};
 pub use status::{Health, ViewStatus};
@@ -173,5 +176,18 @@ impl Engine {
     pub fn row_count(&self, id: ArrangementId) -> usize {
         let count = self.settled(&[id]).and_then(|it| Ok(it.entry(id)?.version.rows.count()));
         count.unwrap_or(0).try_into().unwrap_or(0)
+    }
+
+    /// What the optimizer may know of the rows last published.
+    pub fn contents(&self, id: ArrangementId) -> Contents {
+        let contents = self.settled(&[id]).and_then(|state| {
+            let (rows, grows) = (&state.entry(id)?.version.rows, state.growth(id).is_monotone());
+            Ok(Contents {
+                rows: rows.count().try_into().unwrap_or(0),
+                grows,
+                sample: rows.sample(),
+            })
+        });
+        contents.unwrap_or_default()
     }
 }

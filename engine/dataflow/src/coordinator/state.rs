@@ -52,7 +52,7 @@ pub(super) struct Entry {
 pub(super) enum Kind {
     Table { uniqueness: Uniqueness, indexes: Vec<ArrangementId>, changed: Time },
     Index { uniqueness: Uniqueness, table: ArrangementId },
-    View(View),
+    View(Box<View>),
 }
 
 pub(super) enum Waiter {

@@ -17,7 +17,7 @@ use super::exhaustion::Supply;
 use super::history::History;
 use super::pace::Pace;
 use super::state::{Entry, Kind, State, Waiter, dropped};
-use super::{Tier, Time, ViewSpec};
+use super::{Tier, Time, ViewSpec, shortcut};
 use crate::arrangement::{Run, Version};
 use crate::errors::{self, Errors};
 use crate::kernel::Input;
@@ -64,6 +64,9 @@ pub(super) struct View {
     replays_until: Time,
     /// Set if the plan has one of differential's loops.
     pace: Option<Pace>,
+    pub(super) may_start_early: bool,
+    /// A commit that the dataflow has before its step, and what the workers have reported of it.
+    pub(super) head_start: Option<(Time, Version)>,
 }
 
 struct Step {
@@ -76,6 +79,8 @@ enum Outcome {
     Unchanged,
     /// What the workers have reported so far.
     Computing(Version),
+    /// It needed no dataflow.
+    Known(Version),
     Failed(Error),
 }
 
@@ -134,7 +139,18 @@ impl View {
         if let Some(task) = self.task.take() {
             task.stop(dropped());
         }
-        self.sent = 0;
+        (self.sent, self.head_start) = (0, None);
+    }
+
+    fn reported(&mut self, time: Time) -> Option<&mut Version> {
+        if self.head_start.as_ref().is_some_and(|(early, _)| *early == time) {
+            return self.head_start.as_mut().map(|(_, change)| change);
+        }
+        if let Outcome::Computing(change) = &mut self.step_at(time)?.outcome {
+            Some(change)
+        } else {
+            None
+        }
     }
 
     fn step_at(&mut self, time: Time) -> Option<&mut Step> {
@@ -165,6 +181,16 @@ impl View {
                 step.outcome = Outcome::Unchanged;
                 continue;
             }
+            if let Some((_, reported)) = self.head_start.take_if(|(time, _)| *time == step.time) {
+                step.outcome = Outcome::Computing(reported);
+                continue;
+            }
+            if let Some(change) =
+                self.dataflow.and_then(|_| shortcut::rearranged(&self.spec, &inputs))
+            {
+                step.outcome = Outcome::Known(change);
+                continue;
+            }
             self.pace.iter_mut().for_each(Pace::note_sent);
             let (time, shards) = (step.time, self.uppers.len());
             step.outcome =
@@ -177,6 +203,7 @@ impl View {
             self.tap.install(self.last_unpublished().unwrap_or(time));
             self.ahead = vec![time; inputs.len()];
             self.pace = has_loop.then(Pace::default);
+            self.may_start_early = !has_loop && shortcut::may_start_early(&self.spec);
             most_sent = if has_loop { self.sent } else { usize::MAX };
             self.dataflow = Some(next);
             self.failed = false;
@@ -231,7 +258,7 @@ impl View {
     ) -> Option<(Time, Option<Version>)> {
         let step = self.steps.pop_front_if(|step| match step.outcome {
             Outcome::Failed(_) => true,
-            Outcome::Unchanged => self.sent > 0,
+            Outcome::Unchanged | Outcome::Known(_) => self.sent > 0,
             Outcome::Computing(_) => {
                 self.sent > 0 && self.uppers.iter().all(|&upper| upper > step.time)
             }
@@ -241,7 +268,9 @@ impl View {
         self.tap.publish(step.time, self.last_unpublished().unwrap_or(step.time));
         let change = match step.outcome {
             Outcome::Unchanged => None,
-            Outcome::Computing(change) => Some(change).filter(|change| !change.is_empty()),
+            Outcome::Computing(change) | Outcome::Known(change) => {
+                Some(change).filter(|change| !change.is_empty())
+            }
             Outcome::Failed(error) => {
                 self.stop(instance);
                 self.failed = true;
@@ -292,6 +321,8 @@ impl State {
             has_published: false,
             replays_until: Time(0),
             pace: None,
+            may_start_early: false,
+            head_start: None,
         };
         if view.inputs().any(|input| !self.entries.contains_key(&input)) {
             return Err(dropped());
@@ -300,7 +331,10 @@ impl State {
             self.entries.entry(input).and_modify(|entry| entry.readers.push(id));
         }
         let history = History::starting(start);
-        self.insert(id, Entry { growth, history, ..Entry::new(version, Kind::View(view)) });
+        self.insert(
+            id,
+            Entry { growth, history, ..Entry::new(version, Kind::View(Box::new(view))) },
+        );
         Ok(())
     }
 
@@ -347,7 +381,7 @@ impl State {
         let rows = sealed.rows.into_iter().map(|(time, run)| (time, Some(run), None));
         let errors = sealed.errors.into_iter().map(|(time, run)| (time, None, Some(run)));
         for (time, rows, errors) in rows.chain(errors) {
-            if let Some(Step { outcome: Outcome::Computing(change), .. }) = view.step_at(time) {
+            if let Some(change) = view.reported(time) {
                 change.rows.extend(rows);
                 change.errors.extend(errors);
             }

@@ -283,32 +283,37 @@ impl TableState {
         if !unique && part.id != self.id() {
             return Ok(());
         }
-        let result = own.into_iter().fold(part.version.rows.plus(change), |all, own| all.plus(own));
+        let others = own.into_iter().fold(part.version.rows.clone(), |all, own| all.plus(own));
+        let result = others.plus(change);
         let key_columns = match part.uniqueness {
             Uniqueness::Lifted => result.layout.order(),
             _ => &result.layout.order()[..result.layout.key().len()],
         };
         let mut cursor = result.cursor();
         for run in change.runs() {
-            let (rows, alone) = (&run.rows, result.is_only_run_of_shard(run));
-            if unique && alone && run.adds_distinct(key_columns) {
+            let alone = result.is_only_run_of_shard(run);
+            if unique
+                && (alone || run.len() > PREFETCHED_KEYS && change.is_only_run_of_shard(run))
+                && let Some(keys) = run.distinct_additions(key_columns)
+                && (alone || others.find(&keys.columns).is_empty())
+            {
                 continue;
             }
             let mut key = Vec::with_capacity(key_columns.len());
-            for (row, &diff) in rows.diffs.iter().enumerate() {
+            for (row, diff) in (0..run.len()).map(|row| (row, run.diffs.get(row))) {
                 if row % PREFETCHED_KEYS == 0 && !alone {
-                    let ahead = row..rows.len().min(row + PREFETCHED_KEYS);
-                    let sought = ahead.filter(|&row| unique || rows.diffs[row] < 0);
+                    let ahead = row..run.len().min(row + PREFETCHED_KEYS);
+                    let sought = ahead.filter(|&row| unique || run.diffs.get(row) < 0);
                     result.prefetch(
-                        sought.filter_map(|row| Some(rows.columns[*key_columns.first()?].get(row))),
+                        sought.filter_map(|row| Some(run.columns[*key_columns.first()?].get(row))),
                     );
                 }
-                let repeats = || row > 0 && rows.compare(row - 1, rows, row, key_columns).is_eq();
+                let repeats = || row > 0 && run.compare(row - 1, run, row, key_columns).is_eq();
                 if diff > 0 && (!unique || alone && diff == 1 && !repeats()) {
                     continue;
                 }
                 key.clear();
-                key.extend(key_columns.iter().map(|&at| rows.columns[at].get(row)));
+                key.extend(key_columns.iter().map(|&at| run.columns[at].get(row)));
                 if unique && key.contains(&Datum::Null) {
                     continue;
                 }
@@ -318,8 +323,8 @@ impl TableState {
                     return Err(conflict().into());
                 }
                 if unique && cursor.picked().iter().sum::<i64>() > 1 {
-                    let row =
-                        rows.row(row).take(result.layout.width()).map(Datum::to_value).collect();
+                    let columns = &run.columns[..result.layout.width()];
+                    let row = columns.iter().map(|column| column.get(row).to_value()).collect();
                     return Err(WriteError::Duplicate { arrangement: part.id, row });
                 }
                 cursor.forget_picks();

@@ -1,123 +1,102 @@
 //! The equi-join of two inputs.
 //!
 //! At each time the right's changes meet the left as it was before, and then the left's changes meet
-//! the right as it is after. So each new pair is made exactly once.
+//! the right as it is after. So each new pair is made exactly once. Two tables of its own may take
+//! their changes in any order, each batch meeting what the other side has so far.
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-use tidewell_data::{BATCH_ROWS, Batch, Column, Datum, Diff, Env, interrupt, packed};
+use tidewell_data::{BATCH_ROWS, Batch, Diff, Env};
 use tidewell_plan::physical;
 
-use super::{Input, Kernel, KeyMap, Stage, is_sparse, reserve_keys, spilled_bytes};
-use crate::arrangement::{Cursor, Version};
+use super::table::{Found, Rows};
+use super::{Input, Kernel, Stage};
+use crate::arrangement::{Cursor, Hits, Version};
 use crate::errors::Errors;
 
 pub(crate) const LEFT: usize = 0;
 pub(crate) const RIGHT: usize = 1;
+
+/// Fewer keys are sought one at a time, which also keeps their order.
+const MANY_KEYS: usize = 32;
 
 pub(crate) struct Join {
     plan: Arc<physical::Join>,
     sides: [SideState; 2],
     /// With the port that it came to.
     probe: Option<(usize, Probe)>,
+    closed: bool,
 }
 
 /// Where the rows of one side are found again.
 pub(crate) enum SideState {
-    Private(KeyMap<Bucket>),
+    Private(Box<Rows>),
     Shared {
         scan: Arc<physical::Scan>,
         stage: Stage,
-        cursor: Option<Cursor>,
+        cursor: Option<Box<Cursor>>,
     },
-    /// Nowhere, since the other side will not change again.
+    /// Nowhere, since no change of the other side is to meet them.
     Forgotten,
 }
 
-/// The rows of one key, packed end to end without the key, each after its count.
-#[derive(Default)]
-pub(crate) struct Bucket {
-    bytes: SmallVec<[u8; 16]>,
-    entries: u32,
-    /// Entries that may cancel others.
-    doubtful: u32,
-    /// Whether a retraction is still waiting for the row that it takes back.
-    owes: bool,
-}
-
-/// A batch that is being matched with the other side.
+/// A batch that is being matched with the other side, which must not change meanwhile.
 pub(crate) struct Probe {
     batch: Batch,
-    next_row: usize,
-    /// How far into that row's bucket the last output got.
-    offset: usize,
-}
-
-/// Rows of the other side, without their keys, and the probing row that each one matches.
-struct Matches {
-    values: Batch,
-    probes: Vec<u32>,
+    in_table: Option<Found>,
+    /// What is left to read, last first.
+    in_arrangement: Option<Hits>,
+    /// The row whose matches the cursor has open.
+    open: u32,
 }
 
 impl SideState {
-    pub(crate) fn private() -> Self {
-        Self::Private(KeyMap::default())
+    pub(crate) fn private(plan: &physical::Join, port: usize) -> Self {
+        Self::Private(Box::new(Rows::new(plan.keys, plan.widths[port] - plan.keys)))
     }
 
     /// The side's arrangement if the plan has one, else a table of its own.
-    pub(crate) fn planned(shared: Option<&physical::Shared>, env: &Arc<Env>) -> Self {
-        shared.map_or_else(Self::private, |shared| Self::Shared {
-            scan: Arc::clone(&shared.scan),
-            stage: Stage::new(Arc::clone(&shared.stage), Arc::clone(env)),
-            cursor: None,
-        })
+    pub(crate) fn planned(plan: &physical::Join, port: usize, env: &Arc<Env>) -> Self {
+        if plan.passing_side() == Some(port) {
+            return Self::Forgotten;
+        }
+        let Some(shared) = &plan.shared[port] else { return Self::private(plan, port) };
+        let stage = Stage::new(Arc::clone(&shared.stage), Arc::clone(env));
+        Self::Shared { scan: Arc::clone(&shared.scan), stage, cursor: None }
     }
 
     /// Gives a shared side the version to seek in, or takes it away.
     pub(crate) fn seek_in(&mut self, version: Option<&Version>) {
         if let Self::Shared { cursor, .. } = self {
-            *cursor = version.map(|version| version.rows.cursor());
+            *cursor = version.map(|version| Box::new(version.rows.cursor()));
         }
     }
 
     /// Whether it is known to have no rows.
     pub(crate) fn is_empty(&self) -> bool {
         match self {
-            Self::Private(buckets) => buckets.is_empty(),
+            Self::Private(rows) => rows.is_empty(),
             Self::Shared { cursor, .. } => cursor.is_none(),
             Self::Forgotten => true,
         }
     }
 
-    pub(crate) fn insert(&mut self, batch: &Batch, keys: usize) {
-        let width = batch.width().saturating_sub(keys);
-        self.insert_with(batch, keys, |bucket, diff| {
-            bucket.doubtful += u32::from(diff < 0 || bucket.owes || width == 0);
-            if bucket.doubtful > 0 && bucket.doubtful >= bucket.entries / 4 {
-                bucket.consolidate(width);
-            }
-        });
+    pub(crate) fn insert(&mut self, batch: &Batch) {
+        if let (Self::Private(rows), false) = (self, batch.is_empty()) {
+            rows.insert(batch);
+        }
+    }
+
+    fn settle(&mut self) -> bool {
+        if let Self::Private(rows) = self { rows.settle() } else { false }
     }
 
     /// For rows that replace each other. `thin` is given a key's rows whenever they have doubled.
-    pub(crate) fn insert_thinning(
-        &mut self,
-        batch: &Batch,
-        keys: usize,
-        thin: impl Fn(Batch) -> Batch,
-    ) {
-        self.insert_with(batch, keys, |bucket, _| {
-            bucket.doubtful += 1;
-            if bucket.entries > 2 && bucket.doubtful > bucket.entries / 2 {
-                let kept = thin(bucket.unpack(batch.width() - keys));
-                *bucket = Bucket::default();
-                let mut entry = Vec::new();
-                for (row, &diff) in kept.diffs.iter().enumerate() {
-                    bucket.add(&kept.columns, row, diff, &mut entry);
-                }
-            }
-        });
+    pub(crate) fn insert_thinning(&mut self, batch: &Batch, thin: impl Fn(Batch) -> Batch) {
+        if let (Self::Private(rows), false) = (self, batch.is_empty()) {
+            rows.insert(batch);
+            rows.thin(batch, thin);
+        }
     }
 
     /// Some more of the pairs that the probe, which came to `port`, makes with this side.
@@ -128,26 +107,27 @@ impl SideState {
         probe: &mut Probe,
         errors: &mut Errors,
     ) -> Option<Batch> {
-        let (keys, has_rows) = (plan.keys, probe.next_row < probe.batch.len());
-        let matches = match self {
-            Self::Private(buckets) if has_rows && !buckets.is_empty() => {
-                probe.search_table(buckets, keys, plan.widths[1 - port] - keys)
+        let keys = plan.keys;
+        let (values, probes) = match self {
+            _ if probe.batch.is_empty() => return None,
+            Self::Private(rows) if !rows.is_empty() => {
+                rows.matches(probe.in_table.get_or_insert_with(|| rows.find(&probe.batch)))?
             }
-            Self::Shared { scan, stage, cursor: Some(cursor) } if has_rows || cursor.is_open() => {
-                probe.search_arrangement(cursor, keys, &scan.columns, stage, errors)
+            Self::Shared { scan, stage, cursor: Some(cursor) } => {
+                let probes = probe.pick(cursor, keys)?;
+                through(stage, cursor.take(&scan.columns), probes, keys, errors)
             }
             _ => return None,
         };
-        let column = |&at: &usize| {
-            let (side, at) = plan.locate(at);
-            if side == port || at < keys {
-                Arc::new(probe.batch.columns[at].gather(&matches.probes))
-            } else {
-                Arc::clone(&matches.values.columns[at - keys])
-            }
+        let is_one_each =
+            probes.len() == probe.batch.len() && (0..).zip(&probes).all(|(at, &row)| at == row);
+        let column = |&at: &usize| match plan.locate(at) {
+            (side, at) if side != port && at >= keys => Arc::clone(&values.columns[at - keys]),
+            (_, at) if is_one_each => Arc::clone(&probe.batch.columns[at]),
+            (_, at) => Arc::new(probe.batch.columns[at].gather(&probes)),
         };
         let columns = plan.output.iter().map(column).collect();
-        let diffs = (matches.probes.iter().zip(&matches.values.diffs))
+        let diffs = (probes.iter().zip(&values.diffs))
             .map(|(&row, &diff)| errors.multiply(probe.batch.diffs[row as usize], diff))
             .collect();
         Some(Batch { columns, diffs })
@@ -155,68 +135,51 @@ impl SideState {
 
     /// About how much memory it takes. A shared arrangement is not its own.
     pub(crate) fn bytes(&self) -> usize {
-        let Self::Private(buckets) = self else { return 0 };
-        let spilled =
-            buckets.iter().map(|(key, it)| key.spilled_bytes() + spilled_bytes(&it.bytes));
-        buckets.allocation_size() + spilled.sum::<usize>()
-    }
-
-    /// Calls `tidy` after each row, with its bucket and its count.
-    #[inline]
-    fn insert_with(&mut self, batch: &Batch, keys: usize, tidy: impl Fn(&mut Bucket, Diff)) {
-        let (Self::Private(buckets), false) = (self, batch.is_empty()) else { return };
-        let (keys, values) = batch.columns.split_at(keys);
-        let (mut key, mut entry) = (Vec::new(), Vec::new());
-        for (row, &diff) in batch.diffs.iter().enumerate() {
-            key.clear();
-            packed::pack_row(keys, row, &mut key);
-            reserve_keys(buckets, 1);
-            let bucket = buckets.entry_ref(&key[..]).or_default();
-            bucket.add(values, row, diff, &mut entry);
-            tidy(bucket, diff);
-            if bucket.entries == 0 {
-                buckets.remove(&key[..]);
-            }
-        }
+        if let Self::Private(rows) = self { rows.bytes() } else { 0 }
     }
 }
 
 impl Join {
     pub(crate) fn new(plan: Arc<physical::Join>, sides: [SideState; 2]) -> Self {
-        Self { plan, sides, probe: None }
+        Self { plan, sides, probe: None, closed: false }
     }
 }
 
 impl Kernel for Join {
     fn open(&mut self, inputs: &[Input]) {
         for (port, side) in self.sides.iter_mut().enumerate() {
-            if let SideState::Shared { scan, cursor, .. } = side {
-                let input = &inputs[scan.input];
-                *cursor =
-                    Some(if port == LEFT { &input.before } else { &input.after }.rows.cursor());
+            if let SideState::Shared { scan, .. } = side {
+                let Input { before, after, .. } = &inputs[scan.input];
+                side.seek_in(Some(if port == LEFT { before } else { after }));
             }
         }
+    }
+
+    fn takes_any_order(&self) -> bool {
+        self.sides.iter().all(|side| matches!(side, SideState::Private(_)))
     }
 
     fn push(&mut self, port: usize, batch: Batch, _errors: &mut Errors) {
         let batch = batch.without_nulls(&self.plan.strict);
-        self.sides[port].insert(&batch, self.plan.keys);
+        if let (SideState::Private(rows), false) = (&mut self.sides[port], batch.is_empty()) {
+            rows.insert_lazily(&batch);
+        }
         self.probe = Some((port, Probe::new(batch)));
     }
 
     fn close(&mut self) {
-        for side in &mut self.sides {
-            match side {
-                SideState::Private(buckets) if is_sparse(buckets.len(), buckets.capacity()) => {
-                    buckets.shrink_to_fit();
-                }
-                SideState::Shared { cursor, .. } => *cursor = None,
-                _ => {}
-            }
-        }
+        self.sides.iter_mut().for_each(|side| side.seek_in(None));
+        self.closed = true;
     }
 
     fn pull(&mut self, errors: &mut Errors) -> Option<Batch> {
+        let is_needed =
+            |side: usize| self.closed || self.probe.as_ref().is_some_and(|it| it.0 != side);
+        let needed = [LEFT, RIGHT].map(is_needed);
+        if self.sides.iter_mut().zip(needed).any(|(side, needed)| needed && side.settle()) {
+            return Some(Batch::empty(self.plan.output.len()));
+        }
+        self.closed = false;
         let (port, mut probe) = self.probe.take()?;
         let pairs = self.sides[1 - port].pairs(&self.plan, port, &mut probe, errors)?;
         self.probe = Some((port, probe));
@@ -230,101 +193,63 @@ impl Kernel for Join {
 
 impl Probe {
     pub(crate) fn new(batch: Batch) -> Self {
-        Self { batch, next_row: 0, offset: 0 }
+        Self { batch, in_table: None, in_arrangement: None, open: 0 }
     }
 
-    fn search_table(&mut self, buckets: &KeyMap<Bucket>, keys: usize, width: usize) -> Matches {
-        let (mut counts, mut columns) = (Column::default(), vec![Column::default(); width]);
+    /// Has the cursor pick some more matches, and returns the row that found each.
+    fn pick(&mut self, cursor: &mut Cursor, keys: usize) -> Option<Vec<u32>> {
+        let batch = &self.batch;
+        let Hits { sure, doubtful } = self.in_arrangement.get_or_insert_with(|| {
+            let mut hits = match batch.len() {
+                ..MANY_KEYS => {
+                    Hits { sure: Vec::new(), doubtful: (0..batch.len() as u32).collect() }
+                }
+                _ => cursor.snapshot().find(&batch.columns[..keys]),
+            };
+            hits.sure.reverse();
+            hits.doubtful.reverse();
+            hits
+        });
         let (mut probes, mut key) = (Vec::new(), Vec::new());
-        while probes.len() < BATCH_ROWS && self.next_row < self.batch.len() {
-            key.clear();
-            packed::pack_row(&self.batch.columns[..keys], self.next_row, &mut key);
-            let bytes = buckets.get(&key[..]).map_or(&[][..], |bucket| &bucket.bytes);
-            let mut rest = &bytes[self.offset..];
-            while probes.len() < BATCH_ROWS && !rest.is_empty() {
-                interrupt::poll();
-                rest = packed::unpack_row(packed::unpack(rest, &mut counts), &mut columns);
-                probes.push(self.next_row as u32);
-            }
-            self.offset = if rest.is_empty() { 0 } else { bytes.len() - rest.len() };
-            self.next_row += usize::from(rest.is_empty());
-        }
-        Matches { values: Batch::new(columns, counts.words().to_vec()), probes }
-    }
-
-    fn search_arrangement(
-        &mut self,
-        cursor: &mut Cursor,
-        keys: usize,
-        columns: &[usize],
-        stage: &Stage,
-        errors: &mut Errors,
-    ) -> Matches {
-        let (mut probes, mut key) = (Vec::new(), Vec::with_capacity(keys));
-        while probes.len() < BATCH_ROWS && (cursor.is_open() || self.next_row < self.batch.len()) {
-            if !cursor.is_open() {
+        while probes.len() < BATCH_ROWS {
+            if cursor.is_open() {
+                cursor.fill(BATCH_ROWS);
+                probes.resize(cursor.picked().len(), self.open);
+            } else if let Some((row, stretch)) = sure.last_mut() {
+                cursor.pick_from(stretch, BATCH_ROWS);
+                probes.resize(cursor.picked().len(), *row);
+                sure.pop_if(|(_, stretch)| stretch.rows().is_empty());
+            } else if let Some(row) = doubtful.pop() {
                 key.clear();
-                key.extend(self.batch.row(self.next_row).take(keys));
+                key.extend(batch.row(row as usize).take(keys));
                 cursor.seek(&key);
-                self.next_row += 1;
+                self.open = row;
+            } else {
+                break;
             }
-            cursor.fill(BATCH_ROWS);
-            probes.resize(cursor.picked().len(), self.next_row as u32 - 1);
         }
-        // The rows pass through the stage numbered from one, in place of their counts, which tells
-        // which of them it kept. The plan shares an arrangement only if the stage cannot fail.
-        let mut found = cursor.take(columns);
-        let counts = std::mem::replace(&mut found.diffs, (1..=probes.len() as Diff).collect());
-        let mut values = stage.apply(found, errors);
-        let probes = values.diffs.iter().map(|&number| probes[number as usize - 1]).collect();
-        values.diffs.iter_mut().for_each(|number| *number = counts[*number as usize - 1]);
-        values.columns.drain(..keys);
-        Matches { values, probes }
+        (!probes.is_empty()).then_some(probes)
     }
 }
 
-impl Bucket {
-    /// `entry` is scratch space.
-    #[inline]
-    fn add(&mut self, values: &[Arc<Column>], row: usize, diff: Diff, entry: &mut Vec<u8>) {
-        entry.clear();
-        packed::pack(Datum::Word(diff), entry);
-        packed::pack_row(values, row, entry);
-        if self.bytes.capacity() - self.bytes.len() < entry.len() {
-            interrupt::reserve(self.bytes.capacity().max(entry.len()));
-        }
-        self.bytes.extend_from_slice(entry);
-        self.entries += 1;
+/// The rows that a shared side's stage keeps, without their keys, and the probe of each.
+fn through(
+    stage: &Stage,
+    mut found: Batch,
+    mut probes: Vec<u32>,
+    keys: usize,
+    errors: &mut Errors,
+) -> (Batch, Vec<u32>) {
+    // The rows pass through the stage numbered from one, in place of their counts, which tells
+    // which of them it kept. If the stage can fail, its first error ends the query.
+    let counts = std::mem::replace(&mut found.diffs, (1..=probes.len() as Diff).collect());
+    let mut values = stage.apply(found, errors);
+    if values.len() == probes.len() {
+        values.diffs = counts;
+    } else {
+        probes = values.diffs.iter().map(|&number| probes[number as usize - 1]).collect();
+        values.diffs.iter_mut().for_each(|number| *number = counts[*number as usize - 1]);
     }
-
-    fn unpack(&self, width: usize) -> Batch {
-        let (mut counts, mut columns) = (Column::default(), vec![Column::default(); width]);
-        let mut rest = &self.bytes[..];
-        while !rest.is_empty() {
-            rest = packed::unpack_row(packed::unpack(rest, &mut counts), &mut columns);
-        }
-        Batch::new(columns, counts.words().to_vec())
-    }
-
-    fn consolidate(&mut self, width: usize) {
-        let (mut rest, mut counts) = (&self.bytes[..], Column::default());
-        let mut entries = Vec::with_capacity(self.entries as usize);
-        while !rest.is_empty() {
-            let row = packed::unpack(rest, &mut counts);
-            rest = packed::skip(row, width);
-            entries.push((&row[..row.len() - rest.len()], counts.words()[entries.len()]));
-        }
-        differential_dataflow::consolidation::consolidate(&mut entries);
-        let mut bytes = Vec::new();
-        for &(row, count) in &entries {
-            packed::pack(Datum::Word(count), &mut bytes);
-            bytes.extend_from_slice(row);
-        }
-        *self = Self {
-            entries: entries.len() as u32,
-            doubtful: 0,
-            owes: entries.iter().any(|&(_, count)| count < 0),
-            bytes: SmallVec::from_slice(&bytes),
-        };
-    }
+    values.columns.drain(..keys);
+    (values, probes)
 }

@@ -5,13 +5,16 @@
 //! once for each round.
 
 mod accumulate;
+mod combine;
 mod fixpoint;
 mod flat_map;
 mod join;
 mod multiset;
 mod range;
+mod ranking;
 mod reduce;
 mod stage;
+mod table;
 mod threshold;
 mod top_k;
 mod window;
@@ -21,6 +24,7 @@ use std::sync::Arc;
 use tidewell_data::{Batch, interrupt};
 
 pub(crate) use accumulate::CellSource;
+pub(crate) use combine::Combine;
 pub(crate) use fixpoint::{fixpoint, forest};
 pub(crate) use flat_map::FlatMap;
 pub(crate) use join::{Join, LEFT, Probe, RIGHT, SideState};
@@ -39,6 +43,11 @@ use crate::errors::Errors;
 /// so on, and then `close`. After each `push` and after `close`, `pull` until it gives nothing.
 pub(crate) trait Kernel {
     fn open(&mut self, _inputs: &[Input]) {}
+
+    /// Whether the batches of its inputs may also come mixed, so that none need wait.
+    fn takes_any_order(&self) -> bool {
+        false
+    }
 
     fn push(&mut self, port: usize, batch: Batch, errors: &mut Errors);
 

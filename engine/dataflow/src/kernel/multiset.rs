@@ -59,12 +59,26 @@ impl Multiset {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        match self {
+            Self::List(list) => list.is_empty(),
+            Self::Tree(tree) => tree.is_empty(),
+        }
+    }
+
+    pub(crate) fn is_single(&self) -> bool {
+        matches!(self, Self::List(list) if list.len() == 1)
+    }
+
     pub(crate) fn count(&self, row: &[u8]) -> Diff {
         self.first_from(row).filter(|(found, _)| *found == row).map_or(0, |(_, count)| count)
     }
 
     pub(crate) fn first(&self) -> Option<(&[u8], Diff)> {
-        self.first_from(&[])
+        match self {
+            Self::List(list) => list.first().map(|(row, count)| (&row[..], *count)),
+            Self::Tree(tree) => tree.first_key_value().map(|(row, count)| (&row[..], *count)),
+        }
     }
 
     /// The least row that is not below `bound`.
@@ -104,6 +118,7 @@ impl Multiset {
         list.iter().map(|(row, count)| (&row[..], *count)).chain(tree)
     }
 
+    #[inline]
     pub(crate) fn last(&self) -> Option<(&[u8], Diff)> {
         match self {
             Self::List(list) => list.last().map(|(row, count)| (&row[..], *count)),

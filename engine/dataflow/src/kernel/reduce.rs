@@ -1,41 +1,29 @@
 //! Grouping and aggregation, with accumulators in a hash table.
 
 use std::collections::VecDeque;
-use std::hash::BuildHasher;
+use std::sync::Arc;
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
-use tidewell_data::packed::{self, Packed};
-use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, interrupt};
+use tidewell_data::{BATCH_ROWS, Batch, Column, Diff};
 use tidewell_plan::physical;
 
-use super::accumulate::{self, Accumulators};
-use super::multiset::spilled_bytes;
+use super::accumulate::{self, Accumulators, Tallies};
+use super::table::{self, Groups};
 use super::{Kernel, Retractions, is_sparse};
 use crate::errors::{Errors, too_many_copies};
 
 /// Keeps counts within 64 bits, and sums of integers within 128.
-const MOST_GROUP_ROWS: u64 = 1 << 62;
+const MOST_GROUP_ROWS: u128 = 1 << 62;
 
 pub(crate) struct Reduce {
-    keys: usize,
-    hasher: RandomState,
-    index: HashTable<u32>,
-    groups: Vec<Group>,
+    groups: Groups,
+    rows: Tallies,
     aggregates: Vec<Box<dyn Accumulators>>,
-    /// The groups from here on were made at the open time, and have shown nothing yet.
-    first_new: usize,
+    /// One for each group from before the open time. Later groups have shown nothing yet.
+    changed: Vec<bool>,
     /// What the older groups showed before the open time changed them.
     shown: VecDeque<Results>,
     emptied: Vec<u32>,
     closed: bool,
-}
-
-struct Group {
-    key: Packed,
-    rows: Diff,
-    changed: bool,
 }
 
 /// The aggregates of some groups. A group that is empty or in error is not `present`.
@@ -48,143 +36,108 @@ struct Results {
 impl Reduce {
     pub(crate) fn new(plan: &physical::Reduce, retractions: Retractions) -> Self {
         let aggregates =
-            plan.aggregates.iter().map(|of| accumulate::for_aggregate(of, retractions));
+            plan.aggregates.iter().map(|of| accumulate::for_counted_groups(of, retractions));
         Self {
-            keys: plan.keys,
-            hasher: RandomState::default(),
-            index: HashTable::new(),
-            groups: Vec::new(),
+            groups: Groups::new(plan.keys),
+            rows: Tallies::new(0),
             aggregates: aggregates.collect(),
-            first_new: 0,
+            changed: Vec::new(),
             shown: VecDeque::new(),
             emptied: Vec::new(),
             closed: false,
         }
     }
 
-    fn group_of(&mut self, key: &[u8]) -> u32 {
-        let Self { hasher, index, groups, .. } = self;
-        let key_of = |&group: &u32| &groups[group as usize].key[..];
-        let rehash = |group: &u32| hasher.hash_one(key_of(group));
-        interrupt::reserve_table(1, index.capacity() - index.len(), || index.allocation_size());
-        match index.entry(hasher.hash_one(key), |group| key_of(group) == key, rehash) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                interrupt::reserve_in(groups, 1);
-                let group = *entry.insert(groups.len() as u32).get();
-                groups.push(Group { key: Packed::from_slice(key), rows: 0, changed: true });
-                group
-            }
-        }
-    }
-
     /// Errors are counted `sign` times.
     fn results(&self, groups: Vec<u32>, sign: Diff, errors: &mut Errors) -> Results {
-        let mut present: Vec<_> =
-            groups.iter().map(|&g| self.groups[g as usize].rows > 0).collect();
-        let mut columns = vec![Column::default(); self.aggregates.len()];
-        for (aggregate, column) in self.aggregates.iter().zip(&mut columns) {
-            for (&group, present) in groups.iter().zip(&mut present) {
-                if *present && let Err(error) = aggregate.finish(group, column) {
-                    errors.add(error, sign);
-                    *present = false;
-                }
-                if !*present {
-                    column.push_null();
-                }
+        let (rows, mut failed) = (self.rows.gather(&groups), Vec::new());
+        let mut present: Vec<_> = rows.iter().map(|&rows| rows > 0).collect();
+        let mut fail = |at, error| failed.push((at, error));
+        let columns =
+            self.aggregates.iter().map(|of| of.finish_all(&groups, &rows, &mut fail)).collect();
+        for (at, error) in failed {
+            if std::mem::take(&mut present[at]) {
+                errors.add(error, sign);
             }
         }
         Results { groups, present, columns }
     }
 
     /// Retracts `old` and asserts `new`, for the groups in which they differ.
-    fn output(&mut self, old: Option<&Results>, new: &Results) -> Batch {
-        let mut columns = vec![Column::default(); self.keys + self.aggregates.len()];
-        let (keys, values) = columns.split_at_mut(self.keys);
-        let mut diffs = Vec::new();
-        for (at, &number) in new.groups.iter().enumerate() {
-            let group = &mut self.groups[number as usize];
-            group.changed = false;
-            if group.rows == 0 {
-                self.emptied.push(number);
+    fn output(&mut self, old: Option<&Results>, new: Results) -> Batch {
+        const OLD: u32 = 0;
+        const NEW: u32 = 1;
+        let mut picks = Vec::with_capacity(new.groups.len());
+        for (at, (&group, &is)) in new.groups.iter().zip(&new.present).enumerate() {
+            self.changed[group as usize] = false;
+            if !is && self.rows.get(group) == 0 {
+                self.emptied.push(group);
             }
-            let versions = [old, Some(new)].map(|of| of.filter(|results| results.present[at]));
-            if let [Some(old), Some(new)] = versions
-                && old.columns.iter().zip(&new.columns).all(|(a, b)| a.get(at) == b.get(at))
-            {
-                continue;
-            }
-            for (results, diff) in versions.into_iter().zip([-1, 1]) {
-                let Some(results) = results else { continue };
-                packed::unpack_row(&group.key, keys);
-                values
-                    .iter_mut()
-                    .zip(&results.columns)
-                    .for_each(|(to, from)| to.push(from.get(at)));
-                diffs.push(diff);
+            let was = old.filter(|old| old.present[at]);
+            let agrees = |old: &Results| {
+                old.columns.iter().zip(&new.columns).all(|(a, b)| a.compare(at, b, at).is_eq())
+            };
+            if !(is && was.is_some_and(agrees)) {
+                picks.extend(was.map(|_| (OLD, at as u32)));
+                picks.extend(is.then_some((NEW, at as u32)));
             }
         }
-        Batch::new(columns, diffs)
+        let groups: Vec<u32> = picks.iter().map(|&(_, at)| new.groups[at as usize]).collect();
+        let mut columns = self.groups.columns(&groups);
+        let is_whole = old.is_none() && picks.len() == new.groups.len();
+        columns.extend(new.columns.into_iter().enumerate().map(|(at, new)| {
+            let old = old.map_or(&new, |old| &old.columns[at]);
+            Arc::new(if is_whole { new } else { Column::interleave(&[old, &new], &picks) })
+        }));
+        let diffs = picks.iter().map(|&(source, _)| if source == NEW { 1 } else { -1 }).collect();
+        Batch { columns, diffs }
     }
 
     fn remove_emptied(&mut self) {
-        let Self { hasher, index, groups, .. } = self;
         let mut emptied = std::mem::take(&mut self.emptied);
+        if emptied.is_empty() {
+            return;
+        }
         emptied.sort_unstable();
-        for &number in emptied.iter().rev() {
-            let hash = hasher.hash_one(&groups.swap_remove(number as usize).key[..]);
-            if let Ok(entry) = index.find_entry(hash, |&group| group == number) {
-                entry.remove();
-            }
-            if let Some(moved) = groups.get(number as usize) {
-                let was = |&group: &u32| group as usize == groups.len();
-                if let Some(entry) = index.find_mut(hasher.hash_one(&moved.key[..]), was) {
-                    *entry = number;
-                }
-            }
-            self.aggregates.iter_mut().for_each(|aggregate| aggregate.swap_remove(number));
+        for &group in emptied.iter().rev() {
+            self.groups.swap_remove(group);
+            self.rows.swap_remove(group);
+            self.aggregates.iter_mut().for_each(|aggregate| aggregate.swap_remove(group));
         }
-        if is_sparse(groups.len(), groups.capacity()) {
-            groups.shrink_to_fit();
-            index.shrink_to_fit(|&group| hasher.hash_one(&groups[group as usize].key[..]));
-            self.aggregates.iter_mut().for_each(|aggregate| aggregate.resize(groups.len()));
+        self.groups.tidy();
+        self.changed.truncate(self.groups.len());
+        if is_sparse(self.changed.len(), self.changed.capacity()) {
+            self.changed.shrink_to_fit();
         }
-        self.first_new = groups.len();
+        self.resize();
+    }
+
+    fn resize(&mut self) {
+        self.rows.resize(self.groups.len());
+        self.aggregates.iter_mut().for_each(|aggregate| aggregate.resize(self.groups.len()));
     }
 }
 
 impl Kernel for Reduce {
     fn push(&mut self, _port: usize, batch: Batch, errors: &mut Errors) {
-        let mut numbers = Vec::with_capacity(batch.len());
-        let mut first_changed = Vec::new();
-        let (mut key, mut last_key, mut number) = (Vec::new(), Vec::new(), 0);
-        for row in 0..batch.len() {
-            key.clear();
-            packed::pack_row(&batch.columns[..self.keys], row, &mut key);
-            if row == 0 || key != last_key {
-                number = self.group_of(&key);
-                if !std::mem::replace(&mut self.groups[number as usize].changed, true) {
-                    first_changed.push(number);
-                }
-                std::mem::swap(&mut key, &mut last_key);
-            }
-            numbers.push(number);
-        }
+        let groups = self.groups.number(&batch.columns, batch.len());
+        let is_first_change = |&group: &u32| {
+            self.changed.get_mut(group as usize).is_some_and(|it| !std::mem::replace(it, true))
+        };
+        let first_changed: Vec<u32> = groups.iter().copied().filter(is_first_change).collect();
         if !first_changed.is_empty() {
             self.shown.push_back(self.results(first_changed, -1, errors));
         }
-        for (&number, diff) in numbers.iter().zip(&batch.diffs) {
-            let rows = &mut self.groups[number as usize].rows;
-            *rows = rows.saturating_add(*diff);
-            if rows.unsigned_abs() > MOST_GROUP_ROWS {
-                errors.fatal = Some(too_many_copies());
-            }
+        self.resize();
+        self.rows.add(&groups, &batch.diffs);
+        let is_too_large = |&group: &u32| self.rows.get(group).unsigned_abs() > MOST_GROUP_ROWS;
+        if !matches!(self.rows, Tallies::Zero(_) | Tallies::Narrow(_))
+            && groups.iter().any(is_too_large)
+        {
+            errors.fatal = Some(too_many_copies());
         }
-        for aggregate in &mut self.aggregates {
-            aggregate.resize(self.groups.len());
-            if errors.fatal.is_none() {
-                aggregate.update(&numbers, &batch);
-            }
+        if errors.fatal.is_none() {
+            self.aggregates.iter_mut().for_each(|aggregate| aggregate.update(&groups, &batch));
         }
     }
 
@@ -198,13 +151,14 @@ impl Kernel for Reduce {
         }
         if let Some(mut old) = self.shown.pop_front() {
             let new = self.results(std::mem::take(&mut old.groups), 1, errors);
-            return Some(self.output(Some(&old), &new));
+            return Some(self.output(Some(&old), new));
         }
-        if self.first_new < self.groups.len() {
-            let groups = self.first_new..self.groups.len().min(self.first_new + BATCH_ROWS);
-            self.first_new = groups.end;
+        let groups = self.changed.len()..self.groups.len().min(self.changed.len() + BATCH_ROWS);
+        if !groups.is_empty() {
+            table::reserve(&mut self.changed, groups.len());
+            self.changed.resize(groups.end, false);
             let new = self.results(groups.map(|group| group as u32).collect(), 1, errors);
-            return Some(self.output(None, &new));
+            return Some(self.output(None, new));
         }
         self.remove_emptied();
         self.closed = false;
@@ -212,9 +166,7 @@ impl Kernel for Reduce {
     }
 
     fn state_bytes(&self) -> usize {
-        let keys = self.groups.iter().map(|group| spilled_bytes(&group.key));
-        let states = self.aggregates.iter().map(|aggregate| aggregate.state_bytes());
-        let groups = self.groups.capacity() * size_of::<Group>() + self.index.allocation_size();
-        groups + keys.chain(states).sum::<usize>()
+        let states: usize = self.aggregates.iter().map(|aggregate| aggregate.state_bytes()).sum();
+        self.groups.bytes() + self.rows.bytes() + self.changed.capacity() + states
     }
 }

@@ -7,7 +7,11 @@ use tidewell_plan::Expr;
 use tidewell_plan::physical::{self, Step};
 
 use super::Kernel;
+use crate::arrangement::gallop;
 use crate::errors::Errors;
+
+/// Where a filter keeps this many rows for each that it drops, they are copied by ranges.
+const LONG_RANGE: usize = 16;
 
 pub(crate) struct Stage {
     plan: Arc<physical::Stage>,
@@ -85,13 +89,34 @@ impl Stage {
     }
 
     fn keep(&self, batch: &mut Batch, rows: &[u32], step: usize) {
+        let ranges = (LONG_RANGE * (batch.len() - rows.len()) <= rows.len()).then(|| ranges(rows));
+        let gather = |column: &Column| match &ranges {
+            Some(ranges) => column.gather_ranges(ranges, rows.len()),
+            None => column.gather(rows),
+        };
         for (column, &last_read) in batch.columns.iter_mut().zip(&self.last_read) {
             if last_read > step {
-                *column = Arc::new(column.gather(rows));
+                *column = Arc::new(gather(column));
             }
         }
-        batch.diffs = rows.iter().map(|&row| batch.diffs[row as usize]).collect();
+        batch.diffs = match &ranges {
+            Some(ranges) => {
+                ranges.iter().map(|it| &batch.diffs[it.clone()]).collect::<Vec<_>>().concat()
+            }
+            None => rows.iter().map(|&row| batch.diffs[row as usize]).collect(),
+        };
     }
+}
+
+/// Ascending rows, as ranges of neighbours.
+fn ranges(rows: &[u32]) -> Vec<std::ops::Range<usize>> {
+    let (mut ranges, mut at) = (Vec::new(), 0);
+    while let Some(&first) = rows.get(at) {
+        let end = gallop(at..rows.len(), |next| (rows[next] - first) as usize == next - at);
+        ranges.push(first as usize..first as usize + end - at);
+        at = end;
+    }
+    ranges
 }
 
 impl Kernel for Stage {

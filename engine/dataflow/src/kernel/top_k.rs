@@ -7,6 +7,7 @@ use tidewell_data::{Batch, Column, Diff};
 use tidewell_plan::physical;
 
 use super::multiset::Multiset;
+use super::ranking::Ranking;
 use super::{Kernel, KeyMap, Retractions, RowRange, is_sparse};
 use crate::errors::Errors;
 
@@ -23,7 +24,8 @@ pub(crate) struct TopK {
 /// A group's rows in order, cut in four.
 #[derive(Default)]
 struct Group {
-    zones: [Multiset; 4],
+    zones: [Multiset; 3],
+    beyond: Ranking,
     counts: [Diff; 4],
     /// Changes to the shown zone since the last output.
     changes: Vec<(Packed, Diff)>,
@@ -72,19 +74,17 @@ impl Kernel for TopK {
             if !keeps_losers && group.beats(&value, self.range, self.plan.peers) {
                 continue;
             }
-            if !std::mem::replace(&mut group.dirty, true) {
+            let zone = (diff > 0).then(|| group.zone_for(&value, self.plan.peers));
+            let has_lost = zone == Some(BEYOND) && group.counts[SHOWN] >= self.range.limit;
+            if !(has_lost && keeps_losers || std::mem::replace(&mut group.dirty, true)) {
                 self.dirty.push(Packed::from_slice(&key));
             }
-            if diff < 0 {
-                group.retractions.push((Packed::from_slice(&value), -diff));
-            } else {
-                let ends_later =
-                    |&zone: &usize| group.zones[zone].last().is_some_and(|l| value[..] < *l.0);
-                let zone = [SKIPPED, SHOWN, TIED].into_iter().find(ends_later).unwrap_or(BEYOND);
-                group.add(zone, &value, diff);
-                if !keeps_losers {
-                    group.drop_losers(self.range, self.plan.peers);
-                }
+            match zone {
+                Some(zone) => group.add(zone, &value, diff),
+                None => group.retractions.push((Packed::from_slice(&value), -diff)),
+            }
+            if !keeps_losers {
+                group.drop_losers(self.range, self.plan.peers);
             }
         }
     }
@@ -125,7 +125,9 @@ impl Kernel for TopK {
     }
 
     fn state_bytes(&self) -> usize {
-        let zones = |group: &Group| group.zones.iter().map(Multiset::heap_bytes).sum::<usize>();
+        let zones = |group: &Group| {
+            group.zones.iter().map(Multiset::heap_bytes).sum::<usize>() + group.beyond.heap_bytes()
+        };
         let spilled = self.groups.iter().map(|(key, group)| key.spilled_bytes() + zones(group));
         self.groups.allocation_size() + spilled.sum::<usize>()
     }
@@ -155,9 +157,23 @@ impl Group {
         self.counts[SHOWN] == range.limit && self.zones[SHOWN].last().is_some_and(is_before)
     }
 
+    #[inline]
+    fn zone_for(&self, row: &[u8], peers: Option<usize>) -> usize {
+        let ends_later = |&zone: &usize| self.zones[zone].last().is_some_and(|last| row < last.0);
+        let ties = |(peers, (last, _)): (usize, (&[u8], Diff))| row.starts_with(edge(last, peers));
+        let last =
+            || if peers.zip(self.zones[SHOWN].last()).is_some_and(ties) { TIED } else { BEYOND };
+        [SKIPPED, SHOWN, TIED].into_iter().find(ends_later).unwrap_or_else(last)
+    }
+
+    fn first(&self, zone: usize) -> Option<(&[u8], Diff)> {
+        let first = if zone == BEYOND { self.beyond.first() } else { self.zones[zone].first() };
+        first.filter(|&(_, count)| count > 0)
+    }
+
     fn drop_losers(&mut self, range: RowRange, peers: Option<usize>) {
         self.size_zones(range, peers);
-        (self.zones[BEYOND], self.counts[BEYOND]) = Default::default();
+        (self.beyond, self.counts[BEYOND]) = Default::default();
         // Rows that come in order from worst to best each enter and leave.
         if self.changes.len() > 32 && self.changes.len() + 4 > self.changes.capacity() {
             differential_dataflow::consolidation::consolidate(&mut self.changes);
@@ -168,11 +184,12 @@ impl Group {
     /// Applies the retractions, gives each zone its size, and returns the change to the output.
     fn settle(&mut self, range: RowRange, peers: Option<usize>) -> Vec<(Packed, Diff)> {
         for (row, mut left) in std::mem::take(&mut self.retractions) {
-            for zone in [BEYOND, TIED, SHOWN, SKIPPED] {
+            for zone in [TIED, SHOWN, SKIPPED] {
                 let here = self.zones[zone].count(&row).min(left);
                 self.add(zone, &row, -here);
                 left -= here;
             }
+            self.add(BEYOND, &row, -left);
         }
         self.size_zones(range, peers);
         self.dirty = false;
@@ -191,7 +208,7 @@ impl Group {
             }
             while self.counts[zone] < size
                 && let Some(from) = (zone + 1..=BEYOND).find(|&from| self.counts[from] > 0)
-                && let Some((row, count)) = self.zones[from].first()
+                && let Some((row, count)) = self.first(from)
             {
                 let count = count.min(size - self.counts[zone]);
                 self.shift(&Packed::from_slice(row), count, from, zone);
@@ -204,7 +221,7 @@ impl Group {
         while let Some((row, count)) = self.zones[TIED].last().filter(|(row, _)| !ties(row)) {
             self.shift(&Packed::from_slice(row), count, TIED, BEYOND);
         }
-        while let Some((row, count)) = self.zones[BEYOND].first().filter(|(row, _)| ties(row)) {
+        while let Some((row, count)) = self.first(BEYOND).filter(|(row, _)| ties(row)) {
             self.shift(&Packed::from_slice(row), count, BEYOND, TIED);
         }
     }
@@ -215,7 +232,10 @@ impl Group {
     }
 
     fn add(&mut self, zone: usize, row: &[u8], diff: Diff) {
-        self.zones[zone].add(row, diff);
+        match self.zones.get_mut(zone) {
+            Some(rows) => rows.add(row, diff),
+            None => self.beyond.add(row, diff),
+        }
         self.counts[zone] += diff;
         if (zone == SHOWN || zone == TIED) && diff != 0 {
             self.changes.push((Packed::from_slice(row), diff));

@@ -1,4 +1,4 @@
-//! The library's join, with the packed buckets and shared arrangements of the join kernel behind it.
+//! The library's join, with the tables and shared arrangements of the join kernel behind it.
 //!
 //! A side that is sought in an arrangement has that as its base. Its input is then not rows, but
 //! notices that the arrangement has changed, in order of time. The join reads each change whole
@@ -74,7 +74,7 @@ impl Join {
         let (hasher, errors) = Default::default();
         let common = Rc::new(Common { plan, dominance, hasher, errors });
         let side = |port: usize| {
-            let state = SideState::planned(common.plan.shared[port].as_ref(), env);
+            let state = SideState::planned(&common.plan, port, env);
             Side { common: Rc::clone(&common), port, state }
         };
         let join = operator::Join::new([0, 1].map(side));
@@ -92,7 +92,8 @@ impl Join {
             &mut self.join.base(port).state
             && let Some(seen) = self.shared[port].seen
         {
-            *cursor = self.arrangements.after(scan.input, seen).map(|it| it.rows.cursor());
+            *cursor =
+                self.arrangements.after(scan.input, seen).map(|it| Box::new(it.rows.cursor()));
         }
     }
 
@@ -172,14 +173,14 @@ impl Table for Side {
     type Search = Probe;
 
     fn empty(&self) -> Self {
-        Self { common: Rc::clone(&self.common), port: self.port, state: SideState::private() }
+        let state = SideState::private(&self.common.plan, self.port);
+        Self { common: Rc::clone(&self.common), port: self.port, state }
     }
 
     fn insert(&mut self, rows: &Batch) {
-        let keys = self.common.plan.keys;
         match &self.common.dominance[self.port] {
-            Some(dominance) => self.state.insert_thinning(rows, keys, |all| dominance.thin(all)),
-            None => self.state.insert(rows, keys),
+            Some(dominance) => self.state.insert_thinning(rows, |all| dominance.thin(all)),
+            None => self.state.insert(rows),
         }
     }
 

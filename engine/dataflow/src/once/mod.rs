@@ -13,8 +13,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use tidewell_data::{Batch, Env, Result, interrupt};
-use tidewell_plan::LocalId;
 use tidewell_plan::physical::{self, Node, Operator};
+use tidewell_plan::{LocalId, Passage};
 
 use crate::Cancel;
 use crate::errors::Errors;
@@ -138,7 +138,11 @@ impl Builder {
                 self.unary(input, kernel::FlatMap::new(Arc::clone(plan), env))
             }
             Operator::Reduce(input, plan) => {
-                self.unary(input, kernel::Reduce::new(plan, retractions))
+                let mut rows = self.build(input)?;
+                if let Some(combine) = kernel::Combine::new(plan, input.width()) {
+                    rows = self.drive(vec![(0, rows)], Box::new(combine));
+                }
+                Ok(self.drive(vec![(0, rows)], Box::new(kernel::Reduce::new(plan, retractions))))
             }
             Operator::TopK(input, plan) => {
                 let range = RowRange::evaluate(&plan.range, &env)?;
@@ -172,6 +176,9 @@ impl Builder {
     }
 
     fn join(&mut self, sides: &[Node; 2], plan: &Arc<physical::Join>) -> Result<Box<dyn Source>> {
+        if plan.passage.is_some_and(|passage| passage != Passage::Always) {
+            return Ok(union(Vec::new()));
+        }
         let mut inputs = Vec::new();
         if plan.shared[RIGHT].is_none() {
             inputs.push((RIGHT, self.build(&sides[RIGHT])?));
@@ -179,8 +186,8 @@ impl Builder {
         inputs.push((LEFT, self.build(&sides[LEFT])?));
         let right_varies =
             self.looping.as_ref().is_some_and(|looping| looping.varies(&sides[RIGHT]));
-        let left = if right_varies { SideState::private() } else { SideState::Forgotten };
-        let right = SideState::planned(plan.shared[RIGHT].as_ref(), &self.run.env);
+        let left = if right_varies { SideState::private(plan, LEFT) } else { SideState::Forgotten };
+        let right = SideState::planned(plan, RIGHT, &self.run.env);
         Ok(self.drive(inputs, Box::new(kernel::Join::new(Arc::clone(plan), [left, right]))))
     }
 

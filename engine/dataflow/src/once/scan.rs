@@ -23,7 +23,7 @@ pub(super) fn source(scan: &Arc<Scan>, run: &Rc<Run>) -> Result<Box<dyn Source>>
     let mut cursors: Vec<_> = if rows.entries() <= ORDERED_SCAN_ENTRIES {
         vec![rows.scan()]
     } else {
-        (0..rows.shards).rev().map(|shard| rows.shard(shard).scan()).collect()
+        (0..rows.shards).rev().map(|shard| rows.shard(shard).scan_unordered()).collect()
     };
     Ok(Box::new(move || {
         run.cancel.check()?;

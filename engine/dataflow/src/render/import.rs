@@ -99,7 +99,7 @@ impl Import {
             self.push(
                 time,
                 match self.sent {
-                    Sent::Rows => Task::Send(change.rows.shard(worker).scan()),
+                    Sent::Rows => Task::Send(change.rows.shard(worker).scan_unordered()),
                     Sent::Notices => Task::Notify,
                 },
             );

@@ -19,7 +19,7 @@ use tidewell_data::Result;
 use tidewell_data::interrupt::{self, Intent, Pressure};
 use tidewell_plan::fixpoint::{Fixpoint, Method};
 use tidewell_plan::physical::{self, Node, Operator, Step};
-use tidewell_plan::{Growth, Layout, LocalId};
+use tidewell_plan::{Growth, Layout, LocalId, Passage};
 use timely::dataflow::operators::Concatenate;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::dataflow::{Scope, Stream};
@@ -35,7 +35,7 @@ pub(crate) use updates::Updates;
 use crate::Time;
 use crate::coordinator::{Reporter, Tier};
 use crate::errors::{self, Errors};
-use crate::kernel::{self, Input, Kernel, RIGHT, Retractions, RowRange, SideState};
+use crate::kernel::{self, Input, Kernel, LEFT, RIGHT, Retractions, RowRange, SideState};
 use crate::recursion::{self, Arranged, Level, LoopTime};
 use crate::worker::Install;
 
@@ -251,13 +251,15 @@ impl<'scope> Renderer<'scope, '_> {
                 let range =
                     RowRange::evaluate(&plan.range, &self.context.env).expect("it was checked");
                 let (keys, plan) = (plan.keys, Arc::clone(plan));
-                self.grouped(input, keys, width, move |retractions| {
+                let rows = self.render(input);
+                self.grouped(rows, keys, width, move |retractions| {
                     Box::new(kernel::TopK::new(Arc::clone(&plan), range, retractions))
                 })
             }
             Operator::Window(input, plan) => {
                 let frames = kernel::Frames::new(plan, &self.context.env).expect("it was checked");
-                self.grouped(input, plan.keys, width, move |_| {
+                let rows = self.render(input);
+                self.grouped(rows, plan.keys, width, move |_| {
                     Box::new(kernel::Window::new(frames.clone()))
                 })
             }
@@ -364,17 +366,20 @@ impl<'scope> Renderer<'scope, '_> {
         if self.depth > 0 {
             return self.join_in_loop(sides, plan);
         }
-        let left = self.render(&sides[0]);
-        let right = match &plan.shared[RIGHT] {
+        let side = |port: usize| match (&plan.shared[port], plan.passing_side()) {
+            (Some(_), Some(_)) => self.union(Vec::new(), sides[port].width()),
             // At the start the left side is empty, so the right's snapshot would match nothing.
-            Some(shared) => {
+            (Some(shared), None) if port == RIGHT => {
                 let changes = self.import(&shared.scan, self.start.next(), Sent::Rows);
                 self.stage(changes, &shared.stage)
             }
-            None => self.render(&sides[RIGHT]),
+            (_, Some(passing)) if passing == port && plan.passage != Some(Passage::Always) => {
+                operator::later_than(self.start, self.render(&sides[port]))
+            }
+            _ => self.render(&sides[port]),
         };
-        let states =
-            plan.shared.each_ref().map(|side| SideState::planned(side.as_ref(), &self.context.env));
+        let [left, right] = [LEFT, RIGHT].map(side);
+        let states = [LEFT, RIGHT].map(|port| SideState::planned(plan, port, &self.context.env));
         let kernel = Box::new(kernel::Join::new(Arc::clone(plan), states));
         operator::stateful(
             vec![left, right],
@@ -407,8 +412,13 @@ impl<'scope> Renderer<'scope, '_> {
             let rows = self.render(input);
             return self.first_in_loop(rows, shape);
         }
+        let mut rows = self.render(input);
+        if let Some(combine) = kernel::Combine::new(plan, input.width()).filter(|_| self.depth == 0)
+        {
+            rows = operator::stateless(rows, Box::new(combine), input.width(), &self.context);
+        }
         let (keys, width, plan) = (plan.keys, plan.keys + plan.aggregates.len(), Arc::clone(plan));
-        self.grouped(input, keys, width, move |retractions| {
+        self.grouped(rows, keys, width, move |retractions| {
             Box::new(kernel::Reduce::new(&plan, retractions))
         })
     }
@@ -416,12 +426,11 @@ impl<'scope> Renderer<'scope, '_> {
     /// An operator whose output for a key depends on the rows of that key alone.
     fn grouped(
         &mut self,
-        input: &Node,
+        rows: Collection<'scope>,
         keys: usize,
         width: usize,
         new_kernel: impl Fn(Retractions) -> Box<dyn Kernel> + 'static,
     ) -> Collection<'scope> {
-        let rows = self.render(input);
         if self.depth > 0 {
             let new_kernel = Box::new(move || new_kernel(Retractions::Possible));
             return self.kernel_in_loop(rows, keys, width, new_kernel);

@@ -59,6 +59,26 @@ pub(super) fn stateless<'scope>(
     Collection { retractions, ..Collection::new(stream, width) }
 }
 
+/// Drops the updates up to a time, outside loops.
+pub(super) fn later_than(last: Time, input: Collection<'_>) -> Collection<'_> {
+    let mut builder = OperatorBuilder::new("Later".to_owned(), input.stream.scope());
+    let mut handle = builder.new_input(input.stream.clone(), Pipeline);
+    let (mut output, stream) = builder.new_output();
+    builder.set_notify_for(0, FrontierInterest::Never);
+    builder.build(move |_| {
+        move |_| {
+            handle.for_each(|capability, updates| {
+                for (time, batch) in updates.drain().filter(|(time, _)| time.time() > last) {
+                    output
+                        .activate()
+                        .give(&capability.delayed(&time, 0), &mut Updates::one(time, batch));
+                }
+            });
+        }
+    });
+    Collection { stream, ..input }
+}
+
 /// For a kernel with state, outside loops. Rows go to workers by their first `route` columns, and
 /// the kernel gets the commits in order, starting on each as soon as those before it are complete.
 pub(super) fn stateful<'scope>(
@@ -150,7 +170,11 @@ impl Commit {
             }
             let unfinished =
                 |&port: &usize| !self.queues[port].is_empty() || earliest(&frontiers[port]) <= time;
-            match (0..self.queues.len()).rfind(unfinished) {
+            let is_waiting = |&port: &usize| !self.queues[port].is_empty();
+            let any_order = runner.kernel.borrow().takes_any_order();
+            let ports = 0..self.queues.len();
+            let ready = any_order.then(|| ports.clone().rfind(is_waiting)).flatten();
+            match ready.or_else(|| ports.clone().rfind(unfinished)) {
                 Some(port) => match self.queues[port].pop_front() {
                     Some(batch) => next = Some((port, batch)),
                     None => return Progress::NeedsInput,

@@ -200,8 +200,11 @@ impl Lattice for Cell {
     #[inline]
     fn merge(&mut self, CellDelta(step): &CellDelta) -> bool {
         let was_null = matches!(self.0, State::Null);
-        if was_null {
-            self.0 = step.bottom();
+        // Only the least spelling of a `numeric` is sought among both words and bytes.
+        match (&self.0, step) {
+            (State::Null, _) | (State::Bytes(_), Step::Word(_)) => self.0 = step.bottom(),
+            (State::Word(_), Step::Bytes(_)) => return false,
+            _ => {}
         }
         let grew = with_matching!(&mut self.0, step, |value, delta| value.merge(delta),
             (State::Union(set), Step::Union(elements)) => {
@@ -216,6 +219,7 @@ impl Lattice for Cell {
     fn covers(&self, CellDelta(step): &CellDelta) -> bool {
         with_matching!(&self.0, step, |value, delta| value.covers(delta),
             (State::Union(set), Step::Union(elements)) => elements.iter().all(|one| set.covers(one)),
+            (State::Word(_), Step::Bytes(_)) => true,
             _ => false,
         )
     }

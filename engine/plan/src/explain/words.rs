@@ -8,7 +8,7 @@ use crate::fixpoint::Fixpoint;
 use crate::physical::{
     Accumulate, Aggregation, Join, Node, Operator, Plan, RowRange, Scan, Stage, Step,
 };
-use crate::{ColumnId, Comparison, Expr, LocalId, Op, RecursionLimit};
+use crate::{ColumnId, Comparison, Expr, LocalId, Op, Passage, RecursionLimit};
 
 pub(super) struct Words<'a> {
     plan: &'a Plan,
@@ -168,6 +168,11 @@ impl<'a> Words<'a> {
         let mut title = match join.keys {
             0 => "Cross join".to_owned(),
             keys => format!("Join on {}", (0..keys).map(key).collect::<Vec<_>>().join(" AND ")),
+        };
+        title += match join.passage {
+            Some(Passage::Before) => ", for the second input's changes",
+            Some(_) => ", for the first input's changes",
+            None => "",
         };
         for shared in join.shared.iter().flatten() {
             title += &format!(", sharing {}", self.plan.inputs[shared.scan.input].name);

@@ -3,33 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tidewell_data::Type;
-
 use super::Lowering;
 use super::stage::Chain;
+use crate::optimize::estimate::sort_parts;
 use crate::physical::{Node, Operator, Scan, Seek, Step};
 use crate::{Arrangement, ColumnId, Comparison, Expr, Mode, Op, Rel, Source};
 
 /// The most keys that `IN` lists on several columns may multiply to.
 const MOST_COMBINED_KEYS: usize = 10_000;
-
-/// The leading parts of an arrangement's order, as far as they can be written with the columns that
-/// a `Get` reads.
-pub(super) fn sort_parts(arrangement: &Arrangement, read: &[(usize, ColumnId)]) -> Vec<Expr> {
-    let ids: HashMap<ColumnId, ColumnId> =
-        read.iter().map(|&(at, id)| (ColumnId(at), id)).collect();
-    let mut parts = arrangement.layout.key().to_vec();
-    if parts.is_empty() {
-        parts.extend(
-            (0..arrangement.layout.width()).map(|at| Expr::column(ColumnId(at), Type::Unknown)),
-        );
-    }
-    parts.truncate(
-        parts.iter().take_while(|part| part.reads_only(|at| ids.contains_key(&at))).count(),
-    );
-    parts.iter_mut().for_each(|part| part.rename(|at| ids[&at]));
-    parts
-}
 
 impl Lowering<'_> {
     pub(super) fn scan(

@@ -3,13 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::access::sort_parts;
 use super::{Lowering, stage};
 use crate::physical::{self, Node, Operator, Shared, Stage};
-use crate::{Arrangement, ColumnId, Comparison, Expr, Mode, Op, Rel, Source};
-
-/// How many rows can be scanned and hashed for the cost of one seek.
-const SEEK_COST: f64 = 8.0;
+use crate::{Arrangement, ColumnId, Comparison, Expr, Mode, Op, Passage, Rel};
 
 /// An equality of an expression of each side.
 struct Key {
@@ -30,16 +26,23 @@ impl Lowering<'_> {
             sides: predicate.args.try_into().expect("a key is an equality"),
         };
         let mut keys: Vec<Key> = predicates.into_iter().map(key).collect();
-        if self.should_swap(&sides, &keys) {
-            sides.reverse();
-            keys.iter_mut().for_each(|key| key.sides.reverse());
+        let mut passage = None;
+        if let Rel::Passing { input, passage: own } = &mut sides[0] {
+            (passage, sides[0]) = (Some(*own), input.take());
+        }
+        if passage.is_none() && self.should_swap(&sides, &keys) {
+            swap(&mut sides, &mut keys);
         }
         let mut shared = [None, None];
-        if let Some((arrangement, order)) = self.worthwhile_arrangement(&sides, &keys, 1) {
+        let sought = match passage {
+            Some(_) => self.arrangements(&sides[1], &keys, 1).into_iter().next(),
+            None => self.worthwhile_arrangement(&sides, &keys, 1),
+        };
+        if let Some((arrangement, order)) = sought {
             let mut unordered: Vec<_> = keys.into_iter().map(Some).collect();
             keys = order.into_iter().filter_map(|at| unordered[at].take()).collect();
             shared[1] = Some(arrangement);
-            if self.mode == Mode::Maintained {
+            if self.mode == Mode::Maintained && passage.is_none() {
                 let in_order = |(_, order): &(_, Vec<usize>)| order.is_sorted();
                 shared[0] = self
                     .arrangements(&sides[0], &keys, 0)
@@ -47,6 +50,10 @@ impl Lowering<'_> {
                     .find(in_order)
                     .map(|(of, _)| of);
             }
+        }
+        if passage == Some(Passage::Before) {
+            swap(&mut sides, &mut keys);
+            shared.reverse();
         }
 
         let [left, right] = sides;
@@ -60,6 +67,7 @@ impl Lowering<'_> {
             strict: (0..keys.len()).filter(|&at| keys[at].strict).collect(),
             widths: [left.width(), right.width()],
             shared: [left_shared, right_shared],
+            passage,
             output: wanted.iter().map(|id| positions[id]).collect(),
         };
         Node::new(Operator::Join(Box::new([left, right]), Arc::new(plan)), wanted)
@@ -83,39 +91,16 @@ impl Lowering<'_> {
         at: usize,
     ) -> Option<(Arrangement, Vec<usize>)> {
         let found = self.arrangements(&sides[at], keys, at).into_iter().next()?;
-        let worthwhile = match self.mode {
-            Mode::Maintained => self.variables.is_empty(),
-            Mode::Once => {
-                self.estimator.rows(&sides[1 - at]) * SEEK_COST <= self.estimator.rows(&sides[at])
-            }
-        };
-        worthwhile.then_some(found)
+        let rows = [at, 1 - at].map(|side| self.estimator.rows(&sides[side]));
+        let seekers_share = !self.arrangements(&sides[1 - at], keys, 1 - at).is_empty();
+        let is_possible = self.mode == Mode::Once || self.variables.is_empty();
+        (is_possible && self.estimator.prefers_seeks(rows[0], rows[1], seekers_share))
+            .then_some(found)
     }
 
-    /// The arrangements whose order starts with this side's keys, each with the order of those keys.
-    fn arrangements(
-        &self,
-        mut rel: &Rel,
-        keys: &[Key],
-        side: usize,
-    ) -> Vec<(Arrangement, Vec<usize>)> {
-        // A row is filtered again each time that it is sought, so its errors would be raised again.
-        let is_repeatable = |expr: &Expr| !expr.is_fallible() && !expr.is_volatile();
-        while let Rel::Map { input, .. } | Rel::Filter { input, .. } = rel
-            && rel.exprs().into_iter().all(is_repeatable)
-        {
-            rel = input;
-        }
-        let Rel::Get { source: Source::Stored(id), columns } = rel else { return Vec::new() };
-        let matching = |arrangement: &Arrangement| {
-            let mut order = Vec::new();
-            for part in sort_parts(arrangement, columns).get(..keys.len())? {
-                let fits = |at: &usize| !order.contains(at) && keys[*at].sides[side].same_as(part);
-                order.push((0..keys.len()).find(fits).filter(|_| is_repeatable(part))?);
-            }
-            (!order.is_empty()).then(|| (arrangement.clone(), order))
-        };
-        self.estimator.stored(*id).arrangements.iter().filter_map(matching).collect()
+    fn arrangements(&self, rel: &Rel, keys: &[Key], side: usize) -> Vec<(Arrangement, Vec<usize>)> {
+        self.estimator
+            .arrangements(rel, &keys.iter().map(|key| &key.sides[side]).collect::<Vec<_>>())
     }
 
     /// The side's keys, and then its other wanted columns.
@@ -147,4 +132,9 @@ impl Lowering<'_> {
         let shared = Shared { scan: Arc::clone(scan), stage };
         (node, Some(shared))
     }
+}
+
+fn swap(sides: &mut [Rel; 2], keys: &mut [Key]) {
+    sides.reverse();
+    keys.iter_mut().for_each(|key| key.sides.reverse());
 }

@@ -157,6 +157,7 @@ impl Lowering<'_> {
             ),
             Rel::Window { input, window } => return self.window(*input, *window, wanted),
             Rel::OuterJoin { .. } | Rel::Apply { .. } => unreachable!("it has been rewritten"),
+            Rel::Passing { .. } => unreachable!("it is the left of a join"),
             Rel::Map { .. } | Rel::Filter { .. } | Rel::Repeat { .. } => {
                 return self.output(Output { rel, columns: wanted });
             }

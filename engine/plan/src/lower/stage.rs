@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Lowering;
 use crate::physical::{Node, Operator, Stage, Step};
-use crate::{ColumnId, Expr, Rel};
+use crate::{ColumnId, Expr, Op, Rel};
 
 /// The row-by-row work above some other node, its `base`. Expressions still name columns by id.
 pub(super) struct Chain {
@@ -94,7 +94,29 @@ impl Lowering<'_> {
             };
         };
         steps.reverse();
+        reuse_results(&mut steps);
         Chain { base, steps, output }
+    }
+}
+
+/// Lets each step read the latest computed columns, in place of computing them again.
+fn reuse_results(steps: &mut [(Step, Option<ColumnId>)]) {
+    const LATEST: usize = 8;
+    let mut known: Vec<(ColumnId, Expr)> = Vec::new();
+    for (step, added) in steps {
+        for expr in step.exprs_mut().iter_mut().filter(|_| !known.is_empty()) {
+            expr.rewrite(&mut |part| {
+                if let Some((id, _)) = known.iter().rev().take(LATEST).find(|it| it.1 == *part) {
+                    *part = Expr::column(*id, part.ty.clone());
+                }
+            });
+        }
+        if let (Step::Compute(expr @ Expr { op: Op::Call(..), .. }), Some(id)) = (&*step, added)
+            && !expr.is_volatile()
+            && !expr.is_constant()
+        {
+            known.push((*id, expr.clone()));
+        }
     }
 }
 

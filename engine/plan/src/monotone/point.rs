@@ -76,6 +76,13 @@ impl Point {
         )
     }
 
+    pub(super) fn delta_join() -> Self {
+        Self::new(
+            "a delta join reads its inputs as they were at one commit",
+            "it is chosen only if some table of the view can lose rows",
+        )
+    }
+
     pub(super) fn window() -> Self {
         Self::new(
             "a window function depends on the order of rows",

@@ -172,6 +172,9 @@ impl Prover<'_> {
     }
 
     fn join(&self, join: &Join, sides: &[Node; 2], node: &Node) -> Result<Fact, Point> {
+        if join.passage.is_some() {
+            return Err(Point::delta_join());
+        }
         for side in sides {
             if let Some(at) = (0..join.keys).find(|&at| side.fact.role(at) != Role::Fixed) {
                 return Err(Point::growing_key("a join", self.name(side, at)));

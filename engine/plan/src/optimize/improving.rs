@@ -144,7 +144,7 @@ pub fn sign_if_finite(number: Datum<'_>, ty: &Type) -> Option<i64> {
             let float = number.float();
             float.is_finite().then(|| i64::from(float > 0.0) - i64::from(float < 0.0))
         }
-        Type::Numeric => match Numeric::decode(number.bytes()) {
+        Type::Numeric => match Numeric::read(number) {
             Numeric::Finite(decimal) => Some(decimal.units.signum().into()),
             _ => None,
         },

@@ -2,23 +2,30 @@
 //!
 //! If the thread's task is stopped, planning unwinds (see [`interrupt`]).
 
+mod aggregate_early;
+mod common;
 mod decorrelate;
 pub(crate) mod estimate;
+mod group_join;
 mod hoist;
 pub(crate) mod improving;
 mod inherit_order;
 mod join_order;
 mod kernels;
+mod late_columns;
 mod locals;
 pub(crate) mod outer_join;
 mod prune;
 mod pushdown;
+mod ranked;
+mod shape;
 mod simplify;
 mod stagger;
 mod tidy;
 
 use tidewell_data::interrupt;
 
+use self::estimate::Estimator;
 use crate::physical::Plan;
 use crate::{Arrangement, Query, Rel, Storage, lower};
 
@@ -30,11 +37,18 @@ pub enum Mode {
     Maintained,
 }
 
+/// Whether the last passes may do more than a plan needs in order to run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Freedom {
+    Least,
+    Full,
+}
+
 pub fn optimize(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan {
     interrupt::allow(|| {
         rewrite(&mut query, mode);
-        expand(&mut query);
-        finish(query, mode, storage, Vec::new())
+        expand(&mut query, mode, storage);
+        finish(query, mode, Freedom::Full, storage, Vec::new())
     })
 }
 
@@ -57,14 +71,16 @@ fn with_kernels(mut query: Query, storage: &dyn Storage) -> Plan {
         kernels::remove_regrouping(&mut query.output.rel);
         tidy::run(&mut query);
     }
-    expand(&mut query);
-    let mut plan =
-        Plan { missed_kernels: outcome.missed, ..finish(query, mode, storage, Vec::new()) };
+    expand(&mut query, mode, storage);
+    let mut plan = Plan {
+        missed_kernels: outcome.missed,
+        ..finish(query, mode, Freedom::Full, storage, Vec::new())
+    };
     if let Some(output) = original.filter(|_| outcome.has_kernels) {
         let mut query =
             Query { output, order: Vec::new(), columns: std::mem::take(&mut plan.names) };
-        expand(&mut query);
-        let plain = finish(query, mode, storage, std::mem::take(&mut plan.inputs));
+        expand(&mut query, mode, storage);
+        let plain = finish(query, mode, Freedom::Full, storage, std::mem::take(&mut plan.inputs));
         (plan.plain, plan.inputs, plan.names) = (Some(plain.root), plain.inputs, plain.names);
     }
     plan
@@ -76,7 +92,7 @@ pub fn plan_plainly(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan
         prepare(&mut query, mode);
         locals::remove_unread(&mut query.output.rel);
         outer_join::run(&mut query.output.rel, &mut query.columns);
-        finish(query, mode, storage, Vec::new())
+        finish(query, mode, Freedom::Least, storage, Vec::new())
     })
 }
 
@@ -86,13 +102,30 @@ fn rewrite(query: &mut Query, mode: Mode) {
     tidy::run(query);
     pushdown::run(&mut query.output.rel);
     tidy::run(query);
+    if mode == Mode::Maintained {
+        ranked::remove_settled(&mut query.output.rel);
+    }
     locals::remove_unread(&mut query.output.rel);
     prune::run(query);
 }
 
 /// Runs the passes that hide a query's shape. An outer join keeps every column of its preserved
 /// sides, so it is expanded after pruning.
-fn expand(query: &mut Query) {
+fn expand(query: &mut Query, mode: Mode, storage: &dyn Storage) {
+    let (mut has_group_join, mut has_groups) = (false, false);
+    query.output.rel.walk(&mut |rel| {
+        has_group_join |= group_join::applies(rel);
+        has_groups |= matches!(rel, Rel::Reduce { .. } | Rel::TopK { .. });
+    });
+    if has_group_join || has_groups && mode == Mode::Maintained {
+        let estimator = Estimator::new(&query.output.rel, storage, mode);
+        group_join::run(&mut query.output.rel, &estimator, &mut query.columns);
+        if estimator.retracts() {
+            late_columns::run(&mut query.output.rel, &estimator, &mut query.columns);
+            aggregate_early::run(&mut query.output.rel, &estimator, &mut query.columns);
+        }
+        prune::run(query);
+    }
     if outer_join::run(&mut query.output.rel, &mut query.columns) {
         pushdown::run(&mut query.output.rel);
         prune::run(query);
@@ -110,9 +143,22 @@ fn prepare(query: &mut Query, mode: Mode) {
 }
 
 /// The plan's inputs start with `inputs`.
-fn finish(mut query: Query, mode: Mode, storage: &dyn Storage, inputs: Vec<Arrangement>) -> Plan {
-    let estimator = estimate::Estimator::new(&query.output.rel, storage, mode);
-    join_order::run(&mut query.output.rel, &estimator);
+fn finish(
+    mut query: Query,
+    mode: Mode,
+    freedom: Freedom,
+    storage: &dyn Storage,
+    inputs: Vec<Arrangement>,
+) -> Plan {
+    let mut estimator = Estimator::new(&query.output.rel, storage, mode);
+    let pool =
+        Some(&mut query.columns).filter(|_| freedom == Freedom::Full && estimator.retracts());
+    let is_reshaped = pool.is_some();
+    join_order::run(&mut query.output.rel, &estimator, pool);
+    if is_reshaped {
+        common::run(&mut query.output.rel, &mut query.columns);
+        estimator.learn(&query.output.rel);
+    }
     if mode == Mode::Maintained {
         hoist::run(&mut query.output.rel, &mut query.columns);
         prune::run(&mut query);

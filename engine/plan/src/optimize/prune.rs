@@ -91,7 +91,7 @@ impl Pruner {
             }
             Rel::Stagger { keys, value, .. } => needed.extend(keys.iter().chain([&*value])),
             Rel::Filter { .. } | Rel::Repeat { .. } | Rel::FlatMap { .. } | Rel::Join { .. } => {}
-            Rel::OuterJoin { .. } | Rel::Apply { .. } => {}
+            Rel::OuterJoin { .. } | Rel::Apply { .. } | Rel::Passing { .. } => {}
             Rel::Window { input, window } => {
                 window.calls.retain(|(id, _)| needed.contains(id));
                 if window.calls.is_empty() {

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::{ColumnId, Comparison, Expr, Op, OuterKind, Rel, Top, Window, WindowFunction};
+use super::ranked;
+use crate::{ColumnId, Comparison, Expr, Op, OuterKind, Rel};
 
 /// The most nodes that a predicate may have after a computed column is written into it.
 const LARGEST_INLINED: usize = 40;
@@ -68,12 +69,12 @@ fn push(rel: &mut Rel, mut predicates: Vec<Expr>) {
             *rel = join(rel.take(), std::mem::take(&mut predicates));
         }
         Rel::Values { .. } | Rel::Get { .. } | Rel::Apply { .. } => {}
-        Rel::Stagger { .. } => {}
+        Rel::Stagger { .. } | Rel::Passing { .. } => {}
         Rel::Fixpoint { inputs, .. } => inputs.iter_mut().for_each(|input| run(&mut input.rel)),
         Rel::Window { input, window } => {
             push(input, sink(&mut predicates, |p| on_groups(p, &window.partition)));
             if let Some(top) =
-                ranked_top(window, &predicates).filter(|_| !matches!(**input, Rel::TopK { .. }))
+                ranked::top(window, &predicates).filter(|_| !matches!(**input, Rel::TopK { .. }))
             {
                 **input = Rel::TopK { input: Box::new(input.take()), top: Box::new(top) };
             }
@@ -98,7 +99,8 @@ fn push(rel: &mut Rel, mut predicates: Vec<Expr>) {
                         p.reads_only(|id| columns[side].contains(&id)).then(|| p.clone())
                     };
                     push(left, sink(&mut predicates, |p| within(0, p)));
-                    push(right, sink(on, |p| within(1, p)));
+                    let is_right = |p: &mut Expr| within(1, p).is_some() && !p.is_volatile();
+                    push(right, on.extract_if(.., is_right).collect());
                 }
                 [true, true] => [left, right].into_iter().for_each(|side| run(side)),
             }
@@ -145,58 +147,25 @@ fn on_groups(predicate: &Expr, keys: &[ColumnId]) -> Option<Expr> {
 
 /// Whether it cannot be true when all of `columns` are NULL.
 fn rejects_nulls(predicate: &Expr, columns: &[ColumnId]) -> bool {
-    fn is_null(expr: &Expr, columns: &[ColumnId]) -> bool {
-        let any_is_null = || expr.args.iter().any(|arg| is_null(arg, columns));
-        match expr.op {
-            Op::Column(id) => columns.contains(&id),
-            Op::Call(function, _) => function.strict && any_is_null(),
-            Op::Compare(Comparison::Same) => false,
-            Op::Compare(_) | Op::Key | Op::Not => any_is_null(),
-            Op::In => is_null(&expr.args[0], columns),
-            _ => false,
-        }
-    }
     match (&predicate.op, &predicate.args[..]) {
         (Op::And, terms) => terms.iter().any(|term| rejects_nulls(term, columns)),
         (Op::Or, terms) => terms.iter().all(|term| rejects_nulls(term, columns)),
-        (Op::Not, [Expr { op: Op::IsNull, args, .. }]) => is_null(&args[0], columns),
-        _ => is_null(predicate, columns),
+        (Op::Not, [Expr { op: Op::IsNull, args, .. }]) => is_null_with(&args[0], columns),
+        _ => is_null_with(predicate, columns),
     }
 }
 
-/// The first rows of each partition, if a bound on `row_number` or `rank` keeps no others, and no
-/// call looks beyond them.
-fn ranked_top(window: &Window, predicates: &[Expr]) -> Option<Top> {
-    use WindowFunction::{DenseRank, Rank, RowNumber};
-    let bound = |predicate: &Expr| {
-        let (Op::Compare(comparison), [left, right]) = (&predicate.op, &predicate.args[..]) else {
-            return None;
-        };
-        let (comparison, call, most) = match left.as_column() {
-            Some(call) => (*comparison, call, right.as_literal()?),
-            None => (comparison.flip(), right.as_column()?, left.as_literal()?),
-        };
-        let function = &window.calls.iter().find(|(id, _)| *id == call)?.1.function;
-        let is_upper = matches!(comparison, Comparison::Lt | Comparison::Le | Comparison::Eq);
-        let most = most.word().saturating_sub((comparison == Comparison::Lt).into()).max(0);
-        (is_upper && matches!(function, RowNumber | Rank)).then(|| (most, *function == Rank))
-    };
-    let (limit, ties) = predicates.iter().filter_map(bound).min()?;
-    window.calls.iter().all(|(_, call)| matches!(call.function, RowNumber | Rank | DenseRank)).then(
-        || Top {
-            group: window.partition.clone(),
-            order: window
-                .order
-                .iter()
-                .chain(window.tiebreak.iter().filter(|_| !ties))
-                .copied()
-                .collect(),
-            tiebreak: Vec::new(),
-            limit: Expr::bigint(limit),
-            offset: Expr::null(tidewell_data::Type::Int8),
-            ties,
-        },
-    )
+/// Whether it is NULL when all of `columns` are.
+pub(super) fn is_null_with(expr: &Expr, columns: &[ColumnId]) -> bool {
+    let any_is_null = || expr.args.iter().any(|arg| is_null_with(arg, columns));
+    match expr.op {
+        Op::Column(id) => columns.contains(&id),
+        Op::Call(function, _) => function.strict && any_is_null(),
+        Op::Compare(Comparison::Same) => false,
+        Op::Compare(_) | Op::Key | Op::Not => any_is_null(),
+        Op::In => is_null_with(&expr.args[0], columns),
+        _ => false,
+    }
 }
 
 fn join(rel: Rel, above: Vec<Expr>) -> Rel {

@@ -47,7 +47,7 @@ pub fn write_text(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
         Type::Bool => out.push(if datum.word() != 0 { b't' } else { b'f' }),
         Type::Int2 | Type::Int4 | Type::Int8 => integer::write(datum.word(), out),
         Type::Float8 => float::write(datum.float(), env, out),
-        Type::Numeric => append(out, format_args!("{}", Numeric::decode(datum.bytes()))),
+        Type::Numeric => append(out, format_args!("{}", Numeric::read(datum))),
         Type::Float4
         | Type::Varchar
         | Type::Bpchar
@@ -73,9 +73,7 @@ pub fn read_binary(bytes: &[u8], ty: &Type, env: &Env, column: &mut Column) -> R
         Type::Int2 | Type::Int4 | Type::Int8 | Type::Float8 => {
             column.push_word(read_word(bytes, ty)?);
         }
-        Type::Numeric => {
-            column.try_push_with(|out| numeric::receive(bytes).map(|n| n.encode(out)))?
-        }
+        Type::Numeric => numeric::receive(bytes)?.store(column),
         Type::Float4
         | Type::Varchar
         | Type::Bpchar
@@ -101,7 +99,7 @@ pub fn write_binary(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
         Type::Bool | Type::Int2 | Type::Int4 | Type::Int8 | Type::Float8 => {
             out.extend_from_slice(&datum.word().to_be_bytes()[8 - word_size(ty)..]);
         }
-        Type::Numeric => numeric::send(&Numeric::decode(datum.bytes()), out),
+        Type::Numeric => numeric::send(&Numeric::read(datum), out),
         Type::Float4
         | Type::Varchar
         | Type::Bpchar
@@ -141,7 +139,7 @@ pub(crate) fn read_str(text: &str, ty: &Type, env: &Env, column: &mut Column) ->
         Type::Bool => column.push(parse_bool(text)?.into()),
         Type::Int2 | Type::Int4 | Type::Int8 => column.push_word(integer::parse(text, ty)?),
         Type::Float8 => column.push(float::parse(text)?.into()),
-        Type::Numeric => column.try_push_with(|out| numeric::parse(text).map(|n| n.encode(out)))?,
+        Type::Numeric => numeric::parse(text)?.store(column),
         Type::Float4
         | Type::Varchar
         | Type::Bpchar

@@ -5,6 +5,7 @@ use tidewell_data::{Column, Error, Numeric, Result, Type, Volatility};
 use tidewell_plan::Expr;
 
 use super::integer::Width;
+use super::numeric::dense;
 use super::{Cast, INTEGERS, Library};
 use crate::CastContext::{self, Assignment, Explicit, Implicit};
 use crate::errors::out_of_range;
@@ -25,7 +26,8 @@ pub(super) fn register(library: &mut Library) {
             library.cast(Assignment, narrow);
         }
         library.cast(Implicit, (|word: i64| word as f64).lift().narrowed(ty));
-        library.cast(Implicit, (|word: i64| Numeric::from(i128::from(word))).lift().narrowed(ty));
+        let to_numeric = (|word: i64| Numeric::from(i128::from(word))).lift();
+        library.cast(Implicit, to_numeric.narrowed(ty).with_kernel(dense::from_integer));
         let to_real = |word: i64| f64::from(word as f32);
         library.cast(Implicit, typed(to_real, &[], Type::Float4).narrowed(ty));
         for float in [Type::Float4, Type::Float8] {
@@ -55,7 +57,7 @@ pub(super) fn register(library: &mut Library) {
     }
     library.cast(Explicit, (|word: i32| word != 0).lift());
     library.cast(Explicit, (|truth: bool| i32::from(truth)).lift());
-    library.fitter("numeric", fit_numeric.lift());
+    library.fitter("numeric", fit_numeric.lift().with_kernel(dense::fit));
 
     for ty in types::ALL {
         let signature = Signature::of(vec![Pattern::Any], ty.clone());

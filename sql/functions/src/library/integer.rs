@@ -12,9 +12,7 @@ pub(super) fn register(library: &mut Library) {
         let width = Width::of(ty);
         let mut add = |name, definition: Definition| library.define(name, definition.narrowed(ty));
         let checked = |operation: fn(i64, i64) -> Option<i64>, kernel: Kernel| {
-            let mut definition = (move |a: i64, b: i64| width.fit(operation(a, b))).lift();
-            definition.kernel = Some(kernel);
-            definition
+            (move |a: i64, b: i64| width.fit(operation(a, b))).lift().with_kernel(kernel)
         };
         add("+", checked(i64::checked_add, |call| dense(call, i64::overflowing_add)));
         add("-", checked(i64::checked_sub, |call| dense(call, i64::overflowing_sub)));

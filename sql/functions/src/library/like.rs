@@ -1,6 +1,6 @@
 //! `LIKE` and `ILIKE`.
 
-use tidewell_data::{Error, Result, SqlState, Type, interrupt};
+use tidewell_data::{Call, Column, Datum, Error, Result, SqlState, Type, interrupt};
 
 use super::Library;
 use super::convert::typed;
@@ -16,7 +16,19 @@ pub(super) fn register(library: &mut Library) {
                 like(text, pattern, case, after_character).map(|found| found == wanted)
             };
             for ty in [Type::Text, Type::Bpchar] {
-                library.define(name, typed(test, &[ty, Type::Text], Type::Bool));
+                let definition = typed(test, &[ty, Type::Text], Type::Bool);
+                library.define(
+                    name,
+                    match (case, wanted) {
+                        (Case::Matters, true) => {
+                            definition.with_kernel(|call| by_pieces(call, true))
+                        }
+                        (Case::Matters, false) => {
+                            definition.with_kernel(|call| by_pieces(call, false))
+                        }
+                        (Case::Ignored, _) => definition,
+                    },
+                );
             }
         }
     }
@@ -38,6 +50,33 @@ pub(super) fn register(library: &mut Library) {
 enum Case {
     Matters,
     Ignored,
+}
+
+/// For many texts and one pattern of plain pieces between `%`s, each of which is searched for.
+fn by_pieces(call: &Call<'_>, wanted: bool) -> Option<Column> {
+    let [texts, pattern] = call.arguments else { return None };
+    let Datum::Bytes(plain) = pattern.get(0) else { return None };
+    if texts.is_constant()
+        || !pattern.is_constant()
+        || memchr::memchr2(b'_', b'\\', plain).is_some()
+    {
+        return None;
+    }
+    let pieces: Vec<&[u8]> = plain.split(|&byte| byte == b'%').collect();
+    let [first, middle @ .., last] = &pieces[..] else { return None };
+    let finders: Vec<_> = middle.iter().map(memchr::memmem::Finder::new).collect();
+    let matches = |text: &[u8]| {
+        let rest = text.strip_prefix(*first)?.strip_suffix(*last)?;
+        finders
+            .iter()
+            .try_fold(rest, |rest, it| rest.get(it.find(rest)? + it.needle().len()..))
+            .map(drop)
+    };
+    let test = |text| match text {
+        Datum::Bytes(text) => (matches(text).is_some() == wanted).into(),
+        _ => Datum::Null,
+    };
+    Some(texts.column.iter().map(test).collect())
 }
 
 /// On a mismatch, only the latest `%` needs to take another character, so nothing recurses.

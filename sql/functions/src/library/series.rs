@@ -69,7 +69,7 @@ struct Decimals {
 }
 
 fn decimals(values: &[Datum<'_>]) -> Result<Box<dyn Generator>> {
-    let finite = |at: usize, role: &str| match values.get(at).map(|v| Numeric::decode(v.bytes())) {
+    let finite = |at: usize, role: &str| match values.get(at).map(|&value| Numeric::read(value)) {
         None => Ok(Integer::ONE.into()),
         Some(Numeric::Finite(decimal)) => Ok(decimal),
         Some(Numeric::NaN) => Err(invalid_parameter(format!("{role} cannot be NaN"))),
@@ -87,7 +87,7 @@ impl Generator for Decimals {
         while count < limit && self.next.compare(&self.stop) as i32 != self.step.units.signum() {
             let following = &self.next + &self.step;
             let value = Numeric::Finite(std::mem::replace(&mut self.next, following));
-            columns[0].push_with(|out| value.encode(out));
+            value.store(&mut columns[0]);
             count += 1;
         }
         count

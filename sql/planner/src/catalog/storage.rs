@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use tidewell_plan::{Arrangement, ArrangementId, Layout, Storage, StoredRelation};
+use tidewell_plan::{Arrangement, ArrangementId, Contents, Layout, Storage, StoredRelation};
 
 use super::{Catalog, Object, ObjectKind};
 
 pub struct CatalogStorage<'a> {
     pub catalog: &'a Catalog,
-    /// Estimates the rows of an arrangement.
-    pub row_count: &'a dyn Fn(ArrangementId) -> usize,
+    pub contents: &'a dyn Fn(ArrangementId) -> Contents,
 }
 
 impl Storage for CatalogStorage<'_> {
@@ -21,7 +20,7 @@ impl Storage for CatalogStorage<'_> {
         let of = self.catalog.get(indexed);
         let arrangements =
             own.into_iter().chain(indexes).filter_map(|object| arrangement(object, of?)).collect();
-        StoredRelation { arrangements, rows: (self.row_count)(relation) }
+        StoredRelation { arrangements, contents: (self.contents)(relation) }
     }
 }
 

@@ -54,7 +54,7 @@ fn a_view_is_read_through_its_index_for_as_long_as_that_exists() {
     database.run("CREATE INDEX i ON v (b)");
     database.run("CREATE VIEW w AS TABLE v");
     assert_eq!(reads(&database), [database.id("i")]);
-    let storage = CatalogStorage { catalog: &database.catalog, row_count: &|_| 0 };
+    let storage = CatalogStorage { catalog: &database.catalog, contents: &|_| Default::default() };
     assert_eq!(storage.describe(database.id("i")).arrangements[0].layout.order(), [1, 0]);
     assert_eq!(database.error("CREATE OR REPLACE VIEW v AS TABLE t").state.code(), "0A000");
     database.run("DROP INDEX i");

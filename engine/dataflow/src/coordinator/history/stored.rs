@@ -42,13 +42,13 @@ impl Engine {
         Ok((outcome, tables.iter().map(image).collect::<Result<_>>()?))
     }
 
-    /// About how much memory the tables' rows take, and how many past commits they keep.
+    /// About how many bytes the tables' rows take as batches, and how many past commits they keep.
     pub fn weigh(&self, tables: &[ArrangementId]) -> (usize, usize) {
         let state = self.0.state.lock();
         let entries = tables.iter().filter_map(|id| state.entries.get(id));
         entries.fold((0, 0), |(bytes, commits), entry| {
             let History { changes, bytes: past, .. } = &entry.history;
-            (bytes + entry.version.rows.bytes() + past, commits + changes.len())
+            (bytes + entry.version.rows.plain_bytes() + past, commits + changes.len())
         })
     }
 

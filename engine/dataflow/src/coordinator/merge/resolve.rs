@@ -184,7 +184,7 @@ fn concat(width: usize, batches: &[Batch]) -> Batch {
         let mut whole = Column::with_capacity(2 * count);
         for part in parts {
             whole.extend_from(part, 0..part.len());
-            whole.reserve_bytes(2 * bytes - whole.byte_count());
+            whole.reserve_bytes((2 * bytes).saturating_sub(whole.byte_count()));
         }
         whole
     };

@@ -7,9 +7,8 @@ use tidewell_plan::physical::FirstBy;
 
 use super::Function;
 use super::cells::spelled;
-use crate::kernel::multiset::Multiset;
+use crate::kernel::ranking::Ranking;
 
-/// All the values are kept in order, so a delete never rescans the group.
 pub(super) struct First {
     descending: bool,
     /// Whether each value is stored after a rank, which decides before it does.
@@ -37,9 +36,9 @@ impl First {
 }
 
 impl Function for First {
-    type State = Multiset;
+    type State = Ranking;
 
-    fn add(&mut self, values: &mut Multiset, rank: Datum<'_>, batch: &Batch, row: usize) {
+    fn add(&mut self, values: &mut Ranking, rank: Datum<'_>, batch: &Batch, row: usize) {
         self.row.clear();
         if self.ranked {
             Spelled::plain(rank).pack(self.descending, &mut self.row);
@@ -48,7 +47,7 @@ impl Function for First {
         values.add(&self.row, batch.diffs[row]);
     }
 
-    fn finish(&self, values: &Multiset, out: &mut Column) -> Result<()> {
+    fn finish(&self, values: &Ranking, out: &mut Column) -> Result<()> {
         match values.first() {
             Some((best, _)) => Spelled::unpack(packed::skip(best, self.ranked.into()), out),
             None => out.push_null(),
@@ -56,7 +55,7 @@ impl Function for First {
         Ok(())
     }
 
-    fn heap_bytes(values: &Multiset) -> usize {
+    fn heap_bytes(values: &Ranking) -> usize {
         values.heap_bytes()
     }
 }

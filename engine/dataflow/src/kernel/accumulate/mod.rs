@@ -11,10 +11,11 @@ mod first;
 mod sets;
 mod sketch;
 mod sums;
+mod tallies;
 #[cfg(test)]
 mod tests;
 
-use tidewell_data::{Batch, Column, Datum, Result};
+use tidewell_data::{Batch, Column, Datum, Diff, Error, Result};
 use tidewell_plan::physical::{Accumulate, Aggregation};
 
 use self::bits::Bits;
@@ -22,7 +23,8 @@ pub(crate) use self::cells::CellSource;
 use self::collect::Collect;
 use self::distinct::Distinct;
 use self::first::First;
-use self::sums::{Count, SumFloat, SumInt, SumNumeric};
+use self::sums::{Count, Sum, SumFloat, SumOf};
+pub(super) use self::tallies::Tallies;
 use super::{Retractions, is_sparse};
 
 /// Groups are numbered densely from zero.
@@ -39,13 +41,48 @@ pub(super) trait Accumulators {
 
     fn finish(&self, group: u32, out: &mut Column) -> Result<()>;
 
+    /// The results of many groups, given how many rows each has. `fail` is told the position of each
+    /// that is in error. That one and the empty ones may get any value.
+    fn finish_all(
+        &self,
+        groups: &[u32],
+        rows: &[Diff],
+        fail: &mut dyn FnMut(usize, Error),
+    ) -> Column {
+        each(groups, rows, fail, |group, _, out| self.finish(group, out))
+    }
+
     /// Removes a group, and gives the last one its number.
     fn swap_remove(&mut self, group: u32);
 
     fn state_bytes(&self) -> usize;
 }
 
+/// What a count or a sum keeps track of, to know how many values a group has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Census {
+    Values,
+    /// The other rows, of which most columns have none. Only `finish_all` then gives results.
+    Gaps,
+}
+
 pub(super) fn for_aggregate(of: &Aggregation, retractions: Retractions) -> Box<dyn Accumulators> {
+    with_census(of, retractions, Census::Values)
+}
+
+/// For a caller that counts each group's rows, and asks only [`Accumulators::finish_all`].
+pub(super) fn for_counted_groups(
+    of: &Aggregation,
+    retractions: Retractions,
+) -> Box<dyn Accumulators> {
+    with_census(of, retractions, if of.distinct.is_some() { Census::Values } else { Census::Gaps })
+}
+
+fn with_census(
+    of: &Aggregation,
+    retractions: Retractions,
+    census: Census,
+) -> Box<dyn Accumulators> {
     fn boxed<F: Function + 'static>(function: F, value: usize) -> Box<dyn Accumulators> {
         Box::new(Groups { function, value, states: Vec::new() })
     }
@@ -55,11 +92,11 @@ pub(super) fn for_aggregate(of: &Aggregation, retractions: Retractions) -> Box<d
         return boxed(cells, of.value);
     }
     let value = if of.distinct.is_some() { 0 } else { of.value };
-    let plain = match of.function {
-        Accumulate::Count => boxed(Count, value),
-        Accumulate::SumInt => boxed(SumInt::Bigint, value),
-        Accumulate::SumWideInt => boxed(SumInt::Numeric, value),
-        Accumulate::SumNumeric => boxed(SumNumeric, value),
+    let plain: Box<dyn Accumulators> = match of.function {
+        Accumulate::Count => Box::new(Count::new(value, census)),
+        Accumulate::SumInt => Box::new(Sum::new(SumOf::IntegersAsBigint, value, census)),
+        Accumulate::SumWideInt => Box::new(Sum::new(SumOf::IntegersAsNumeric, value, census)),
+        Accumulate::SumNumeric => Box::new(Sum::new(SumOf::Numerics, value, census)),
         Accumulate::SumFloat => boxed(SumFloat, value),
         Accumulate::First(by) => boxed(First::of(by, value), value),
         Accumulate::FirstBy(by) => boxed(First::by_rank(by), value),
@@ -136,4 +173,23 @@ fn resize<T: Default>(states: &mut Vec<T>, groups: usize) {
     if is_sparse(groups, states.capacity()) {
         states.shrink_to_fit();
     }
+}
+
+#[inline]
+fn each(
+    groups: &[u32],
+    rows: &[Diff],
+    fail: &mut dyn FnMut(usize, Error),
+    finish: impl Fn(u32, Diff, &mut Column) -> Result<()>,
+) -> Column {
+    let mut column = Column::with_capacity(groups.len());
+    for (at, (&group, &rows)) in groups.iter().zip(rows).enumerate() {
+        match (rows > 0).then(|| finish(group, rows, &mut column)) {
+            Some(Ok(())) => continue,
+            Some(Err(error)) => fail(at, error),
+            None => {}
+        }
+        column.push_null();
+    }
+    column
 }

@@ -103,5 +103,5 @@ fn a_cell_keeps_only_its_winner() {
         state.update(&[0; 1000], &rows);
         state.state_bytes()
     });
-    assert!(winner < 200 && all > 1000 * size_of::<i64>(), "{winner} and {all}");
+    assert!(winner < 200 && all > 3 * 1000, "{winner} and {all}");
 }

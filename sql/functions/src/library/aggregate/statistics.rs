@@ -4,7 +4,7 @@
 
 use tidewell_data::Numeric::{Finite, NaN};
 use tidewell_data::numeric::{Decimal, Integer, Rounding};
-use tidewell_data::{Argument, Column, Datum, Numeric, Result, Type};
+use tidewell_data::{Argument, Column, Numeric, Result, Type};
 use tidewell_plan::AggregateKind::Count;
 use tidewell_plan::Expr;
 
@@ -125,7 +125,7 @@ fn product(number: usize, row: Row<'_>) -> Result<Numeric> {
 
 fn exact(argument: Argument<'_>, at: usize) -> Numeric {
     let float = match argument.get(at) {
-        Datum::Bytes(bytes) => return Numeric::decode(bytes),
+        value if *argument.ty == Type::Numeric => return Numeric::read(value),
         word if argument.ty.is_integer() => return i128::from(word.word()).into(),
         word => word.float(),
     };

@@ -106,20 +106,16 @@ impl Terms {
     fn sums(&self, row: Row<'_>) -> Result<Option<Vec<Numeric>>> {
         if *row.arguments[0].ty == Type::Numeric {
             let sums = row.arguments.iter().map(|sum| sum.get(row.at));
-            return Ok(sums
-                .map(|sum| (!sum.is_null()).then(|| Numeric::decode(sum.bytes())))
-                .collect());
+            return Ok(sums.map(|sum| (!sum.is_null()).then(|| Numeric::read(sum))).collect());
         }
         let Some(Group { columns, types, row }) = Group::read(row) else { return Ok(None) };
         let arguments: Vec<_> =
             columns.iter().zip(types).map(|(column, ty)| Argument { column, ty }).collect();
         let sum = |number| {
-            let (mut sum, mut encoded) = (NumericSum::default(), Vec::new());
+            let mut sum = NumericSum::default();
             for at in 0..columns[0].len() {
                 if let Some(term) = self.of_row(number, Row { arguments: &arguments, at, ..row })? {
-                    encoded.clear();
-                    term.encode(&mut encoded);
-                    sum.add(&encoded, 1);
+                    sum.add(&term, 1);
                 }
             }
             sum.total()

@@ -1,7 +1,7 @@
 //! Casts, type modifiers, `AT TIME ZONE`, and comparisons of different types or of periods.
 
 use tidewell_data::calendar::Zone;
-use tidewell_data::{Column, Env, Result, Type};
+use tidewell_data::{Call, Column, Env, Result, Type, bounds};
 use tidewell_plan::{Comparison, Expr};
 
 use crate::CastContext::{Assignment, Implicit};
@@ -92,7 +92,7 @@ fn zones(library: &mut Library) {
 /// The narrower side is converted in a way that cannot fail, unlike a cast.
 fn comparisons(library: &mut Library) {
     let in_zone = |at: Timestamp, env: &Env| Instant(bounded(at, &env.calendar.zone));
-    library.define_internal("date_as_timestamp", bounded_midnight.lift());
+    library.define_internal("date_as_timestamp", bounded_midnight.lift().with_kernel(midnights));
     library.define_internal("timestamp_as_timestamptz", in_zone.lift());
     macro_rules! by_operator {
         ($($name:literal $how:ident)*) => {
@@ -136,6 +136,15 @@ const BEYOND: Timestamp = Timestamp(Timestamp::END + 8 * DAY);
 
 fn bounded_midnight(date: Date) -> Timestamp {
     date.midnight().unwrap_or(BEYOND)
+}
+
+/// For dates that are far from the ends of the range.
+fn midnights(call: &Call<'_>) -> Option<Column> {
+    const REACH: i64 = 1 << 20;
+    let days = call.arguments[0].column.dense_words().filter(|days| days.len() == call.rows)?;
+    let (least, most) = call.arguments[0].column.known_bounds().unwrap_or_else(|| bounds(days));
+    let is_near = -REACH < least && most < REACH;
+    is_near.then(|| Column::from_words(days.iter().map(|day| day * 86_400 * SECOND).collect()))
 }
 
 fn bounded(at: Timestamp, zone: &Zone) -> Timestamp {

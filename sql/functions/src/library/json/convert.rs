@@ -1,7 +1,7 @@
 //! Casts between `json` and `jsonb`, and from `jsonb` scalars.
 
 use tidewell_data::jsonb::Jsonb;
-use tidewell_data::{Argument, Call, Column, Datum, Error, Result, Type};
+use tidewell_data::{Argument, Call, Column, Error, Numeric, Result, Type};
 
 use super::Library;
 use super::document::{Document, Kind};
@@ -28,7 +28,7 @@ pub(super) fn register(library: &mut Library) {
 fn scalar(mut row: Row<'_>, column: &mut Column) -> Result<()> {
     match (Jsonb::read(&mut row), row.result) {
         (Jsonb::Bool(truth), Type::Bool) => column.push(truth.into()),
-        (Jsonb::Number(number), Type::Numeric) => column.push(Datum::Bytes(number)),
+        (Jsonb::Number(number), Type::Numeric) => Numeric::decode(number).store(column),
         (Jsonb::Number(number), to) if *to != Type::Bool => {
             return from_numeric(number, &row, column);
         }
@@ -45,8 +45,9 @@ fn from_numeric(number: &[u8], row: &Row<'_>, column: &mut Column) -> Result<()>
     let cast = library().cast_between(&Type::Numeric, row.result);
     let function = (cast.and_then(|cast| cast.function.as_ref()))
         .ok_or_else(|| Error::internal("a number has no cast from numeric"))?;
-    let (number, mut faults) = (Column::repeat(Datum::Bytes(number), 1), Vec::new());
-    let arguments = &[Argument { column: &number, ty: &Type::Numeric }];
+    let (mut stored, mut faults) = (Column::default(), Vec::new());
+    Numeric::decode(number).store(&mut stored);
+    let arguments = &[Argument { column: &stored, ty: &Type::Numeric }];
     let Row { result, env, .. } = *row;
     let value = (function.body)(&mut Call { rows: 1, arguments, result, env, faults: &mut faults });
     faults.pop().map_or(Ok(()), |fault| Err(fault.error))?;

@@ -2,12 +2,15 @@
 //!
 //! NaN and the infinities behave as they do in floats, so floats decide those cases.
 
+pub(super) mod dense;
+
 use tidewell_data::Numeric::{self, Finite};
 use tidewell_data::Result;
 use tidewell_data::numeric::{Decimal, Integer, Rounding};
 
 use super::{Library, float};
 use crate::errors::division_by_zero;
+use crate::lift::Lift;
 
 /// An inexact result has at least this many significant digits.
 pub(super) const SIGNIFICANT_DIGITS: i32 = 16;
@@ -16,9 +19,12 @@ pub(super) const SIGNIFICANT_DIGITS: i32 = 16;
 pub(super) const MAX_RESULT_SCALE: i32 = 1000;
 
 pub(super) fn register(library: &mut Library) {
-    library.scalar("+", |a: Numeric, b: Numeric| exact(a, b, |a, b| a + b, |a, b| a + b));
-    library.scalar("-", |a: Numeric, b: Numeric| exact(a, b, |a, b| a - b, |a, b| a - b));
-    library.scalar("*", |a: Numeric, b: Numeric| exact(a, b, multiply, |a, b| a * b));
+    let add = |a: Numeric, b: Numeric| exact(a, b, |a, b| a + b, |a, b| a + b);
+    library.define("+", add.lift().with_kernel(dense::add));
+    let subtract = |a: Numeric, b: Numeric| exact(a, b, |a, b| a - b, |a, b| a - b);
+    library.define("-", subtract.lift().with_kernel(dense::subtract));
+    let times = |a: Numeric, b: Numeric| exact(a, b, multiply, |a, b| a * b);
+    library.define("*", times.lift().with_kernel(dense::multiply));
     library.scalar("/", |a: Numeric, b: Numeric| quotient(a, b, divide));
     library.scalar("div", |a: Numeric, b: Numeric| quotient(a, b, divide_whole));
     library.aliased(&["%", "mod"], remainder);
