@@ -4,11 +4,16 @@
 //! returns a report. `harness` holds what the workloads share.
 
 mod durable;
+mod exchange;
 mod graph;
 mod harness;
 mod kv;
 mod memory;
+mod nexmark;
+mod oltp;
+mod relational;
 mod scaling;
+mod tpch;
 mod views;
 
 use std::process::ExitCode;
@@ -21,7 +26,7 @@ use harness::report::ReportOptions;
 
 /// The server's allocator, so that the baselines compete on equal terms.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: harness::heap::Allocator = harness::heap::Allocator;
 
 /// Measures Tidewell, beside hand-written baselines where there are any
 #[derive(Parser)]
@@ -41,10 +46,18 @@ enum Command {
     Reach(contest::RootedOptions),
     /// Shortest paths: SQL, differential dataflow and Dijkstra's algorithm
     Paths(contest::RootedOptions),
+    /// TPC-H's queries as views, beside differential dataflow, DuckDB and PostgreSQL
+    Tpch(relational::Options),
+    /// Nexmark's queries as views, beside differential dataflow, PostgreSQL and DuckDB
+    Nexmark(relational::Options),
     /// A key-value store: a MERGE table and PostgreSQL's INSERT … ON CONFLICT
     Kv(kv::Options),
     /// Commits and COPY beside PostgreSQL with both syncing, and restarts
     Durable(durable::Options),
+    /// Point reads, commits under views, delay to subscribers and pgbench, beside PostgreSQL
+    Oltp(oltp::Options),
+    /// The encoding of batches between workers, beside abomonation and bincode
+    Exchange(exchange::Options),
     /// Memory over many updates, after dropping a view, and after a mass delete
     Memory(memory::Options),
     /// Commit latency with and without many views on other tables
@@ -74,8 +87,12 @@ async fn run(arguments: Arguments) -> Result<()> {
         Command::Cc(options) => contest::run(Workload::Components, &options).await?,
         Command::Reach(it) => contest::run(Workload::Reach(it.roots), &it.options).await?,
         Command::Paths(it) => contest::run(Workload::Paths(it.roots), &it.options).await?,
+        Command::Tpch(options) => relational::run(&tpch::SUITE, &options).await?,
+        Command::Nexmark(options) => relational::run(&nexmark::SUITE, &options).await?,
         Command::Kv(options) => kv::run(&options).await?,
         Command::Durable(options) => durable::run(&options).await?,
+        Command::Oltp(options) => oltp::run(&options).await?,
+        Command::Exchange(options) => exchange::run(&options)?,
         Command::Memory(options) => memory::run(&options).await?,
         Command::Views(options) => views::run(&options).await?,
         Command::Scaling(options) => scaling::run(&options).await?,

@@ -1,8 +1,4 @@
-//! The hand-written differential dataflow that the SQL view is measured against.
-//!
-//! Components and reachability are label propagation over `u32` nodes, using the loop that
-//! differential's authors tuned: it joins against the arrangement that `reduce` keeps, and lets small
-//! labels in first. Shortest paths have a loop of the same form.
+//! Drives the hand-written differential dataflow that the SQL view is measured against.
 
 use std::cell::RefCell;
 use std::num::NonZeroUsize;
@@ -12,18 +8,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail};
-use differential_dataflow::VecCollection;
-use differential_dataflow::algorithms::graphs::propagate::propagate_at;
-use differential_dataflow::input::{Input, InputSession};
-use differential_dataflow::operators::iterate::Variable;
-use differential_dataflow::trace::implementations::{ValBuilder, ValSpine};
+use differential_dataflow::input::InputSession;
+use tidewell_baselines::graph::{self, Labels};
 use timely::dataflow::ProbeHandle;
-use timely::order::Product;
 use timely::worker::Worker;
 
 use super::baseline::EdgeFile;
 use super::generate::Update;
-use super::model::{Digest, Edge, Node, Query, REACHED, weight};
+use super::model::{Digest, Edge, Query, REACHED, weight};
 use super::script::{Offer, Outcome, Script, Timings};
 use crate::harness::latency::{OpenLoop, Schedule};
 use crate::harness::report::Figures;
@@ -141,27 +133,6 @@ impl Log {
     }
 }
 
-type Pairs<'scope> = VecCollection<'scope, u64, (Node, u32), isize>;
-
-/// The least distance of each node from the seeds.
-fn distances<'scope>(edges: Pairs<'scope>, seeds: Pairs<'scope>) -> Pairs<'scope> {
-    let outer = seeds.scope();
-    let edges = edges.map(|edge| (edge.0, (edge.1, weight(edge)))).arrange_by_key();
-    outer.scoped::<Product<_, u32>, _, _>("Distances", |scope| {
-        let (feedback, offered) = Variable::new(scope, Product::new(0, 1));
-        let best = offered
-            .concat(seeds.enter(scope))
-            .reduce_abelian::<_, ValBuilder<_, _, _, _>, ValSpine<_, _, _, _>>(
-                "Least",
-                |_, offers, least| least.push((*offers[0].0, 1)),
-            );
-        feedback.set(best.clone().join_core(edges.enter(scope), |_, distance: &u32, edge| {
-            Some((edge.0, distance + edge.1))
-        }));
-        best.as_collection(|&node, &distance| (node, distance)).leave(outer)
-    })
-}
-
 struct Driver<'a> {
     worker: &'a mut Worker,
     edges: InputSession<u64, Edge, isize>,
@@ -174,30 +145,14 @@ impl<'a> Driver<'a> {
         let probe = ProbeHandle::new();
         let answer = Rc::new(RefCell::new(Digest::default()));
         let observed = Rc::clone(&answer);
-        let (index, peers) = (worker.index(), worker.peers());
-        let edges = worker.dataflow(|scope| {
-            let (input, edges) = scope.new_collection::<Edge, isize>();
-            let seeds = |roots: &[Node], label| {
-                let share = roots.iter().skip(index).step_by(peers);
-                scope.new_collection_from(share.map(|&root| (root, label)).collect::<Vec<_>>()).1
-            };
-            let propagate = |links, seeds| propagate_at(links, seeds, |&label| u64::from(label));
-            let labels = match query {
-                Query::Components => {
-                    let links = edges.flat_map(|(src, dst)| [(src, dst), (dst, src)]);
-                    propagate(links.clone(), links.map(|(src, _)| (src, src)))
-                }
-                Query::Reach { roots } => propagate(edges, seeds(roots, REACHED)),
-                Query::Paths { roots } => distances(edges, seeds(roots, 0)),
-            };
-            labels
-                .consolidate()
-                .inspect(move |&((node, label), _, diff)| {
-                    observed.borrow_mut().update(node, label, diff as i64)
-                })
-                .probe_with(&probe);
-            input
-        });
+        let observe =
+            move |node, label, diff| observed.borrow_mut().update(node, label, diff as i64);
+        let labels = match query {
+            Query::Components => Labels::Components,
+            Query::Reach { roots } => Labels::Reach { roots, label: REACHED },
+            Query::Paths { roots } => Labels::Distances { roots, weight },
+        };
+        let edges = graph::build(worker, &labels, &probe, Box::new(observe));
         Self { worker, edges, probe, answer }
     }
 

@@ -1,6 +1,7 @@
 //! What every workload shares: a server to drive, and ways to measure and report.
 
 pub(crate) mod feed;
+pub(crate) mod heap;
 pub(crate) mod latency;
 pub(crate) mod postgres;
 pub(crate) mod progress;

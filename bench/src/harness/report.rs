@@ -118,6 +118,10 @@ impl Figures {
         self.find(name).map(|figure| figure.value)
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.0.iter().map(|figure| (figure.name.as_str(), figure.value))
+    }
+
     /// Each figure divided by the one of the same name in `other`.
     pub(crate) fn over(&self, other: &Figures) -> Figures {
         let mut ratios = Figures::default();
@@ -149,6 +153,8 @@ impl Figures {
 pub(crate) enum Unit {
     Seconds,
     Milliseconds,
+    Nanoseconds,
+    Bytes,
     Megabytes,
     PerSecond,
     Ratio,
@@ -174,6 +180,8 @@ impl fmt::Display for Figure {
         let unit = match self.unit {
             Unit::Seconds => "s",
             Unit::Milliseconds => "ms",
+            Unit::Nanoseconds => "ns",
+            Unit::Bytes => "B",
             Unit::Megabytes => "MB",
             Unit::PerSecond => "/s",
             Unit::Ratio => "×",

@@ -80,10 +80,10 @@ impl CopyData {
     }
 
     /// Each line is a row, without its line feed.
-    pub(crate) fn of_lines(lines: impl IntoIterator<Item = String>) -> Self {
+    pub(crate) fn of_lines(lines: impl IntoIterator<Item: AsRef<str>>) -> Self {
         let (mut text, mut rows) = (String::new(), 0);
         for line in lines {
-            text.extend([&line, "\n"]);
+            text.extend([line.as_ref(), "\n"]);
             rows += 1;
         }
         Self { text: text.into(), rows }
