@@ -1,7 +1,7 @@
 //! Between rows of text and the engine's batches.
 
 use anyhow::{Result, ensure};
-use tidewell_data::{Batch, Column, Env, Type};
+use tidewell_data::{Batch, Column, Env, FIRST_ROW_ID, Type};
 use tidewell_functions::format::{read_text, write_text};
 
 use super::changes::Change;
@@ -11,7 +11,7 @@ use super::suite::Kind;
 pub(super) fn decode(change: &Change<'_>) -> Result<Batch> {
     let Change { table, inserted, deleted } = change;
     let rows = || inserted.iter().chain(deleted);
-    let ids = Column::from_words(rows().map(|&row| row.into()).collect());
+    let ids = Column::from_words(rows().map(|&row| FIRST_ROW_ID + i64::from(row)).collect());
     let mut diffs = vec![1; inserted.len()];
     diffs.resize(ids.len(), -1);
     let kinds = table.schema.columns.iter().map(|&(_, kind)| (kind, type_of(kind)));

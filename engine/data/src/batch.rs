@@ -12,6 +12,11 @@ pub type Diff = i64;
 /// The size that operators aim for: large enough to spread their overhead, small enough for cache.
 pub const BATCH_ROWS: usize = 4096;
 
+/// The rows of tables with no key are numbered from here. Such numbers are dealt to workers in
+/// blocks, since rows that come together tend to share their other keys.
+pub const FIRST_ROW_ID: i64 = 0x3D << 56;
+const ROW_ID_BLOCK: u64 = 256;
+
 /// Every column is as long as `diffs`. Columns are shared, so projection copies no values.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Batch {
@@ -193,6 +198,9 @@ impl Batch {
             (wide as u64 ^ (wide >> 64) as u64).wrapping_mul(0xD6E8_FEB8_6659_FD93)
         };
         let hash = key.fold(0, |hash, datum| match datum {
+            Datum::Word(id) if id >> 56 == FIRST_ROW_ID >> 56 => {
+                mix(hash, id as u64 / ROW_ID_BLOCK)
+            }
             Datum::Word(word) => mix(hash, word as u64),
             Datum::Bytes(bytes) => bytes.chunks(8).map(sort::prefix).fold(hash, mix),
             Datum::Null => hash,

@@ -24,7 +24,7 @@ mod types;
 mod value;
 pub mod wire;
 
-pub use batch::{BATCH_ROWS, Batch, Diff};
+pub use batch::{BATCH_ROWS, Batch, Diff, FIRST_ROW_ID};
 pub use call::{
     Argument, Call, Env, Fault, Generator, ScalarBody, ScalarFunction, SequenceName, Session,
     TableBody, TableFunction, Volatility,

@@ -225,3 +225,13 @@ fn a_long_input_keeps_its_order_and_its_line_numbers() {
     let error = load("", lines(123_456).as_bytes(), 8000).err().unwrap();
     assert!(error.context.as_deref().unwrap().contains("line 123456,"), "{error:?}");
 }
+
+#[test]
+fn plain_numerics_are_read_as_padded_ones_are() {
+    let read = |text: &str| {
+        tidewell_functions::format::parse(text.as_bytes(), &Type::Numeric, &Env::default()).ok()
+    };
+    for text in ["0", "-0.00", "007.50", "5.", "-12.345", "9999999999999999", "1.2.3", "-", "1-"] {
+        assert_eq!(read(text), read(&format!(" {text}")), "{text}");
+    }
+}

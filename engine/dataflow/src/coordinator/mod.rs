@@ -105,7 +105,7 @@ impl Engine {
             workers: workers.max(1),
             on_rest,
             next_id: AtomicU64::new(1),
-            next_row_id: AtomicI64::new(0),
+            next_row_id: AtomicI64::new(tidewell_data::FIRST_ROW_ID),
         }));
         compactor::start(Arc::downgrade(&engine.0), to_compact)?;
         engine.rebuild()?;

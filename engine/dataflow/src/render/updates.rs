@@ -1,6 +1,5 @@
 //! What travels on a dataflow edge, and how it is dealt to workers.
 
-use std::borrow::Cow;
 use std::io::Write;
 
 use columnar::Borrow;
@@ -26,13 +25,10 @@ pub(crate) struct Updates {
     batches: Vec<(LoopTime, Batch)>,
     /// On the lattice path, the end of all their spans, if those do not last.
     until: Option<Time>,
-    /// Set in place of `batches` between one worker and another.
-    parcel: Option<Box<Parcel>>,
 }
 
-/// Updates as a `columnar` container: the commits and the end of their spans, all their
-/// rounds, and the batches. It is a few
-/// flat arrays, whatever it holds, and goes to another thread or onto the network as it is.
+/// Updates as a `columnar` container, for another process: the commits and the end of their spans,
+/// all their rounds, and the batches. Another thread gets the batches themselves.
 type Parcel = (Vec<u64>, Vec<u32>, wire::Batches);
 
 impl Updates {
@@ -62,20 +58,15 @@ impl Updates {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.batches.is_empty() && self.parcel.is_none()
+        self.batches.is_empty()
     }
 
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = (LoopTime, Batch)> {
-        if let Some(parcel) = self.parcel.take() {
-            self.batches = open(Borrow::borrow(&*parcel));
-        }
         self.batches.drain(..)
     }
 
-    fn to_parcel(&self) -> Cow<'_, Parcel> {
-        self.parcel
-            .as_deref()
-            .map_or_else(|| Cow::Owned(wrap(&self.batches, self.until())), Cow::Borrowed)
+    fn to_parcel(&self) -> Parcel {
+        wrap(&self.batches, self.until())
     }
 }
 
@@ -104,8 +95,7 @@ impl FromIterator<(LoopTime, Batch)> for Updates {
 
 impl Accountable for Updates {
     fn record_count(&self) -> i64 {
-        let wrapped = self.parcel.as_ref().map_or(0, |parcel| wire::rows(&parcel.2));
-        self.batches.iter().fold(wrapped, |rows, (_, batch)| rows + batch.len()) as i64
+        self.batches.iter().map(|(_, batch)| batch.len() as i64).sum()
     }
 }
 
@@ -113,15 +103,15 @@ impl ContainerBytes for Updates {
     fn from_bytes(bytes: Bytes) -> Self {
         let stash = Stash::<Parcel, _>::try_from_bytes(bytes).expect("a worker sent whole updates");
         let parcel = stash.borrow();
-        Self { batches: open(parcel), until: parcel.0.last().copied().map(Time), parcel: None }
+        Self { batches: open(parcel), until: parcel.0.last().copied().map(Time) }
     }
 
     fn length_in_bytes(&self) -> usize {
-        indexed::length_in_bytes(&Borrow::borrow(&*self.to_parcel()))
+        indexed::length_in_bytes(&Borrow::borrow(&self.to_parcel()))
     }
 
     fn into_bytes<W: Write>(&self, writer: &mut W) {
-        let written = indexed::write(writer, &Borrow::borrow(&*self.to_parcel()));
+        let written = indexed::write(writer, &Borrow::borrow(&self.to_parcel()));
         written.expect("timely's buffers take every write");
     }
 }
@@ -162,12 +152,7 @@ impl Distributor<Updates> for Dealer {
         }
         for (worker, batches) in parts.into_iter().enumerate().filter(|(_, part)| !part.is_empty())
         {
-            let mut part = Updates::default().ending(until);
-            if worker == self.sender {
-                part.batches = batches;
-            } else {
-                part.parcel = Some(Box::new(wrap(&batches, until)));
-            }
+            let mut part = Updates { batches, until: Some(until) };
             Message::push_at(&mut part, stamp.clone(), &mut pushers[worker]);
         }
     }

@@ -27,8 +27,13 @@ pub fn read_text(bytes: &[u8], ty: &Type, env: &Env, column: &mut Column) -> Res
         column.push_word(word);
         return Ok(());
     }
+    if let Some(word) = matches!(ty, Type::Numeric).then(|| numeric::parse_plain(bytes)).flatten() {
+        column.push_word(word);
+        return Ok(());
+    }
     let is_plain = |plain, byte: &u8| plain & (1..0x80).contains(byte);
-    if matches!(ty, Type::Text) && bytes.iter().fold(true, is_plain) {
+    if matches!(ty, Type::Text | Type::Varchar | Type::Bpchar) && bytes.iter().fold(true, is_plain)
+    {
         column.push(Datum::Bytes(bytes));
         return Ok(());
     }

@@ -1,6 +1,6 @@
 //! `numeric` as text, and in its binary form: a header and then digits in base 10,000.
 
-use tidewell_data::numeric::{Decimal, Integer, Rounding};
+use tidewell_data::numeric::{Decimal, Integer, Rounding, short};
 use tidewell_data::{Error, Numeric, Result, SqlState, Type};
 
 use super::check_length;
@@ -12,6 +12,23 @@ const NAN: u16 = 0xC000;
 const INFINITY: u16 = 0xD000;
 const NEGATIVE_INFINITY: u16 = 0xF000;
 const HEADER_BYTES: usize = 8;
+
+/// The word for up to 16 digits, perhaps with a minus and a point among them: what loads are full of.
+#[inline]
+pub(super) fn parse_plain(text: &[u8]) -> Option<i64> {
+    let unsigned = Some(text.strip_prefix(b"-").unwrap_or(text)).filter(|it| it.len() <= 16)?;
+    unsigned.first().filter(|byte| byte.is_ascii_digit())?;
+    let (mut units, mut scale) = (0_i64, None);
+    for (at, &byte) in unsigned.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => units = units * 10 + i64::from(byte - b'0'),
+            b'.' if scale.is_none() => scale = Some(unsigned.len() - at - 1),
+            _ => return None,
+        }
+    }
+    let units = if unsigned.len() < text.len() { -units } else { units };
+    short::join(units.into(), scale.unwrap_or(0) as u32)
+}
 
 pub(crate) fn parse(text: &str) -> Result<Numeric> {
     let number = super::trim(text);

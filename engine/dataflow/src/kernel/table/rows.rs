@@ -233,17 +233,13 @@ impl Rows {
         };
         let has_counts = self.count_width > 0;
         let adds = |row: usize| {
-            if has_counts {
-                width > 0 && diff(row) > 0
-            } else {
-                diffs.get(row).is_none_or(|&it| it == 1)
-            }
+            if has_counts { diff(row) > 0 } else { diffs.get(row).is_none_or(|&it| it == 1) }
         };
         let (known, mut visits, mut row) = (self.slots.len(), 0, 0);
         while row < hashes.len() {
             let end = hashes.len().min(row + PASS_ROWS);
             self.slots.fit(end - row);
-            self.prefetch(&hashes[row..end]);
+            self.prefetch(&hashes[row..end], self.is_scattered || !(row..end).all(adds));
             while row < end {
                 let (first, hash) = (row, hashes[row]);
                 (row, visits) = (row + 1, visits + 1);
@@ -306,11 +302,15 @@ impl Rows {
         Batch { columns: self.values.decode(units, stride), diffs }
     }
 
-    fn prefetch(&self, hashes: &[u32]) {
+    /// The buckets are loaded too if many of them may exist.
+    fn prefetch(&self, hashes: &[u32], with_buckets: bool) {
         if self.slots.is_cached() {
             return;
         }
         self.slots.prefetch(hashes);
+        if !with_buckets {
+            return;
+        }
         let (mut addresses, mut count, mut last) = ([0; PASS_ROWS], 0, None);
         for &hash in hashes.iter().filter(|&&hash| last.replace(hash) != Some(hash)) {
             if let Ok(at) = self.slots.find(hash, |_| true) {
@@ -325,7 +325,9 @@ impl Rows {
     #[inline]
     fn append(&mut self, hash: u32, key: &[u32], rows: &[u32], more: usize) {
         let (head, stride) = (self.head(), self.stride());
-        let is_small = |len: usize| len <= SMALL_ROWS && head + len * stride <= SMALL_UNITS;
+        // Rows with no values are all equal, and so are summed.
+        let most = if self.values.width() == 0 { 1 } else { SMALL_ROWS };
+        let is_small = |len: usize| len <= most && head + len * stride <= SMALL_UNITS;
         let found = self.slot(hash, key).map(|slot| (slot, self.slots.value(slot)));
         match found.map(|(slot, address)| (slot, address, self.arena.at(address)[0].into())) {
             Err(slot) if is_small(more) => {

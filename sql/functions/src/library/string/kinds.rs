@@ -1,6 +1,6 @@
 //! `varchar(n)`, `char(n)` and `name`: their casts and lengths, and what sees `char(n)`'s padding.
 
-use tidewell_data::{Error, Result, SqlState, Type};
+use tidewell_data::{Call, Column, Error, Result, SqlState, Type, interrupt};
 
 use crate::CastContext::{Assignment, Implicit};
 use crate::format::plain::{LENGTH_OFFSET, clip_name};
@@ -26,8 +26,8 @@ pub(super) fn register(library: &mut Library) {
         let spell = |truth: bool| if truth { "true" } else { "false" };
         library.cast(Assignment, typed(spell, &[], ty));
     }
-    library.fitter("varchar", typed(fit_varchar, &[Varchar], Varchar));
-    library.fitter("bpchar", typed(fit_bpchar, &[Bpchar], Bpchar));
+    library.fitter("varchar", typed(fit_varchar, &[Varchar], Varchar).with_kernel(all_fit));
+    library.fitter("bpchar", typed(fit_bpchar, &[Bpchar], Bpchar).with_kernel(pad_all));
     library.define("octet_length", typed(|text: &str| text.len() as i32, &[Bpchar], Type::Int4));
 }
 
@@ -48,6 +48,32 @@ fn fit_bpchar(text: &str, modifier: i32, explicit: bool) -> Result<String> {
     let kept = clip(text, length, explicit, &Type::Bpchar)?;
     let missing = (length.max(0) as usize).saturating_sub(kept.chars().count());
     Ok([kept, &" ".repeat(missing)].concat())
+}
+
+/// The values and their greatest length, if there is no NULL and none has more bytes than that.
+fn within_length<'a>(call: &Call<'a>) -> Option<(&'a Column, usize)> {
+    let (values, &[modifier]) = (call.arguments[0].column, call.arguments[1].column.dense_words()?)
+    else {
+        return None;
+    };
+    let (length, (ends, _)) = (modifier - i64::from(LENGTH_OFFSET), values.dense_bytes()?);
+    let fits = ends.first()? <= &length && ends.windows(2).all(|pair| pair[1] - pair[0] <= length);
+    (fits && values.len() == call.rows).then_some((values, length as usize))
+}
+
+fn all_fit(call: &Call<'_>) -> Option<Column> {
+    within_length(call).map(|(values, _)| values.clone())
+}
+
+fn pad_all(call: &Call<'_>) -> Option<Column> {
+    let (values, length) = within_length(call)
+        .filter(|(values, _)| values.dense_bytes().is_some_and(|it| it.1.is_ascii()))?;
+    interrupt::reserve(values.len() * length);
+    let mut bytes = vec![b' '; values.len() * length];
+    for (cell, value) in bytes.chunks_exact_mut(length.max(1)).zip(values.iter()) {
+        cell[..value.bytes().len()].copy_from_slice(value.bytes());
+    }
+    Some(Column::from_bytes((1..=values.len()).map(|row| (row * length) as i64).collect(), bytes))
 }
 
 /// An assignment may only cut spaces off.
