@@ -136,6 +136,7 @@ fn run(allocator: Allocator, commands: &Receiver<Command>, reporter: &Reporter) 
     config.set("differential/default_exert_logic".to_owned(), recursion::exertion_logic());
     // A worker with no clock never parks.
     let mut worker = Worker::new(config, allocator, Some(Instant::now()));
+    render::watch(commands);
     let mut culprit = None;
     let serve = AssertUnwindSafe(|| serve(&mut worker, commands, reporter, &mut culprit));
     if let Err(panic) = catch_unwind(serve) {

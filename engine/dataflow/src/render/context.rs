@@ -10,6 +10,7 @@ use tidewell_data::interrupt::Task;
 use tidewell_data::{Batch, Env};
 use tidewell_lattice::operator::{Delta, Seal, Span};
 
+use super::courtesy::Courtesy;
 use super::guard::Creep;
 use crate::Time;
 use crate::arrangement::Version;
@@ -37,6 +38,7 @@ pub(crate) struct Context {
     /// Shared by all the workers.
     pub(super) task: Arc<Task>,
     pub(super) creep: Creep,
+    pub(super) courtesy: Courtesy,
     /// The dataflow's inputs at each time that is not complete yet, in order.
     pub(super) inputs: RefCell<VecDeque<(Time, Arc<[Input]>)>>,
     /// The collection of errors beside all the dataflow's collections. An operator adds to it while
@@ -100,6 +102,7 @@ impl Context {
     pub(super) fn open_time(&self, time: Time, inputs: Arc<[Input]>) {
         self.inputs.borrow_mut().push_back((time, inputs));
         OPEN_TIMES.set(OPEN_TIMES.get() + 1);
+        self.courtesy.open();
     }
 
     /// Returns whether any was open.
@@ -108,6 +111,9 @@ impl Context {
         let closed = inputs.partition_point(|(time, _)| *time < upper);
         inputs.drain(..closed);
         OPEN_TIMES.set(OPEN_TIMES.get() - closed);
+        if closed > 0 {
+            self.courtesy.close(!inputs.is_empty());
+        }
         closed > 0
     }
 

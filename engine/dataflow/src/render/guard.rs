@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 use tidewell_data::interrupt::{self, Budget, Intent, Pressure, Serving};
 use tidewell_data::{Error, Result, SqlState};
@@ -138,7 +139,9 @@ impl Schedule for Guard {
         let task = Arc::clone(&self.context.task);
         let _serving = Serving::new(&task);
         let step = || {
+            let started = Instant::now();
             let is_incomplete = interrupt::allow(|| scope.schedule());
+            self.context.courtesy.end_step(started.elapsed());
             interrupt::check()?;
             self.context.check_creep().map(|()| is_incomplete)
         };

@@ -13,7 +13,7 @@ use timely::dataflow::Scope;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::scheduling::Activator;
 
-use super::{Collection, Updates};
+use super::{Collection, Context, Updates};
 use crate::Time;
 use crate::arrangement::Cursor;
 use crate::kernel::Input;
@@ -52,20 +52,24 @@ impl Import {
         scan: &Arc<Scan>,
         from: Time,
         sent: Sent,
+        context: &Rc<Context>,
     ) -> (Self, Collection<'scope>) {
         let mut builder = OperatorBuilder::new("Import".to_owned(), scope);
         let activator = scope.activator_for(builder.operator_info().address);
         let (mut output, stream) = builder.new_output();
         let import = Self { scan: Arc::clone(scan), from, sent, queue: Rc::default(), activator };
         let (scan, queue) = (Arc::clone(scan), Rc::clone(&import.queue));
-        let activator = import.activator.clone();
+        let (activator, context) = (import.activator.clone(), Rc::clone(context));
         builder.build(move |mut capabilities| {
             let mut capability = capabilities.swap_remove(0);
             move |_| {
                 let (mut queue, mut output) = (queue.borrow_mut(), output.activate());
                 let mut rows = 0;
                 while let Some((time, task)) = queue.front_mut() {
-                    if rows >= BATCHES_AT_ONCE * tidewell_data::BATCH_ROWS {
+                    let must_wait = || context.courtesy.is_behind() || context.courtesy.gives_way();
+                    if rows >= BATCHES_AT_ONCE * tidewell_data::BATCH_ROWS
+                        || matches!(task, Task::Send(_)) && must_wait()
+                    {
                         return activator.activate();
                     }
                     let (batch, at) = (task.next_batch(&scan.columns), LoopTime::from(*time));

@@ -1,6 +1,7 @@
 //! Turns a physical plan into a timely dataflow, one operator for each node.
 
 mod context;
+mod courtesy;
 mod export;
 mod flow;
 mod guard;
@@ -26,6 +27,7 @@ use timely::dataflow::{Scope, Stream};
 use timely::progress::frontier::MutableAntichain;
 
 pub(crate) use context::{Context, has_open_times};
+pub(crate) use courtesy::watch;
 use export::Tap;
 use flow::Flow;
 pub(crate) use guard::render;
@@ -57,6 +59,7 @@ impl Dataflow {
             reporter,
             task: Arc::clone(&install.task),
             creep: Default::default(),
+            courtesy: Default::default(),
             inputs: Default::default(),
             errors: Default::default(),
             ahead: Default::default(),
@@ -344,7 +347,7 @@ impl<'scope> Renderer<'scope, '_> {
     }
 
     fn import(&mut self, scan: &Arc<physical::Scan>, from: Time, sent: Sent) -> Collection<'scope> {
-        let (import, rows) = Import::new(self.scope, scan, from, sent);
+        let (import, rows) = Import::new(self.scope, scan, from, sent, &self.context);
         self.imports.push(import);
         rows
     }

@@ -216,18 +216,23 @@ impl Runner {
         deadline: Instant,
     ) -> bool {
         let (time, mut errors) = (*capability.time(), Errors::default());
-        let (mut kernel, mut in_time) = (self.kernel.borrow_mut(), true);
+        let (mut kernel, courtesy) = (self.kernel.borrow_mut(), &self.context.courtesy);
+        let has_time = || Instant::now() < deadline && !courtesy.gives_way();
+        let mut in_time = input.is_some() || !courtesy.gives_way();
         if let Some((port, batch)) = input {
             kernel.push(port, batch, &mut errors);
-            in_time = Instant::now() < deadline;
+            in_time = has_time();
         }
         while in_time && let Some(batch) = kernel.pull(&mut errors) {
             self.output
                 .activate()
                 .give(capability, &mut Updates::one(time, batch).ending(self.until));
-            in_time = Instant::now() < deadline;
+            in_time = has_time();
         }
         self.context.add_errors_over(Span { from: time.time(), until: self.until }, &mut errors);
+        if !in_time {
+            courtesy.fall_behind();
+        }
         in_time
     }
 }
