@@ -24,7 +24,7 @@ const SETUP: &str = "
     CREATE INDEX ON a (v); CREATE INDEX ON b (k); CREATE INDEX ON b (v); CREATE INDEX ON c (k)";
 
 /// Each query, with something that its plan must have so many times.
-const VIEWS: [(&str, &str, usize); 10] = [
+const VIEWS: [(&str, &str, usize); 11] = [
     (
         "SELECT o.v, count(*) AS n, count(i.v), sum(price), min(i.v), max(price), avg(i.v)
          FROM owners o JOIN items i USING (k) GROUP BY 1",
@@ -80,6 +80,12 @@ const VIEWS: [(&str, &str, usize); 10] = [
          WHERE x.v = y.k AND y.v = z.v AND z.k = x.k",
         "(degree > degree)",
         3,
+    ),
+    (
+        "SELECT n FROM owners o
+         WHERE v > (SELECT avg(v) FROM owners) AND NOT EXISTS (SELECT FROM a WHERE k = o.k)",
+        "Threshold",
+        1,
     ),
     ("SELECT a.n, c.v FROM a, b, c WHERE a.v = b.k AND b.v = c.k AND a.n <> c.n", "sharing", 6),
 ];

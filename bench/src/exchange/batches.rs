@@ -1,5 +1,4 @@
-//! Tidewell's encoding, called as the dataflow calls it. Between threads the flat arrays of
-//! [`wire::Batches`] are handed over as they are; between processes they are written out as bytes.
+//! Tidewell's encoding, called as the dataflow calls it for another process.
 
 use std::sync::Arc;
 
@@ -31,36 +30,6 @@ pub(super) fn use_dictionaries(batch: &mut Batch) {
         if let Some(coded) = column.encoded() {
             *column = Arc::new(coded);
         }
-    }
-}
-
-pub(super) struct AsParcel<'a> {
-    batches: &'a [Batch],
-    parcel: wire::Batches,
-}
-
-impl<'a> AsParcel<'a> {
-    pub(super) fn new(batches: &'a [Batch]) -> Self {
-        Self { batches, parcel: wire::Batches::default() }
-    }
-}
-
-impl Codec for AsParcel<'_> {
-    fn encode(&mut self) -> Result<()> {
-        self.parcel = wrap(self.batches);
-        Ok(())
-    }
-
-    fn encoded_bytes(&self) -> usize {
-        indexed::length_in_bytes(&self.parcel.borrow())
-    }
-
-    fn read(&mut self) -> Result<u64> {
-        Ok(digest_all(&wire::read(self.parcel.borrow()).collect::<Vec<_>>()))
-    }
-
-    fn values(&mut self) -> Result<Vec<Values>> {
-        Ok(values_of(&wire::read(self.parcel.borrow()).collect::<Vec<_>>()))
     }
 }
 
@@ -99,7 +68,6 @@ impl Codec for AsBytes<'_> {
     }
 }
 
-/// A new parcel each time, since the last one has gone to its receiver.
 fn wrap(batches: &[Batch]) -> wire::Batches {
     let mut parcel = wire::Batches::default();
     batches.iter().for_each(|batch| wire::push(&mut parcel, batch));

@@ -1,4 +1,4 @@
-//! The `exchange` workload: the encoding in which batches pass between workers, beside abomonation
+//! The `exchange` workload: the encoding in which batches pass between processes, beside abomonation
 //! and bincode on the same rows as a `Vec` of structs.
 
 mod abomonated;
@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use self::abomonated::Abomonated;
-use self::batches::{AsBytes, AsParcel};
+use self::batches::AsBytes;
 use self::bincoded::Bincoded;
 use self::rows::{Fields, Integers, Line, Row, Values};
 use crate::harness::report::{Figures, Report, Table, Unit, counted};
@@ -79,9 +79,8 @@ fn compare<R: Row>(options: &Options, name: &str, rows: &Vec<R>) -> Result<Table
     if options.coded {
         batches.iter_mut().for_each(batches::use_dictionaries);
     }
-    let mut codecs: [(_, &mut dyn Codec, _); 4] = [
-        ("batches, threads", &mut AsParcel::new(&batches), Vec::new()),
-        ("batches, bytes", &mut AsBytes::new(&batches), Vec::new()),
+    let mut codecs: [(_, &mut dyn Codec, _); 3] = [
+        ("batches", &mut AsBytes::new(&batches), Vec::new()),
         ("abomonation", &mut Abomonated::new(rows), Vec::new()),
         ("bincode", &mut Bincoded::new(rows), Vec::new()),
     ];

@@ -91,7 +91,7 @@ pub fn plan_plainly(mut query: Query, mode: Mode, storage: &dyn Storage) -> Plan
     interrupt::allow(|| {
         prepare(&mut query, mode);
         locals::remove_unread(&mut query.output.rel);
-        outer_join::run(&mut query.output.rel, &mut query.columns);
+        outer_join::run(&mut query.output.rel, &|_| true, &mut query.columns);
         finish(query, mode, Freedom::Least, storage, Vec::new())
     })
 }
@@ -112,8 +112,9 @@ fn rewrite(query: &mut Query, mode: Mode) {
 /// Runs the passes that hide a query's shape. An outer join keeps every column of its preserved
 /// sides, so it is expanded after pruning.
 fn expand(query: &mut Query, mode: Mode, storage: &dyn Storage) {
-    let (mut has_group_join, mut has_groups) = (false, false);
+    let (mut has_outer_join, mut has_group_join, mut has_groups) = (false, false, false);
     query.output.rel.walk(&mut |rel| {
+        has_outer_join |= matches!(rel, Rel::OuterJoin { .. });
         has_group_join |= group_join::applies(rel);
         has_groups |= matches!(rel, Rel::Reduce { .. } | Rel::TopK { .. });
     });
@@ -126,7 +127,9 @@ fn expand(query: &mut Query, mode: Mode, storage: &dyn Storage) {
         }
         prune::run(query);
     }
-    if outer_join::run(&mut query.output.rel, &mut query.columns) {
+    if has_outer_join {
+        let wanted = prune::run(query);
+        outer_join::run(&mut query.output.rel, &|id| wanted.contains(id), &mut query.columns);
         pushdown::run(&mut query.output.rel);
         prune::run(query);
     }

@@ -4,16 +4,14 @@ use tidewell_data::Type;
 
 use crate::{Binding, ColumnId, Columns, Expr, LocalId, OuterKind, Output, Rel, Source};
 
-/// Returns whether there were any.
-pub(super) fn run(rel: &mut Rel, pool: &mut Columns) -> bool {
-    let mut found = false;
+/// The results have only the columns that are `wanted`. A view keeps each, and must follow its changes.
+pub(super) fn run(rel: &mut Rel, wanted: &dyn Fn(&ColumnId) -> bool, pool: &mut Columns) {
     rel.rewrite(&mut |rel| {
         if let Rel::OuterJoin { left, right, kind, on } = rel {
-            *rel = expand(left.take(), right.take(), *kind, std::mem::take(on), pool);
-            found = true;
+            *rel =
+                expand_some([left.take(), right.take()], *kind, std::mem::take(on), wanted, pool);
         }
     });
-    found
 }
 
 /// The result has the columns of both sides, under their ids.
@@ -24,7 +22,18 @@ pub(crate) fn expand(
     on: Vec<Expr>,
     pool: &mut Columns,
 ) -> Rel {
-    let columns = [left.columns(), right.columns()];
+    expand_some([left, right], kind, on, &|_| true, pool)
+}
+
+fn expand_some(
+    [left, right]: [Rel; 2],
+    kind: OuterKind,
+    on: Vec<Expr>,
+    wanted: &dyn Fn(&ColumnId) -> bool,
+    pool: &mut Columns,
+) -> Rel {
+    let columns =
+        [&left, &right].map(|side| side.columns().into_iter().filter(wanted).collect::<Vec<_>>());
     let widths = [0..columns[0].len(), columns[0].len()..columns[0].len() + columns[1].len()];
     let mut bindings = Vec::new();
     let mut share = |rel: Rel, columns: &[ColumnId], name: &str, pool: &mut Columns| {

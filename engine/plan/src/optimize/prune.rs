@@ -4,16 +4,20 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::{ColumnId, Expr, LocalId, Output, Query, Rel, Source};
 
-pub(super) fn run(query: &mut Query) {
+/// Returns the columns that some outer join, or something above it, reads.
+pub(super) fn run(query: &mut Query) -> HashSet<ColumnId> {
     let order = query.order.iter().map(|key| key.column);
     let needed = query.output.columns.iter().copied().chain(order).collect();
-    Pruner::default().prune(&mut query.output.rel, needed);
+    let mut pruner = Pruner::default();
+    pruner.prune(&mut query.output.rel, needed);
+    pruner.joined
 }
 
 #[derive(Default)]
 struct Pruner {
     /// The positions of each binding that its readers want.
     demand: HashMap<LocalId, BTreeSet<usize>>,
+    joined: HashSet<ColumnId>,
 }
 
 impl Pruner {
@@ -105,6 +109,9 @@ impl Pruner {
         let mut children = rel.children().len();
         if children > 0 {
             needed.extend(rel.exprs().into_iter().flat_map(Expr::columns));
+        }
+        if let Rel::OuterJoin { .. } = rel {
+            self.joined.extend(&needed);
         }
         for child in rel.children_mut() {
             children -= 1;
