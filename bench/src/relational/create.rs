@@ -78,13 +78,11 @@ struct Creator<'a> {
 impl Creator<'_> {
     async fn measure(&self, query: &Query, answer: Option<&Answer>) -> Result<()> {
         let (trial, client, name) = (self.trial, self.client, query.name());
-        let before = self.resident().await?;
         let mut times = vec![view::create(client, query).await?];
-        trial.record(self.workers, Measure::Memory, &name, self.resident().await? - before);
+        trial.record(self.workers, Measure::Memory, &name, view::megabytes(client).await?);
         trial.check(client, query, answer).await?;
         view::remove(client).await?;
         for _ in 1..trial.options.runs.get() {
-            self.resident().await?;
             times.push(view::create(client, query).await?);
             view::remove(client).await?;
         }

@@ -28,6 +28,12 @@ pub(super) async fn rows(client: &Client) -> Result<String> {
     answer::read(client, &format!("SELECT * FROM {NAME}")).await
 }
 
+/// What its operators and its own rows take, by the server's count.
+pub(super) async fn megabytes(client: &Client) -> Result<f64> {
+    let sql = format!("SELECT state_bytes FROM tidewell.views WHERE name = '{NAME}'");
+    Ok(client.query_one(&sql, &[]).await?.try_get::<_, i64>(0)? as f64 / 1e6)
+}
+
 pub(super) async fn remove(client: &Client) -> Result<()> {
     wire::run(client, &format!("DROP MATERIALIZED VIEW {NAME}")).await.map(drop)
 }

@@ -26,10 +26,6 @@ pub fn push(batches: &mut Batches, batch: &Batch) {
     columns.bounds.push(columns.values.0.len() as u64);
 }
 
-pub fn rows((diffs, _): &Batches) -> usize {
-    diffs.values.len()
-}
-
 pub fn read<'a>(batches: <Batches as Borrow>::Borrowed<'a>) -> impl Iterator<Item = Batch> + 'a {
     let (diffs, all) = batches;
     let (kinds, words, bytes, marks) = all.values;

@@ -6,6 +6,7 @@
 use tidewell_data::interrupt;
 
 const PILES: usize = 256;
+const PAGE_UNITS: usize = 2048;
 
 /// A pile is sorted by two digits of this many bits, from the top of the hash.
 const DIGIT_BITS: u32 = 11;
@@ -20,8 +21,14 @@ pub(super) struct Encoded {
 
 #[derive(Default)]
 pub(super) struct Backlog {
-    /// Each record is a hash, a key and a row.
-    piles: Vec<Vec<u32>>,
+    piles: Vec<Pile>,
+}
+
+/// Records of a hash, a key and a row. It grows by pages, so that nothing is moved.
+#[derive(Default)]
+struct Pile {
+    full: Vec<Vec<u32>>,
+    last: Vec<u32>,
 }
 
 impl Backlog {
@@ -30,16 +37,20 @@ impl Backlog {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.piles.iter().map(|pile| pile.capacity() * size_of::<u32>()).sum()
+        let pages = self.piles.iter().flat_map(|pile| pile.full.iter().chain([&pile.last]));
+        pages.map(|page| page.capacity() * size_of::<u32>()).sum()
     }
 
     pub(super) fn push(&mut self, more: &Encoded, [key_width, stride]: [usize; 2]) {
         interrupt::poll();
-        self.piles.resize_with(PILES, Vec::new);
+        self.piles.resize_with(PILES, Pile::default);
         for (at, (&hash, row)) in more.hashes.iter().zip(more.rows.chunks_exact(stride)).enumerate()
         {
-            let pile = &mut self.piles[hash as usize % PILES];
-            super::reserve(pile, 1 + key_width + stride);
+            let Pile { full, last: pile } = &mut self.piles[hash as usize % PILES];
+            if pile.capacity() - pile.len() < 1 + key_width + stride {
+                let page = Vec::with_capacity(PAGE_UNITS.max(1 + key_width + stride));
+                full.push(std::mem::replace(pile, page));
+            }
             pile.push(hash);
             more.keys[at * key_width..][..key_width].iter().for_each(|&unit| pile.push(unit));
             row.iter().for_each(|&unit| pile.push(unit));
@@ -48,7 +59,9 @@ impl Backlog {
 
     /// A pile, in which the rows of a key are neighbours and keep their order.
     pub(super) fn pop(&mut self, [key_width, stride]: [usize; 2]) -> Option<Encoded> {
-        let (pile, width) = (self.piles.pop()?, 1 + key_width + stride);
+        let Pile { mut full, last } = self.piles.pop()?;
+        full.push(last);
+        let (pile, width) = (full.concat(), 1 + key_width + stride);
         let records = (0..).zip(pile.chunks_exact(width));
         let order: Vec<(u32, u32)> = records.map(|(at, record)| (record[0], at)).collect();
         let order = by_digit(&by_digit(&order, 32 - 2 * DIGIT_BITS), 32 - DIGIT_BITS);

@@ -1,16 +1,14 @@
-//! The rows of one side of a join, found by their keys.
+//! Adds rows to the table, and takes them back.
 
 use std::hint::black_box;
 use std::sync::Arc;
 
-use tidewell_data::{BATCH_ROWS, Batch, Diff};
+use tidewell_data::{Batch, Diff};
 
-use super::arena::Arena;
-use super::backlog::{Backlog, Encoded};
-use super::bucket::{Header, Large, cancel, count, write};
-use super::codec::{Codec, Misfit};
-use super::slots::Slots;
-use super::{PASS_ROWS, reserve, same};
+use super::Rows;
+use crate::kernel::table::backlog::Encoded;
+use crate::kernel::table::bucket::{Header, Large, cancel, count, write};
+use crate::kernel::table::{PASS_ROWS, reserve, same};
 
 /// A bucket is large if it has more rows than this, or several rows of more units than this.
 const SMALL_ROWS: usize = 128;
@@ -19,59 +17,7 @@ const SMALL_UNITS: usize = 2048;
 /// Rows are put off only once this many have come since the table was last settled.
 const BULK_ROWS: usize = 1 << 16;
 
-/// A probe stops short of a batch if its rows have this many bytes of strings.
-const MOST_BATCH_BYTES: usize = 8 << 20;
-
-pub(crate) struct Rows {
-    key_columns: usize,
-    keys: Codec,
-    values: Codec,
-    /// The units of a count: none while every row is there once, and then one until the counts seen
-    /// could sum to more.
-    count_width: usize,
-    traffic: u64,
-    /// The address of each key's block: a [`Header`], the key unless its hash tells it, and the rows.
-    slots: Slots,
-    arena: Arena,
-    large: Vec<Large>,
-    free_large: Vec<u32>,
-    backlog: Backlog,
-    /// The rows given since it was last settled, and whether most of the latest each went to a
-    /// bucket that was there already.
-    recent: usize,
-    is_scattered: bool,
-}
-
-/// The buckets that a batch has found, and how far they have been read. It is good until the table changes.
-#[derive(Default)]
-pub(crate) struct Found {
-    /// Each with the row that found it.
-    buckets: Vec<(u32, u32)>,
-    next: usize,
-    /// The units of the next bucket that have been read.
-    offset: usize,
-}
-
 impl Rows {
-    pub(crate) fn new(keys: usize, values: usize) -> Self {
-        Self::with(keys, Codec::new(keys), Codec::new(values), usize::from(values == 0))
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.slots.len() == 0 && self.backlog.is_empty()
-    }
-
-    pub(crate) fn bytes(&self) -> usize {
-        let large = |it: &Large| size_of::<Large>() + it.units.capacity() * size_of::<u32>();
-        let large: usize = self.large.iter().map(large).sum();
-        self.keys.bytes()
-            + self.values.bytes()
-            + self.slots.bytes()
-            + self.arena.bytes()
-            + self.backlog.bytes()
-            + large
-    }
-
     /// The batch's first columns are the key.
     pub(crate) fn insert(&mut self, batch: &Batch) {
         self.store_backlog();
@@ -104,56 +50,6 @@ impl Rows {
         true
     }
 
-    /// Seeks the keys in the batch's first columns.
-    pub(crate) fn find(&self, batch: &Batch) -> Found {
-        let mut absent = Vec::new();
-        let keys = self.keys.seek(&batch.columns[..self.key_columns], batch.len(), |row| {
-            absent.resize(batch.len(), false);
-            absent[row] = true;
-        });
-        let width = self.keys.width();
-        let (hashes, mut buckets) = (self.slots.hashes(&keys, width, batch.len()), Vec::new());
-        for (pass, hashes) in hashes.chunks(PASS_ROWS).enumerate() {
-            self.slots.prefetch(hashes);
-            for (row, &hash) in (pass * PASS_ROWS..).zip(hashes) {
-                if let Ok(at) = self.slot(hash, &keys[row * width..][..width]) {
-                    buckets.push((row as u32, self.slots.value(at)));
-                }
-            }
-        }
-        if !absent.is_empty() {
-            buckets.retain(|&(row, _)| !absent[row as usize]);
-        }
-        Found { buckets, next: 0, offset: 0 }
-    }
-
-    /// Some more of the rows found, without their keys, and the row that found each.
-    pub(crate) fn matches(&self, found: &mut Found) -> Option<(Batch, Vec<u32>)> {
-        let (stride, most) =
-            (self.stride(), (MOST_BATCH_BYTES / (self.values.longest() + 1)).clamp(1, BATCH_ROWS));
-        let (mut units, mut finders) = (Vec::new(), Vec::new());
-        while finders.len() < most
-            && let Some(&(finder, address)) = found.buckets.get(found.next)
-        {
-            if found.next.is_multiple_of(PASS_ROWS) {
-                let ahead = found.buckets[found.next..].iter().take(PASS_ROWS);
-                black_box(ahead.fold(0, |all, &(_, address)| all ^ self.arena.at(address)[0]));
-            }
-            let rest = &self.bucket(address)[found.offset..];
-            let count = if rest.len() == stride {
-                1
-            } else {
-                (rest.len() / stride).min(most - finders.len())
-            };
-            units.extend_from_slice(&rest[..count * stride]);
-            finders.resize(finders.len() + count, finder);
-            let is_done = count * stride == rest.len();
-            found.offset = if is_done { 0 } else { found.offset + count * stride };
-            found.next += usize::from(is_done);
-        }
-        (!finders.is_empty()).then(|| (self.decode(&units), finders))
-    }
-
     /// After inserting `batch`, replaces the rows of each key that it has taken past a power of two.
     pub(crate) fn thin(&mut self, batch: &Batch, thin: impl Fn(Batch) -> Batch) {
         let mut found = self.find(batch).buckets;
@@ -173,25 +69,6 @@ impl Rows {
         if !kept.is_empty() {
             kept.columns.splice(0..0, keys.iter().map(|key| Arc::new(key.gather(&finders))));
             self.insert(&kept);
-        }
-    }
-
-    fn with(key_columns: usize, keys: Codec, values: Codec, count_width: usize) -> Self {
-        let (slots, arena, large, free_large) = Default::default();
-        let (traffic, backlog, recent, is_scattered) = Default::default();
-        Self {
-            key_columns,
-            keys,
-            values,
-            count_width,
-            traffic,
-            slots,
-            arena,
-            large,
-            free_large,
-            backlog,
-            recent,
-            is_scattered,
         }
     }
 
@@ -217,7 +94,7 @@ impl Rows {
         Encoded { hashes: self.slots.hashes(&keys, self.keys.width(), batch.len()), keys, rows }
     }
 
-    fn store_backlog(&mut self) {
+    pub(super) fn store_backlog(&mut self) {
         while let Some(pile) = self.backlog.pop(self.widths()) {
             self.store(&pile, &[]);
         }
@@ -263,43 +140,6 @@ impl Rows {
         }
         self.is_scattered = 2 * (visits + known).saturating_sub(self.slots.len()) > hashes.len();
         hashes.len()
-    }
-
-    /// The units of a key, and of a row.
-    #[inline]
-    fn widths(&self) -> [usize; 2] {
-        [self.keys.width(), self.stride()]
-    }
-
-    #[inline]
-    fn stride(&self) -> usize {
-        self.values.width() + self.count_width
-    }
-
-    /// The units of a block before its rows.
-    #[inline]
-    fn head(&self) -> usize {
-        if self.keys.width() < 2 { 1 } else { 1 + self.keys.width() }
-    }
-
-    #[inline]
-    fn slot(&self, hash: u32, key: &[u32]) -> Result<usize, usize> {
-        self.slots.find(hash, |address| key.len() < 2 || same(&self.arena.at(address)[1..], key))
-    }
-
-    #[inline]
-    fn bucket(&self, address: u32) -> &[u32] {
-        let block = self.arena.at(address);
-        match Header::from(block[0]) {
-            Header::Small { len, .. } => &block[self.head()..][..len * self.stride()],
-            Header::Large(at) => &self.large[at].units,
-        }
-    }
-
-    fn decode(&self, units: &[u32]) -> Batch {
-        let (stride, width) = (self.stride(), self.values.width());
-        let diffs = units.chunks_exact(stride).map(|row| count(&row[width..])).collect();
-        Batch { columns: self.values.decode(units, stride), diffs }
     }
 
     /// The buckets are loaded too if many of them may exist.
@@ -474,75 +314,5 @@ impl Rows {
                 self.clear(key);
             }
         }
-    }
-
-    fn tidy(&mut self) {
-        if !self.backlog.is_empty() {
-            return;
-        }
-        self.keys.sweep();
-        self.values.sweep();
-        let has_few_large =
-            crate::kernel::is_sparse(self.large.len() - self.free_large.len(), self.large.len());
-        if self.keys.is_sparse() || self.values.is_sparse() || has_few_large {
-            self.rebuild([None; 2], self.count_width);
-        } else if self.arena.is_wasteful() {
-            self.compact();
-        }
-    }
-
-    /// Moves the live blocks to a new arena.
-    fn compact(&mut self) {
-        self.slots.fit(0);
-        let (old, head, stride) = (std::mem::take(&mut self.arena), self.head(), self.stride());
-        let positions = self.slots.positions();
-        for first in positions.clone().step_by(PASS_ROWS) {
-            let pass = first..positions.end.min(first + PASS_ROWS);
-            let blocks: Vec<_> =
-                pass.filter_map(|at| Some((at, self.slots.entry(at)?.1))).collect();
-            black_box(blocks.iter().fold(0, |all, &(_, address)| all ^ old.at(address)[0]));
-            for (slot, address) in blocks {
-                let block = old.at(address);
-                let (header, len, room) = match Header::from(block[0]) {
-                    Header::Small { len, capacity, owes } => {
-                        let capacity = capacity.min(len + len.div_ceil(2));
-                        (Header::Small { len, capacity, owes }, len, capacity)
-                    }
-                    large => (large, 0, 0),
-                };
-                let (address, units) =
-                    (self.arena.allocate(head + room * stride), head + len * stride);
-                let new = self.arena.at_mut(address);
-                new[..units].copy_from_slice(&block[..units]);
-                new[0] = header.into();
-                self.slots.set(slot, address);
-            }
-        }
-    }
-
-    #[cold]
-    fn rebuild(&mut self, [of_keys, of_values]: [Option<Misfit>; 2], count_width: usize) {
-        self.store_backlog();
-        let (keys, values) = (self.keys.renewed(of_keys), self.values.renewed(of_values));
-        let old = std::mem::replace(self, Self::with(self.key_columns, keys, values, count_width));
-        let positions = old.slots.positions();
-        for first in positions.clone().step_by(BATCH_ROWS) {
-            let entries =
-                (first..positions.end.min(first + BATCH_ROWS)).filter_map(|at| old.slots.entry(at));
-            let (mut found, mut keys) = (Found::default(), Vec::new());
-            for (number, (hash, address)) in (0..).zip(entries) {
-                found.buckets.push((number, address));
-                match old.keys.width() {
-                    1 => keys.push(old.slots.unit_of(hash)),
-                    width => keys.extend(&old.arena.at(address)[1..][..width]),
-                }
-            }
-            let keys = old.keys.decode(&keys, old.keys.width());
-            while let Some((mut rows, finders)) = old.matches(&mut found) {
-                rows.columns.splice(0..0, keys.iter().map(|key| Arc::new(key.gather(&finders))));
-                self.insert(&rows);
-            }
-        }
-        self.traffic = self.traffic.max(old.traffic);
     }
 }
