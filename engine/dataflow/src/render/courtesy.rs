@@ -43,9 +43,15 @@ pub(super) struct Courtesy {
     is_counted: Cell<bool>,
     /// Whether an operator has left work undone, in this step and in the last.
     is_behind: [Cell<bool>; 2],
+    is_free: bool,
 }
 
 impl Courtesy {
+    /// `is_free` for a coordination-free view, in which no input may wait for work on another.
+    pub(super) fn new(is_free: bool) -> Self {
+        Self { is_free, ..Self::default() }
+    }
+
     pub(super) fn open(&self) {
         self.is_open.set(true);
         self.recount();
@@ -70,7 +76,7 @@ impl Courtesy {
 
     /// Sources wait while it is, so that rows do not pile up before a slow operator.
     pub(super) fn is_behind(&self) -> bool {
-        self.is_behind[1].get()
+        self.is_behind[1].get() && !self.is_free
     }
 
     #[inline]

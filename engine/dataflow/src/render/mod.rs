@@ -50,6 +50,8 @@ pub(crate) struct Dataflow {
 impl Dataflow {
     /// It only builds operators. They do all the work, where the guard can catch a failure.
     fn render(scope: Scope<'_, LoopTime>, install: &Install, reporter: Reporter) -> Self {
+        let root = install.tier.root(&install.spec.plan);
+        let is_free = install.tier == Tier::Lattice && root.growth.is_monotone();
         let context = Rc::new(Context {
             id: install.id,
             name: install.spec.name.clone(),
@@ -59,7 +61,7 @@ impl Dataflow {
             reporter,
             task: Arc::clone(&install.task),
             creep: Default::default(),
-            courtesy: Default::default(),
+            courtesy: courtesy::Courtesy::new(is_free),
             inputs: Default::default(),
             errors: Default::default(),
             ahead: Default::default(),
@@ -79,8 +81,7 @@ impl Dataflow {
             loose_ends,
             depth: 0,
         };
-        let root = install.tier.root(&install.spec.plan);
-        let (rows, tap) = if install.tier == Tier::Lattice && root.growth.is_monotone() {
+        let (rows, tap) = if is_free {
             renderer.tapped_root(root)
         } else {
             (renderer.render(root), Tap::Nothing)
