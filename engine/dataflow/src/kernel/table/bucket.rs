@@ -1,7 +1,7 @@
 //! The rows of one key. They lie side by side, each followed by its count if the table has counts.
 //!
 //! A small bucket is a block of the arena, in which a retraction cancels its row at once. A large one
-//! is a vector of its own, which is consolidated when a quarter of it may cancel.
+//! is a vector of its own, which is consolidated when a quarter of it may cancel, or its rows repeat.
 
 use tidewell_data::{Diff, interrupt};
 
@@ -25,9 +25,24 @@ pub(super) struct Large {
     /// Rows that may cancel others.
     pub(super) doubtful: usize,
     pub(super) owes: bool,
+    /// Its length when it was last looked at for repeats.
+    pub(super) checked: usize,
 }
 
 impl Large {
+    /// Whether most of its latest rows are copies. It looks only each time that it has doubled.
+    #[inline]
+    pub(super) fn has_begun_to_repeat(&mut self, stride: usize, width: usize) -> bool {
+        const LATEST_ROWS: usize = 4096;
+        if self.units.len() < 2 * self.checked {
+            return false;
+        }
+        self.checked = self.units.len();
+        let latest = self.units.rchunks_exact(stride).take(LATEST_ROWS).map(|row| &row[..width]);
+        let count = latest.len();
+        4 * latest.collect::<foldhash::HashSet<_>>().len() <= 3 * count
+    }
+
     pub(super) fn consolidate(&mut self, stride: usize, codec: &mut Codec) {
         let width = codec.width();
         interrupt::reserve(self.units.len() * size_of::<u32>() + self.units.len() / stride * 24);
@@ -47,7 +62,7 @@ impl Large {
             }
         }
         units.shrink_to_fit();
-        *self = Self { units, doubtful: 0, owes };
+        *self = Self { checked: units.len(), units, doubtful: 0, owes };
     }
 }
 

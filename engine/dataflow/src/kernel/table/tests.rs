@@ -147,6 +147,15 @@ fn a_long_string_shortens_batches_only_while_it_is_there() {
 }
 
 #[test]
+fn copies_of_a_row_are_summed() {
+    let row = |n: i64| (vec![Value::Word(0), Value::Word(n), Value::Null], 1);
+    let (mut table, rows) = (Rows::new(1, 2), batch_of(&(0..8).map(row).collect::<Vec<_>>()));
+    (0..2000).for_each(|_| table.insert(&rows));
+    let (kept, _) = table.matches(&mut table.find(&batch_of(&[row(0)]))).unwrap();
+    assert!(kept.len() < 32 && kept.diffs.iter().sum::<Diff>() == 16_000, "{}", kept.len());
+}
+
+#[test]
 fn memory_follows_the_rows_that_are_left() {
     let rows = |numbers: std::ops::Range<i64>, diff| {
         let row = |n: i64| {

@@ -25,6 +25,7 @@ pub(crate) struct Rows {
     /// could sum to more.
     count_width: usize,
     traffic: u64,
+    needs_counts: bool,
     /// The address of each key's block: a [`Header`], the key unless its hash tells it, and the rows.
     slots: Slots,
     arena: Arena,
@@ -126,6 +127,7 @@ impl Rows {
             values,
             count_width,
             traffic,
+            needs_counts: false,
             slots,
             arena,
             large,

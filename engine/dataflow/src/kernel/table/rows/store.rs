@@ -193,6 +193,8 @@ impl Rows {
             Ok((.., Header::Large(at))) if !self.large[at].owes => {
                 reserve(&mut self.large[at].units, rows.len());
                 self.large[at].units.extend_from_slice(rows);
+                self.values.retain_all(rows, stride);
+                return self.sum_repeats(at);
             }
             _ => return rows.chunks_exact(stride).for_each(|row| self.add(hash, key, row)),
         }
@@ -291,7 +293,7 @@ impl Rows {
     /// Moves a full bucket out of the arena.
     #[cold]
     fn enlarge(&mut self, address: u32, len: usize, owes: bool) -> usize {
-        let large = Large { units: self.bucket(address).to_vec(), doubtful: 0, owes };
+        let large = Large { units: self.bucket(address).to_vec(), doubtful: 0, owes, checked: 0 };
         let at = self.free_large.pop().map_or(self.large.len(), |at| at as usize);
         self.large.resize_with(self.large.len().max(at + 1), Large::default);
         self.large[at] = large;
@@ -312,6 +314,20 @@ impl Rows {
             large.consolidate(stride, &mut self.values);
             if large.units.is_empty() {
                 self.clear(key);
+            }
+        } else if diff > 0 && !large.owes && large.doubtful == 0 {
+            self.sum_repeats(at);
+        }
+    }
+
+    /// Each copy would be matched on its own. A table without counts gets them when it is tidied.
+    #[inline]
+    fn sum_repeats(&mut self, at: usize) {
+        let (stride, large) = (self.stride(), &mut self.large[at]);
+        if large.doubtful == 0 && large.has_begun_to_repeat(stride, self.values.width()) {
+            match self.count_width {
+                0 => self.needs_counts = true,
+                _ => large.consolidate(stride, &mut self.values),
             }
         }
     }

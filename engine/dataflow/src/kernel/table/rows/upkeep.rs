@@ -19,7 +19,9 @@ impl Rows {
         self.values.sweep();
         let has_few_large =
             crate::kernel::is_sparse(self.large.len() - self.free_large.len(), self.large.len());
-        if self.keys.is_sparse() || self.values.is_sparse() || has_few_large {
+        if self.needs_counts {
+            self.rebuild([None; 2], 1);
+        } else if self.keys.is_sparse() || self.values.is_sparse() || has_few_large {
             self.rebuild([None; 2], self.count_width);
         } else if self.arena.is_wasteful() {
             self.compact();
