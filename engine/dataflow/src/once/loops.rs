@@ -264,7 +264,13 @@ impl Rounds {
             return Err(fatal);
         }
         if changed && self.round >= self.limit.rounds() {
-            recursion::limit_error(self.limit).into_iter().for_each(|error| errors.add(error, 1));
+            match recursion::limit_error(self.limit) {
+                // An endless inner loop gives no rows, on which the outer one would run it again.
+                Some(error) if held.is_some() && matches!(self.limit, RecursionLimit::Guard(_)) => {
+                    return Err(error);
+                }
+                error => error.into_iter().for_each(|error| errors.add(error, 1)),
+            }
             self.done = true;
         } else if !changed {
             self.round = 0;
