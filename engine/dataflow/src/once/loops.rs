@@ -18,6 +18,9 @@ use crate::recursion::{self, Phases};
 /// Larger ones are consolidated, which tames rows that multiply.
 const ORDERED_ROUND_ROWS: usize = 4096;
 
+/// After this many rounds, a smaller one is consolidated too if it repeats a row.
+const LONG_LOOP_ROUNDS: u32 = 1000;
+
 /// What the builder knows of the loop that it is in.
 #[derive(Default)]
 pub(super) struct Looping {
@@ -249,6 +252,9 @@ impl Rounds {
             let mut change = binding.value.drain(binding.width)?;
             if !self.monotone || change.len() > ORDERED_ROUND_ROWS {
                 change = consolidate(change);
+            } else if self.round > LONG_LOOP_ROUNDS && change.len() > 1 {
+                let summed = consolidate(change.clone());
+                change = if summed.len() < change.len() { summed } else { change };
             }
             if change.diffs.iter().any(|diff| diff.abs() > errors::MAX_COPIES) {
                 return Err(errors::too_many_copies());
