@@ -57,7 +57,7 @@ impl Backlog {
         }
     }
 
-    /// A pile, in which the rows of a key are neighbours and keep their order.
+    /// A pile, in which the rows of a key keep their order. Only a key of nearly the same hash parts them.
     pub(super) fn pop(&mut self, [key_width, stride]: [usize; 2]) -> Option<Encoded> {
         let Pile { mut full, last } = self.piles.pop()?;
         full.push(last);

@@ -170,3 +170,20 @@ fn memory_follows_the_rows_that_are_left() {
     (1..100).for_each(|part| table.insert(&rows(part * 500..(part + 1) * 500, -1)));
     assert!(table.bytes() < full / 10, "{} of {full}", table.bytes());
 }
+
+/// Widening the values stores every row again, which is when the table notices their repeats.
+#[test]
+fn a_huge_count_survives_a_rebuild_that_adds_counts() {
+    let batch = |values: Vec<i64>, diff: Diff| {
+        let (keys, diffs) = (vec![0; values.len()], vec![diff; values.len()]);
+        Batch::new([keys, values].map(Column::from_words), diffs)
+    };
+    let mut rows = Rows::new(1, 1);
+    for values in [(0..130).collect(), (130..600).collect(), vec![0; 590]] {
+        rows.insert(&batch(values, 1));
+    }
+    rows.insert(&batch(vec![1 << 40], 1 << 33));
+    let mut found = rows.find(&batch(vec![0], 1));
+    let matches = std::iter::from_fn(|| rows.matches(&mut found));
+    assert_eq!(matches.flat_map(|(batch, _)| batch.diffs).sum::<Diff>(), 1190 + (1 << 33));
+}

@@ -76,10 +76,11 @@ impl Rows {
         let (key_columns, value_columns) = batch.columns.split_at(self.key_columns);
         let add = |sum: u64, diff: &Diff| sum.saturating_add(diff.unsigned_abs());
         self.traffic = batch.diffs.iter().fold(self.traffic, add);
-        if self.traffic > i32::MAX as u64 && self.count_width == 1 {
-            self.rebuild([None; 2], 2);
-        }
         let (keys, mut rows) = loop {
+            // Any rebuild may give the table counts, if it finds repeats.
+            if self.traffic > i32::MAX as u64 && self.count_width == 1 {
+                self.rebuild([None; 2], 2);
+            }
             let keys = self.keys.encode(key_columns, batch.len(), 0);
             match (keys, self.values.encode(value_columns, batch.len(), self.count_width)) {
                 (Ok(keys), Ok(values)) => break (keys, values),
