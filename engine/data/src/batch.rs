@@ -12,8 +12,8 @@ pub type Diff = i64;
 /// The size that operators aim for: large enough to spread their overhead, small enough for cache.
 pub const BATCH_ROWS: usize = 4096;
 
-/// The rows of tables with no key are numbered from here. Such numbers are dealt to workers in
-/// blocks, since rows that come together tend to share their other keys.
+/// The rows of tables with no key are numbered from here. Its top byte marks a word as one that
+/// [`Batch::part_of`] deals in blocks, since rows that come together tend to share their other keys.
 pub const FIRST_ROW_ID: i64 = 0x3D << 56;
 const ROW_ID_BLOCK: u64 = 256;
 
@@ -191,6 +191,11 @@ impl Batch {
     }
 
     /// The part to which [`Self::partition`] deals a key.
+    ///
+    /// It depends on the values alone, so whoever arranges, exchanges or seeks rows agrees on it with
+    /// no word of where a column came from. That is why a row id is known by its top byte. Any other
+    /// word with that byte is dealt in blocks too, and a row id without it is dealt singly: either
+    /// changes the balance, and never a result. Parts are not stored.
     #[inline]
     pub fn part_of<'a>(key: impl Iterator<Item = Datum<'a>>, parts: usize) -> usize {
         let mix = |hash: u64, word: u64| {

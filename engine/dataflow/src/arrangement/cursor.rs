@@ -65,7 +65,7 @@ impl Cursor {
     ) {
         self.spans.clear();
         self.hints.resize(self.snapshot.runs.len(), 0);
-        let shard = prefix.first().map(|&d| Batch::part_of([d].into_iter(), self.snapshot.shards));
+        let shard = prefix.first().map(|&first| self.snapshot.shard_of(first));
         for run in 0..self.snapshot.runs.len() {
             let (order, of) = (self.snapshot.layout.order(), &self.snapshot.runs[run]);
             if shard.is_some_and(|shard| shard != of.shard) {

@@ -8,7 +8,7 @@ use std::hint::black_box;
 use std::ops::Range;
 
 use tidewell_data::sort::abbreviate;
-use tidewell_data::{Batch, Column, Datum};
+use tidewell_data::{Column, Datum};
 
 use super::{Snapshot, gallop};
 
@@ -40,8 +40,7 @@ impl Snapshot {
         if keys.clone().nth(1).is_none() {
             return;
         }
-        let shard = |key| Batch::part_of([key].into_iter(), self.shards);
-        let keys: Vec<_> = keys.map(|key| (key, shard(key))).collect();
+        let keys: Vec<_> = keys.map(|key| (key, self.shard_of(key))).collect();
         let (mut rows, entries) = (Vec::new(), self.entries());
         for run in &self.runs {
             let Some(directory) = &run.directory else { continue };

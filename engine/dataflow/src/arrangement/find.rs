@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::sync::Arc;
 
-use tidewell_data::{Batch, Column, Stretch, bounds};
+use tidewell_data::{Column, Stretch, bounds};
 
 use super::cursor::equal_range;
 use super::{Run, Snapshot};
@@ -31,9 +31,7 @@ impl Snapshot {
         let (mut hits, firsts) = (Hits::default(), &*keys[0]);
         let mut by_shard = vec![Vec::new(); self.shards];
         for (row, first) in (0..).zip(firsts.iter()) {
-            let shard =
-                if self.shards == 1 { 0 } else { Batch::part_of([first].into_iter(), self.shards) };
-            by_shard[shard].push(row);
+            by_shard[self.shard_of(first)].push(row);
         }
         let reach = firsts.dense_words().map(bounds);
         for (at, run) in self.runs.iter().enumerate() {

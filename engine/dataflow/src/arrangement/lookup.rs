@@ -20,8 +20,7 @@ impl Snapshot {
     /// are whole keys of a unique arrangement.
     pub(crate) fn look_up(&self, keys: &Batch) -> (Batch, Vec<bool>) {
         let (key, rest) = self.layout.order().split_at(keys.width());
-        let shard = |first| Batch::part_of([first].into_iter(), self.shards);
-        let shards: Vec<usize> = keys.columns[0].iter().map(shard).collect();
+        let shards: Vec<usize> = keys.columns[0].iter().map(|first| self.shard_of(first)).collect();
         // Commits add runs at the end, so a key's last hit is most likely the row that is left.
         let runs = self.runs();
         let (mut hits, mut last) = (Vec::with_capacity(2 * keys.len()), vec![None; keys.len()]);

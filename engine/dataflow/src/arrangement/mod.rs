@@ -14,7 +14,7 @@ mod sample;
 
 use std::sync::Arc;
 
-use tidewell_data::{Batch, Diff, Env, Error, Result};
+use tidewell_data::{Batch, Datum, Diff, Env, Error, Result};
 use tidewell_plan::Layout;
 
 pub(crate) use cursor::{Cursor, gallop};
@@ -90,6 +90,12 @@ impl Snapshot {
             snapshot.runs.extend(Run::sort(rows, layout, shard));
         }
         Ok(snapshot)
+    }
+
+    /// The shard that has every row whose key starts with `first`.
+    #[inline]
+    fn shard_of(&self, first: Datum<'_>) -> usize {
+        if self.shards == 1 { 0 } else { Batch::part_of([first].into_iter(), self.shards) }
     }
 
     /// The number of rows, counting copies.
