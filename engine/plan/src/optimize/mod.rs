@@ -109,8 +109,8 @@ fn rewrite(query: &mut Query, mode: Mode) {
     prune::run(query);
 }
 
-/// Runs the passes that hide a query's shape. An outer join keeps every column of its preserved
-/// sides, so it is expanded after pruning.
+/// Runs the passes that hide a query's shape. An expanded outer join compares every column that it
+/// is given, which hides the unread ones from pruning, so it is given only those that are read.
 fn expand(query: &mut Query, mode: Mode, storage: &dyn Storage) {
     let (mut has_outer_join, mut has_group_join, mut has_groups) = (false, false, false);
     query.output.rel.walk(&mut |rel| {
