@@ -46,7 +46,7 @@ pub(super) struct Options {
 
 pub(super) async fn run(options: &super::Options) -> Result<Vec<Table>> {
     let (postgres, tidewell) = (Postgres::start(options).await?, Tidewell::start(options).await?);
-    let dataset = Dataset::generate(options.scale);
+    let dataset = Dataset::generate(options.scale)?;
     load_accounts(&postgres).await?;
     postgres.create_table(BRANCHES).await?;
     wire::run(&postgres.connect().await?, "ALTER TABLE branches ADD PRIMARY KEY (branch)").await?;

@@ -28,7 +28,7 @@ const READ_Q3: &str = "SELECT * FROM q3 WHERE l_orderkey = $1";
 
 pub(super) async fn run(options: &Options) -> Result<Vec<Table>> {
     let (postgres, tidewell) = (Postgres::start(options).await?, Tidewell::start(options).await?);
-    let dataset = Dataset::generate(options.scale);
+    let dataset = Dataset::generate(options.scale)?;
     dataset.load(&postgres).await?;
     dataset.load(&tidewell).await?;
     let theirs = Prepared::open(&postgres, INSERT_LINE).await?;

@@ -54,7 +54,7 @@ impl Source {
 
 pub(super) async fn run(options: &Options) -> Result<Vec<Table>> {
     let (postgres, tidewell) = (Postgres::start(options).await?, Tidewell::start(options).await?);
-    let dataset = Dataset::generate(options.scale);
+    let dataset = Dataset::generate(options.scale)?;
     dataset.load(&postgres).await?;
     postgres.create_table(TOTALS).await?;
     wire::run(&postgres.connect().await?, "ALTER TABLE totals ADD PRIMARY KEY (l_orderkey)")

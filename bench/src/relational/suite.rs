@@ -5,6 +5,7 @@ use std::fmt::{Display, Write};
 use tidewell_baselines::Baseline;
 
 use super::peer::PeerKind;
+use crate::harness::wire::CopyData;
 
 pub(crate) struct Suite {
     pub(crate) title: &'static str,
@@ -72,7 +73,7 @@ pub(crate) enum Churn {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Keys {
+pub(crate) enum Keys {
     Declared,
     Omitted,
 }
@@ -94,13 +95,18 @@ impl Kind {
 
 impl Schema {
     pub(super) fn create(&self, keys: Keys) -> String {
+        format!("CREATE TABLE {}", self.definition(keys))
+    }
+
+    /// What follows `CREATE TABLE`.
+    pub(crate) fn definition(&self, keys: Keys) -> String {
         let columns = self.columns.iter();
         let mut parts: Vec<_> =
             columns.map(|(name, kind)| format!("{name} {} NOT NULL", kind.sql())).collect();
         if keys == Keys::Declared && !self.key.is_empty() {
             parts.push(format!("PRIMARY KEY ({})", self.key_names()));
         }
-        format!("CREATE TABLE {} ({})", self.name, parts.join(", "))
+        format!("{} ({})", self.name, parts.join(", "))
     }
 
     pub(super) fn key_names(&self) -> String {
@@ -110,7 +116,7 @@ impl Schema {
 
 /// All rows that a table ever has, as text with tabs between fields. Nothing needs an escape.
 pub(crate) struct Table {
-    pub(super) schema: &'static Schema,
+    pub(crate) schema: &'static Schema,
     text: String,
     /// Where each row starts, and then where the last ends.
     bounds: Vec<usize>,
@@ -134,7 +140,23 @@ impl Table {
         &self.text[self.bounds[row as usize]..self.bounds[row as usize + 1]]
     }
 
-    pub(super) fn all(&self) -> Vec<u32> {
+    pub(crate) fn all(&self) -> Vec<u32> {
         (0..self.len() as u32).collect()
+    }
+
+    /// The fields of the named columns, for each row.
+    pub(crate) fn fields<const N: usize>(
+        &self,
+        names: [&str; N],
+    ) -> impl Iterator<Item = [&str; N]> {
+        let position = |name| self.schema.columns.iter().position(|column| column.0 == name);
+        let positions = names.map(|name| position(name).expect("the table has the column"));
+        (0..self.len() as u32).map(move |row| {
+            positions.map(|at| self.row(row).split('\t').nth(at).expect("a row has every column"))
+        })
+    }
+
+    pub(crate) fn copy_data(&self, rows: &[u32]) -> CopyData {
+        CopyData::of_lines(rows.iter().map(|&row| self.row(row)))
     }
 }

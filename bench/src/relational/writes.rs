@@ -13,7 +13,7 @@ use super::suite::{Schema, Table};
 use crate::harness::wire::{self, CopyData};
 
 pub(super) async fn copy(client: &Client, table: &Table, rows: &[u32]) -> Result<()> {
-    copy_data(table, rows).send(client, table.schema.name).await.map(drop)
+    table.copy_data(rows).send(client, table.schema.name).await.map(drop)
 }
 
 /// Prepares the commits of one connection.
@@ -47,8 +47,9 @@ impl<'a> Writer<'a> {
                     let values = fields(row).map(String::from).collect();
                     writes.push(self.bind(insert_one(schema), values, 1).await?);
                 }
-                _ => writes
-                    .push(Write::Copy { table: schema.name, data: copy_data(table, inserted) }),
+                _ => {
+                    writes.push(Write::Copy { table: schema.name, data: table.copy_data(inserted) })
+                }
             }
             let keys = schema.key.iter().map(|&at| {
                 let values: Vec<_> =
@@ -102,10 +103,6 @@ impl Write {
             }
         }
     }
-}
-
-fn copy_data(table: &Table, rows: &[u32]) -> CopyData {
-    CopyData::of_lines(rows.iter().map(|&row| table.row(row)))
 }
 
 fn insert_one(schema: &Schema) -> String {

@@ -1,7 +1,7 @@
 //! A workload derived from TPC-H. Its results are not comparable with published TPC-H results.
 
-mod queries;
-mod tables;
+pub(crate) mod queries;
+pub(crate) mod tables;
 
 use crate::relational::PeerKind;
 use crate::relational::suite::Suite;

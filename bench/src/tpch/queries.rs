@@ -1,4 +1,4 @@
-//! The 22 queries, from `tpchgen`'s templates. A view has no order, so none has `ORDER BY` or `LIMIT`.
+//! The 22 queries, from `tpchgen`'s templates. A view has no order, so the suite drops `ORDER BY`.
 
 use tidewell_baselines::{Baseline, tpch};
 use tpchgen::q_and_a::queries;
@@ -56,16 +56,22 @@ fn baseline(number: usize) -> Option<Baseline> {
     }
 }
 
-fn text(number: usize, scale: f64) -> String {
+/// A query's template with its parameters and its `ORDER BY`. Q11 and Q15 need more before they run.
+pub(crate) fn ordered(number: usize) -> String {
     let template = queries::query(number as i32).expect("there are 22 queries");
-    let mut sql = template.split("order by").next().unwrap_or(template).to_owned();
+    // PostgreSQL has no precision for days.
+    let mut sql = template.trim().trim_end_matches(';').replace("day (3)", "day");
     // From the last, so that `:1` does not match the start of `:10`.
     for (index, value) in PARAMETERS[number - 1].iter().enumerate().rev() {
         sql = sql.replace(&format!(":{}", index + 1), value);
     }
-    let sql = match number {
-        // PostgreSQL has no precision for days.
-        1 => sql.replace("day (3)", "day"),
+    sql
+}
+
+fn text(number: usize, scale: f64) -> String {
+    let ordered = ordered(number);
+    let sql = ordered.split("order by").next().unwrap_or(&ordered).trim_end();
+    match number {
         11 => sql.replace(":2", &format!("{:.10}", 0.0001 / scale)),
         // The view that it makes first becomes a common table expression.
         15 => sql
@@ -73,7 +79,6 @@ fn text(number: usize, scale: f64) -> String {
             .replace("revenue:s", "revenue")
             .replace("total_revenue) as", "total_revenue) as (")
             .replace(';', ")"),
-        _ => sql,
-    };
-    sql.trim().trim_end_matches(';').to_owned()
+        _ => sql.to_owned(),
+    }
 }

@@ -12,17 +12,29 @@ use tpchgen::text::TextPool;
 use crate::relational::suite::Kind::{Char, Date, Integer, Money, Varchar};
 use crate::relational::suite::{Churn, Schema, Table};
 
-/// Below this scale, comments come from a small pool of text. The standard one has 300 MiB, and
-/// would take longer to make than the whole run.
+/// Below this scale, making the standard pool of text would take longer than the whole run.
 const SMALL_SCALE: f64 = 0.1;
 const SMALL_POOL_BYTES: i32 = 1 << 20;
+
+/// The text from which comments are cut.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pool {
+    Small,
+    /// It has 300 MiB, and takes seconds to make.
+    Standard,
+}
 
 pub(super) const SCHEMAS: [&Schema; 8] =
     [&REGION, &NATION, &PART, &SUPPLIER, &PARTSUPP, &CUSTOMER, &ORDERS, &LINEITEM];
 
 pub(super) fn generate(scale: f64) -> Vec<Table> {
+    generate_from(if scale < SMALL_SCALE { Pool::Small } else { Pool::Standard }, scale)
+}
+
+/// The tables are in the order of [`SCHEMAS`].
+pub(crate) fn generate_from(pool: Pool, scale: f64) -> Vec<Table> {
     let words = Distributions::static_default();
-    let small = (scale < SMALL_SCALE).then(|| TextPool::new(SMALL_POOL_BYTES, words));
+    let small = (pool == Pool::Small).then(|| TextPool::new(SMALL_POOL_BYTES, words));
     let pool = small.as_ref().unwrap_or_else(|| TextPool::get_or_init_default());
     macro_rules! rows {
         ($generator:ident) => {
