@@ -52,6 +52,12 @@ impl FaultyDisk {
         Self(Arc::new(Mutex::new(state)))
     }
 
+    /// From the next sync on, nothing can change until it is healed.
+    pub(super) fn break_at_sync(&self) {
+        self.state().fault =
+            Some(Fault { mishap: Mishap::BrokenDisk, site: Site::Sync, passes: 0 });
+    }
+
     pub(super) fn heal(&self) {
         let mut state = self.state();
         (state.fault, state.failing) = (None, None);

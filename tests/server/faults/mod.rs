@@ -10,6 +10,7 @@
 mod client;
 mod disk;
 mod fault;
+mod head_start;
 mod model;
 mod platter;
 mod process;

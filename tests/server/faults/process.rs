@@ -28,6 +28,7 @@ const NEWS: &str = "news: ";
 pub(super) const STRUCK: &str = "struck";
 const LISTENING: &str = "listening on ";
 const REFUSED: &str = "refused: ";
+const BREAK: &str = "break";
 const HEAL: &str = "heal";
 const DIE: &str = "die";
 
@@ -92,6 +93,10 @@ impl Process {
     /// Makes it end at once, between two operations of its disk.
     pub(super) async fn die(&mut self) {
         self.order(DIE).await;
+    }
+
+    pub(super) async fn break_at_sync(&mut self) {
+        self.order(BREAK).await;
     }
 
     pub(super) async fn heal(&mut self) {
@@ -162,12 +167,14 @@ pub(super) fn serve_if_child() {
     match Server::start(&config) {
         Ok(server) => {
             tell(&format!("{LISTENING}{}", server.address()));
-            for order in std::io::stdin().lines() {
-                if order.unwrap() == DIE {
-                    disk.die();
+            for order in std::io::stdin().lines().map(Result::unwrap) {
+                match order.as_str() {
+                    BREAK => disk.break_at_sync(),
+                    HEAL => disk.heal(),
+                    DIE => disk.die(),
+                    _ => panic!("no such order: {order}"),
                 }
-                disk.heal();
-                tell(HEAL);
+                tell(&order);
             }
         }
         Err(error) => tell(&format!("{REFUSED}{error:#}")),
