@@ -1,8 +1,11 @@
-//! `numeric` arithmetic on whole columns of short values. Each kernel declines if a result is not short.
+//! `numeric` arithmetic on whole columns of short values. A kernel declines what it cannot do in
+//! machine integers.
 
 use tidewell_data::numeric::short::{self, Uniform};
-use tidewell_data::{Call, Column};
+use tidewell_data::numeric::{Decimal, Integer};
+use tidewell_data::{Call, Column, Datum, Numeric};
 
+use super::SIGNIFICANT_DIGITS;
 use crate::types::NumericModifier;
 
 pub(super) fn add(call: &Call<'_>) -> Option<Column> {
@@ -19,6 +22,42 @@ pub(super) fn multiply(call: &Call<'_>) -> Option<Column> {
     let reach = a.reach.zip(b.reach).and_then(|(a, b)| a.checked_mul(b));
     bounded(call, operands, scales, reach, |a, b| a * b)
         .or_else(|| combine(call, operands, scales[2], i64::overflowing_mul))
+}
+
+/// Gives what [`super::divide`] does.
+pub(super) fn divide(call: &Call<'_>) -> Option<Column> {
+    let mut quotients = Column::with_capacity(call.rows);
+    for row in 0..call.rows {
+        match [0, 1].map(|at| call.arguments[at].get(row)) {
+            [Datum::Word(a), Datum::Word(b)] => {
+                Numeric::Finite(quotient(short::split(a), short::split(b))?).store(&mut quotients);
+            }
+            [Datum::Null, _] | [_, Datum::Null] => quotients.push_null(),
+            _ => return None,
+        }
+    }
+    Some(quotients)
+}
+
+/// Of two values' units and scales.
+fn quotient((a, a_scale): (i64, u32), (b, b_scale): (i64, u32)) -> Option<Decimal> {
+    let ((a_weight, a_digit), (b_weight, b_digit)) = (leading(a, a_scale), leading(b, b_scale));
+    let weight = a_weight - b_weight - i32::from(a_digit <= b_digit);
+    let scale = (SIGNIFICANT_DIGITS - 4 * weight).max(a_scale.max(b_scale) as i32) as u32;
+    let factor = Integer::power_of_ten(scale + b_scale - a_scale).to_i128()?;
+    let (dividend, divisor) = (factor.checked_mul(a.abs().into())?, u128::from(b.unsigned_abs()));
+    let size = (dividend as u128 + divisor / 2).checked_div(divisor)? as i128;
+    Some(Decimal { units: Integer::new(if (a < 0) == (b < 0) { size } else { -size }), scale })
+}
+
+/// The place of the leading digit in base 10,000, and that digit.
+fn leading(units: i64, scale: u32) -> (i32, u64) {
+    let size = units.unsigned_abs();
+    let Some(log) = size.checked_ilog10() else { return (0, 0) };
+    let weight = (log as i32 - scale as i32).div_euclid(4);
+    let below = scale as i32 + 4 * weight;
+    let power = 10_u64.pow(below.unsigned_abs());
+    (weight, if below < 0 { size * power } else { size / power })
 }
 
 /// A small integer is stored as the `numeric` of the same value is.
@@ -96,4 +135,24 @@ fn combine(
 fn strict(call: &Call<'_>, words: Vec<i64>) -> Column {
     let nullable = call.arguments.iter().filter(|argument| argument.column.may_have_nulls());
     nullable.fold(Column::from_words(words), |all, it| all.with_nulls(|row| it.get(row).is_null()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_quotient_is_the_general_one() {
+        let sizes = [0, 1, 2, 3, 7, 10, 9_999, 10_000, 10_001, 123_456_789, (1 << 55) - 1];
+        let units = sizes.into_iter().flat_map(|size| [size, -size]);
+        let values: Vec<_> = units.flat_map(|it| [0, 1, 2, 5, 18, 63].map(|by| (it, by))).collect();
+        let decimal =
+            |(units, scale): (i64, u32)| Decimal { units: Integer::new(units.into()), scale };
+        for (&a, &b) in values.iter().flat_map(|a| values.iter().map(move |b| (a, b))) {
+            match quotient(a, b) {
+                Some(short) => assert_eq!(short, super::super::divide(&decimal(a), &decimal(b))),
+                None => assert!(b.0 == 0 || a.1.max(b.1) > 5, "{a:?} / {b:?} was declined"),
+            }
+        }
+    }
 }

@@ -25,7 +25,8 @@ pub(super) fn register(library: &mut Library) {
     library.define("-", subtract.lift().with_kernel(dense::subtract));
     let times = |a: Numeric, b: Numeric| exact(a, b, multiply, |a, b| a * b);
     library.define("*", times.lift().with_kernel(dense::multiply));
-    library.scalar("/", |a: Numeric, b: Numeric| quotient(a, b, divide));
+    let over = |a: Numeric, b: Numeric| quotient(a, b, divide);
+    library.define("/", over.lift().with_kernel(dense::divide));
     library.scalar("div", |a: Numeric, b: Numeric| quotient(a, b, divide_whole));
     library.aliased(&["%", "mod"], remainder);
     library.scalar("+", |a: Numeric| a);
