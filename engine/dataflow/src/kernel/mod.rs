@@ -108,12 +108,6 @@ impl std::borrow::Borrow<[u8]> for Key {
     }
 }
 
-impl Key {
-    pub(crate) fn spilled_bytes(&self) -> usize {
-        spilled_bytes(&self.0)
-    }
-}
-
 impl From<&[u8]> for Key {
     fn from(bytes: &[u8]) -> Self {
         Self(smallvec::SmallVec::from_slice(bytes))

@@ -90,7 +90,7 @@ impl Codec {
         let (mut units, mut offset) = (vec![0; count * width], 0);
         for (at, (field, column)) in self.fields.iter_mut().zip(columns).enumerate() {
             field.decide(column);
-            let cells = Cells { units: &mut units[offset..], width };
+            let cells = Cells::at(&mut units, offset, width);
             let mut fits = true;
             match field {
                 Field::Numbered(values) => {
@@ -116,7 +116,7 @@ impl Codec {
     ) -> Vec<u32> {
         let (mut units, mut offset) = (vec![0; count * self.width], 0);
         for (field, column) in self.fields.iter().zip(columns) {
-            let cells = Cells { units: &mut units[offset..], width: self.width };
+            let cells = Cells::at(&mut units, offset, self.width);
             match field {
                 Field::Numbered(values) => {
                     cells.put_numbers(column, |it| values.find(it), &mut absent)
@@ -253,7 +253,12 @@ impl Field {
     }
 }
 
-impl Cells<'_> {
+impl<'a> Cells<'a> {
+    /// There may be no rows.
+    fn at(rows: &'a mut [u32], offset: usize, width: usize) -> Self {
+        Self { units: rows.get_mut(offset..).unwrap_or_default(), width }
+    }
+
     #[inline]
     fn put(&mut self, values: impl Iterator<Item = u32>) {
         if self.width == 1 {

@@ -54,6 +54,25 @@ impl Groups {
         numbers
     }
 
+    /// The group of each of `count` rows, if it has one.
+    pub(in crate::kernel) fn find(
+        &self,
+        columns: &[Arc<Column>],
+        count: usize,
+    ) -> Vec<Option<u32>> {
+        let mut absent = Vec::new();
+        let (keys, width) =
+            (self.codec.seek(columns, count, |row| absent.push(row)), self.codec.width());
+        let find = |(row, hash): (usize, u32)| {
+            let at = self.slot(hash, &keys[row * width..][..width]).ok()?;
+            Some(self.slots.value(at))
+        };
+        let hashes = self.slots.hashes(&keys, width, count);
+        let mut groups: Vec<_> = hashes.into_iter().enumerate().map(find).collect();
+        absent.into_iter().for_each(|row| groups[row] = None);
+        groups
+    }
+
     pub(in crate::kernel) fn columns(&self, groups: &[u32]) -> Vec<Arc<Column>> {
         let units: Vec<u32> = match self.codec.width() {
             1 => groups.iter().map(|&group| self.keys[group as usize]).collect(),
@@ -98,8 +117,13 @@ impl Groups {
     }
 
     #[inline]
+    fn slot(&self, hash: u32, key: &[u32]) -> Result<usize, usize> {
+        self.slots.find(hash, |group| key.len() < 2 || same(self.key(group), key))
+    }
+
+    #[inline]
     fn number_one(&mut self, hash: u32, key: &[u32]) -> u32 {
-        match self.slots.find(hash, |group| key.len() < 2 || same(self.key(group), key)) {
+        match self.slot(hash, key) {
             Ok(at) => self.slots.value(at),
             Err(at) => {
                 let group = self.len() as u32;

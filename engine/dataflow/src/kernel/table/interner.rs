@@ -14,12 +14,15 @@ const WORD: u32 = u32::MAX;
 /// The `length` of an entry that is not in use.
 const FREE: u32 = u32::MAX - 1;
 
+/// A page grows up to this size, or to that of its one value. So growth copies little, and wastes little.
+const PAGE_BYTES: usize = 256 << 10;
+
 #[derive(Default)]
 pub(super) struct Interner {
     index: Slots,
     hasher: RandomState,
     entries: Vec<Entry>,
-    bytes: Vec<u8>,
+    bytes: Pages,
     /// How many of the bytes belong to no entry.
     garbage: usize,
     /// How many entries have a length of each number of bits.
@@ -27,6 +30,13 @@ pub(super) struct Interner {
     free: Vec<u32>,
     /// Numbers that have lost their last use. They last until the sweep, since a batch may hold them.
     unused: Vec<u32>,
+}
+
+/// Byte strings end to end. A string's address is its page and its offset there, 32 bits each.
+#[derive(Default)]
+struct Pages {
+    pages: Vec<Vec<u8>>,
+    len: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +61,7 @@ impl Interner {
         let lists = (self.free.capacity() + self.unused.capacity()) * size_of::<u32>();
         self.index.bytes()
             + self.entries.capacity() * size_of::<Entry>()
-            + self.bytes.capacity()
+            + self.bytes.pages.iter().map(Vec::capacity).sum::<usize>()
             + lists
     }
 
@@ -59,9 +69,7 @@ impl Interner {
     pub(super) fn get(&self, number: u32) -> Datum<'_> {
         match self.entries[number as usize] {
             Entry { start, length: WORD, .. } => Datum::Word(start as i64),
-            Entry { start, length, .. } => {
-                Datum::Bytes(&self.bytes[start as usize..][..length as usize])
-            }
+            Entry { start, length, .. } => Datum::Bytes(self.bytes.get(start, length)),
         }
     }
 
@@ -83,9 +91,7 @@ impl Interner {
         };
         let entry = match value {
             Datum::Bytes(bytes) => {
-                let start = self.bytes.len() as u64;
-                reserve(&mut self.bytes, bytes.len());
-                self.bytes.extend_from_slice(bytes);
+                let start = self.bytes.push(bytes);
                 self.lengths[bits(bytes.len())] += 1;
                 Entry { start, length: bytes.len() as u32, uses: 0 }
             }
@@ -136,18 +142,16 @@ impl Interner {
                 self.free.push(number);
             }
         }
-        if self.garbage > self.bytes.len() / 3 + self.entries.len() {
+        if self.garbage > self.bytes.len / 3 + self.entries.len() {
             self.collect_garbage();
         }
     }
 
     fn collect_garbage(&mut self) {
-        let live = self.bytes.len() - std::mem::take(&mut self.garbage);
-        interrupt::reserve(live);
-        let old = std::mem::replace(&mut self.bytes, Vec::with_capacity(live));
+        interrupt::reserve(self.bytes.len - std::mem::take(&mut self.garbage));
+        let old = std::mem::take(&mut self.bytes);
         for entry in self.entries.iter_mut().filter(|entry| entry.length < FREE) {
-            let start = std::mem::replace(&mut entry.start, self.bytes.len() as u64);
-            self.bytes.extend_from_slice(&old[start as usize..][..entry.length as usize]);
+            entry.start = self.bytes.push(old.get(entry.start, entry.length));
         }
     }
 
@@ -157,6 +161,29 @@ impl Interner {
             Datum::Bytes(bytes) => self.hasher.hash_one(bytes) as u32,
             word => self.hasher.hash_one(word.word()) as u32,
         }
+    }
+}
+
+impl Pages {
+    #[inline]
+    fn get(&self, address: u64, length: u32) -> &[u8] {
+        &self.pages[(address >> 32) as usize][address as u32 as usize..][..length as usize]
+    }
+
+    #[inline]
+    fn push(&mut self, bytes: &[u8]) -> u64 {
+        if self.pages.last().is_none_or(|page| page.len() + bytes.len() > PAGE_BYTES) {
+            self.pages.last_mut().into_iter().for_each(Vec::shrink_to_fit);
+            let room = if self.len < PAGE_BYTES * 4 { 0 } else { PAGE_BYTES };
+            self.pages.push(Vec::with_capacity(room));
+        }
+        let number = self.pages.len() - 1;
+        let page = &mut self.pages[number];
+        let address = (number as u64) << 32 | page.len() as u64;
+        reserve(page, bytes.len());
+        page.extend_from_slice(bytes);
+        self.len += bytes.len();
+        address
     }
 }
 

@@ -187,3 +187,10 @@ fn a_huge_count_survives_a_rebuild_that_adds_counts() {
     let matches = std::iter::from_fn(|| rows.matches(&mut found));
     assert_eq!(matches.flat_map(|(batch, _)| batch.diffs).sum::<Diff>(), 1190 + (1 << 33));
 }
+
+#[test]
+fn groups_take_a_batch_with_no_rows() {
+    let (mut groups, none) = (super::Groups::new(2), Batch::empty(2));
+    assert_eq!(groups.number(&none.columns, 0), [0; 0]);
+    assert_eq!(groups.find(&none.columns, 0), []);
+}
