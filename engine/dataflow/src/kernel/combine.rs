@@ -73,6 +73,17 @@ impl Combine {
         Some(Self { roles, paused: 0, pause: 0, ready: None })
     }
 
+    pub(crate) fn apply(&mut self, batch: Batch) -> Batch {
+        if batch.len() < LEAST_ROWS || self.paused > 0 {
+            self.paused = self.paused.saturating_sub(1);
+            return batch;
+        }
+        let combined = self.combine(&batch);
+        self.pause = if combined.is_some() { 0 } else { (2 * self.pause).clamp(1, LONGEST_PAUSE) };
+        self.paused = self.pause;
+        combined.unwrap_or(batch)
+    }
+
     fn combine(&self, batch: &Batch) -> Option<Batch> {
         let has_role = |kept| {
             (self.roles.iter().zip(&batch.columns)).filter(move |it| (*it.0 == Role::Kept) == kept)
@@ -121,15 +132,7 @@ impl Combine {
 
 impl Kernel for Combine {
     fn push(&mut self, _port: usize, batch: Batch, _errors: &mut Errors) {
-        if batch.len() < LEAST_ROWS || self.paused > 0 {
-            self.paused = self.paused.saturating_sub(1);
-            self.ready = Some(batch);
-            return;
-        }
-        let combined = self.combine(&batch);
-        self.pause = if combined.is_some() { 0 } else { (2 * self.pause).clamp(1, LONGEST_PAUSE) };
-        self.paused = self.pause;
-        self.ready = combined.or(Some(batch));
+        self.ready = Some(self.apply(batch));
     }
 
     fn pull(&mut self, _errors: &mut Errors) -> Option<Batch> {

@@ -3,7 +3,6 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tidewell_data::Batch;
 use tidewell_lattice::operator::Seal;
 use tidewell_plan::{Growth, physical};
 use timely::dataflow::channels::pact::Pipeline;
@@ -11,9 +10,10 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::progress::operate::FrontierInterest;
 
 use super::machine::{Outputs, Readers};
+use super::tail::OpenEnd;
 use super::{Collection, Context, Updates, operator};
 use crate::errors::Errors;
-use crate::kernel::{self, Kernel, Retractions};
+use crate::kernel::{self, Retractions};
 use crate::lattice::insertions;
 use crate::recursion::{self, Level};
 
@@ -63,8 +63,9 @@ impl<'scope> Flow<'scope> {
         match &self.kind {
             Kind::Plain => {}
             Kind::Changes => {
-                let (kernel, width) = (Box::new(Insertions(None)), self.rows.columns.len());
-                return operator::stateless(self.rows.clone(), kernel, width, context).appending();
+                let (rows, width) = (self.rows.clone(), self.rows.columns.len());
+                let added = operator::map(rows, Box::new(|it, _| insertions(it)), width, context);
+                return added.appending();
             }
             Kind::Kept { readers, .. } => readers.deltas.set(true),
         }
@@ -129,17 +130,5 @@ fn seal(bag: Collection<'_>) -> Collection<'_> {
             });
         }
     });
-    Collection { stream, ..bag }
-}
-
-struct Insertions(Option<Batch>);
-
-impl Kernel for Insertions {
-    fn push(&mut self, _port: usize, batch: Batch, _errors: &mut Errors) {
-        self.0 = Some(insertions(batch));
-    }
-
-    fn pull(&mut self, _errors: &mut Errors) -> Option<Batch> {
-        self.0.take()
-    }
+    Collection { stream, end: OpenEnd::default(), ..bag }
 }

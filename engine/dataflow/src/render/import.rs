@@ -6,6 +6,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 use tidewell_data::Batch;
 use tidewell_plan::physical::Scan;
@@ -13,9 +14,12 @@ use timely::dataflow::Scope;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::scheduling::Activator;
 
+use super::operator::TURN;
+use super::tail::Tail;
 use super::{Collection, Context, Updates};
 use crate::Time;
 use crate::arrangement::Cursor;
+use crate::errors::Errors;
 use crate::kernel::Input;
 use crate::recursion::LoopTime;
 
@@ -60,13 +64,18 @@ impl Import {
         let import = Self { scan: Arc::clone(scan), from, sent, queue: Rc::default(), activator };
         let (scan, queue) = (Arc::clone(scan), Rc::clone(&import.queue));
         let (activator, context) = (import.activator.clone(), Rc::clone(context));
+        let (tail, end) = Tail::new();
         builder.build(move |mut capabilities| {
             let mut capability = capabilities.swap_remove(0);
             move |_| {
                 let (mut queue, mut output) = (queue.borrow_mut(), output.activate());
-                let mut rows = 0;
+                let (mut rows, deadline) = (0, Instant::now() + TURN);
                 while let Some((time, task)) = queue.front_mut() {
-                    let must_wait = || context.courtesy.is_behind() || context.courtesy.gives_way();
+                    let must_wait = || {
+                        context.courtesy.is_behind()
+                            || context.courtesy.gives_way()
+                            || Instant::now() >= deadline
+                    };
                     if rows >= BATCHES_AT_ONCE * tidewell_data::BATCH_ROWS
                         || matches!(task, Task::Send(_)) && must_wait()
                     {
@@ -74,7 +83,7 @@ impl Import {
                     }
                     let (batch, at) = (task.next_batch(&scan.columns), LoopTime::from(*time));
                     match task {
-                        Task::Send(_) if batch.is_some() => {}
+                        Task::Send(cursor) if cursor.is_open() => {}
                         Task::Close => {
                             capability.downgrade(&time.next().into());
                             queue.pop_front();
@@ -83,13 +92,18 @@ impl Import {
                     }
                     if let Some(batch) = batch {
                         rows += batch.len();
-                        output.give(&capability.delayed(&at), &mut Updates::one(at, batch));
+                        let mut errors = Errors::default();
+                        let batch = tail.apply(batch, &mut errors);
+                        context.add_errors(at.time(), &mut errors);
+                        if !batch.is_empty() {
+                            output.give(&capability.delayed(&at), &mut Updates::one(at, batch));
+                        }
                     }
                 }
             }
         });
         let width = if sent == Sent::Rows { import.scan.columns.len() } else { 0 };
-        (import, Collection::new(stream, width))
+        (import, Collection { end, ..Collection::new(stream, width) })
     }
 
     /// The position of its arrangement among the plan's inputs.

@@ -1,4 +1,4 @@
-//! Turns a physical plan into a timely dataflow, one operator for each node.
+//! Turns a physical plan into a timely dataflow, with an operator for each node that has state.
 
 mod context;
 mod courtesy;
@@ -10,6 +10,7 @@ mod lattice;
 mod loops;
 mod machine;
 mod operator;
+mod tail;
 mod updates;
 
 use std::collections::HashMap;
@@ -32,6 +33,7 @@ use export::Tap;
 use flow::Flow;
 pub(crate) use guard::render;
 use import::{Import, Sent};
+use tail::{Map, OpenEnd};
 pub(crate) use updates::Updates;
 
 use crate::Time;
@@ -157,12 +159,20 @@ pub(crate) struct Collection<'scope> {
     arranged: Option<(Arranged<'scope>, usize)>,
     /// For deltas, whether a span may end.
     retractions: Retractions,
+    end: OpenEnd,
 }
 
 impl<'scope> Collection<'scope> {
     pub(crate) fn new(stream: Stream<'scope, LoopTime, Updates>, width: usize) -> Self {
         let (columns, retractions) = ((0..width).collect(), Retractions::Possible);
-        Self { stream, columns, carried: width, arranged: None, retractions }
+        Self {
+            stream,
+            columns,
+            carried: width,
+            arranged: None,
+            retractions,
+            end: OpenEnd::default(),
+        }
     }
 
     fn appending(self) -> Self {
@@ -309,9 +319,7 @@ impl<'scope> Renderer<'scope, '_> {
             if rows.is_whole_stream() {
                 return rows.stream;
             }
-            let copy = physical::Stage { steps: Vec::new(), output: (0..width).collect() };
-            let kernel = kernel::Stage::new(Arc::new(copy), Arc::clone(&self.context.env));
-            operator::stateless(rows, Box::new(kernel), width, &self.context).stream
+            operator::map(rows, Box::new(|batch, _| batch), width, &self.context).stream
         };
         let streams: Vec<_> = inputs.into_iter().map(exact).collect();
         let all = Collection::new(self.scope.concatenate(streams), width);
@@ -363,7 +371,8 @@ impl<'scope> Renderer<'scope, '_> {
             return input;
         }
         let kernel = kernel::Stage::new(Arc::clone(stage), Arc::clone(&self.context.env));
-        operator::stateless(input, Box::new(kernel), stage.output.len(), &self.context)
+        let map: Map = Box::new(move |batch, errors| kernel.apply(batch, errors));
+        operator::map(input, map, stage.output.len(), &self.context)
     }
 
     fn join(&mut self, sides: &[Node; 2], plan: &Arc<physical::Join>) -> Collection<'scope> {
@@ -417,9 +426,10 @@ impl<'scope> Renderer<'scope, '_> {
             return self.first_in_loop(rows, shape);
         }
         let mut rows = self.render(input);
-        if let Some(combine) = kernel::Combine::new(plan, input.width()).filter(|_| self.depth == 0)
-        {
-            rows = operator::stateless(rows, Box::new(combine), input.width(), &self.context);
+        let combine = kernel::Combine::new(plan, input.width()).filter(|_| self.depth == 0);
+        if let Some(mut combine) = combine {
+            let map: Map = Box::new(move |batch, _| combine.apply(batch));
+            rows = operator::map(rows, map, input.width(), &self.context);
         }
         let (keys, width, plan) = (plan.keys, plan.keys + plan.aggregates.len(), Arc::clone(plan));
         self.grouped(rows, keys, width, move |retractions| {

@@ -14,6 +14,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::progress::frontier::MutableAntichain;
 use timely::progress::operate::FrontierInterest;
 
+use super::tail::{Map, OpenEnd, Tail};
 use super::{Collection, Context, Updates, earliest};
 use crate::Time;
 use crate::errors::Errors;
@@ -22,6 +23,34 @@ use crate::recursion::LoopTime;
 
 /// How long an operator works before it lets others run.
 pub(super) const TURN: Duration = Duration::from_millis(2);
+
+/// Needs an operator of its own only if the one before it has other readers, or is not one of these.
+pub(super) fn map<'scope>(
+    input: Collection<'scope>,
+    map: Map,
+    width: usize,
+    context: &Rc<Context>,
+) -> Collection<'scope> {
+    match input.end.add(&input.columns, map) {
+        Ok(()) => Collection { columns: (0..width).collect(), carried: width, ..input },
+        Err(map) => stateless(input, Box::new(Mapping { map, input: None }), width, context),
+    }
+}
+
+struct Mapping {
+    map: Map,
+    input: Option<Batch>,
+}
+
+impl Kernel for Mapping {
+    fn push(&mut self, _port: usize, batch: Batch, _errors: &mut Errors) {
+        self.input = Some(batch);
+    }
+
+    fn pull(&mut self, errors: &mut Errors) -> Option<Batch> {
+        self.input.take().map(|batch| (self.map)(batch, errors))
+    }
+}
 
 /// For a kernel without state, which takes times in any order, in loops too.
 pub(super) fn stateless<'scope>(
@@ -36,7 +65,7 @@ pub(super) fn stateless<'scope>(
     let (mut handle, columns) = (builder.new_input(input.stream, Pipeline), input.columns);
     let (output, stream) = builder.new_output();
     builder.set_notify_for(0, FrontierInterest::Never);
-    let mut runner = Runner::new(kernel, output, context);
+    let (mut runner, end) = Runner::new(kernel, output, context);
     let mut queue: VecDeque<(Capability<LoopTime>, Time, Option<Batch>)> = VecDeque::new();
     builder.build(move |_| {
         move |_| {
@@ -56,7 +85,7 @@ pub(super) fn stateless<'scope>(
             }
         }
     });
-    Collection { retractions, ..Collection::new(stream, width) }
+    Collection { retractions, end, ..Collection::new(stream, width) }
 }
 
 /// Drops the updates up to a time, outside loops.
@@ -76,7 +105,7 @@ pub(super) fn later_than(last: Time, input: Collection<'_>) -> Collection<'_> {
             });
         }
     });
-    Collection { stream, ..input }
+    Collection { stream, end: OpenEnd::default(), ..input }
 }
 
 /// For a kernel with state, outside loops. Rows go to workers by their first `route` columns, and
@@ -98,7 +127,7 @@ pub(super) fn stateful<'scope>(
         builder.set_notify_for(port, FrontierInterest::IfCapability);
     }
     let (output, stream) = builder.new_output();
-    let mut runner = Runner::new(kernel, output, context);
+    let (mut runner, end) = Runner::new(kernel, output, context);
     context.measure(&runner.kernel, |kernel| kernel.state_bytes());
     let mut commits: BTreeMap<Time, Commit> = BTreeMap::new();
     let ports = handles.len();
@@ -126,7 +155,7 @@ pub(super) fn stateful<'scope>(
             }
         }
     });
-    Collection::new(stream, width)
+    Collection { end, ..Collection::new(stream, width) }
 }
 
 struct Commit {
@@ -191,6 +220,7 @@ impl Commit {
 
 struct Runner {
     kernel: Rc<RefCell<Box<dyn Kernel>>>,
+    tail: Rc<Tail>,
     output: Output<LoopTime, Updates>,
     context: Rc<Context>,
     /// The end of the span of the rows in hand, and so of what comes of them.
@@ -202,9 +232,9 @@ impl Runner {
         kernel: Box<dyn Kernel>,
         output: Output<LoopTime, Updates>,
         context: &Rc<Context>,
-    ) -> Self {
-        let kernel = Rc::new(RefCell::new(kernel));
-        Self { kernel, output, context: Rc::clone(context), until: Time::NEVER }
+    ) -> (Self, OpenEnd) {
+        let (kernel, (tail, end)) = (Rc::new(RefCell::new(kernel)), Tail::new());
+        (Self { kernel, tail, output, context: Rc::clone(context), until: Time::NEVER }, end)
     }
 
     /// Pushes a batch to a port, if given one, and sends what the kernel yields. Returns false if
@@ -224,9 +254,11 @@ impl Runner {
             in_time = has_time();
         }
         while in_time && let Some(batch) = kernel.pull(&mut errors) {
-            self.output
-                .activate()
-                .give(capability, &mut Updates::one(time, batch).ending(self.until));
+            let batch = self.tail.apply(batch, &mut errors);
+            if !batch.is_empty() {
+                let mut updates = Updates::one(time, batch).ending(self.until);
+                self.output.activate().give(capability, &mut updates);
+            }
             in_time = has_time();
         }
         self.context.add_errors_over(Span { from: time.time(), until: self.until }, &mut errors);
