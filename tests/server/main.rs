@@ -3,6 +3,7 @@
 //! Each test starts its own server in this process, on a free loopback port. They are one binary
 //! because each binary links the engine.
 
+mod behind;
 mod comparison;
 mod concurrency;
 mod consistency;

@@ -18,7 +18,7 @@ use super::{Part, Trial, columns, median, view, writes};
 use crate::harness::{heap, wire};
 
 /// How many batches either side may have begun and not finished.
-const IN_FLIGHT: usize = 4;
+const IN_FLIGHT: usize = Rehearsal::IN_FLIGHT;
 
 pub(super) async fn run(trial: &Trial<'_>, workers: NonZeroUsize) -> Result<()> {
     let queries = || trial.queries.iter().filter(|query| query.baseline.is_some());
@@ -179,7 +179,7 @@ impl Side for Sql<'_> {
     }
 
     fn play(&self, rehearsal: &Rehearsal, cues: &Vec<Cue>) -> Result<()> {
-        Ok(rehearsal.play(cues, IN_FLIGHT)?)
+        Ok(rehearsal.play(cues)?)
     }
 
     fn rows(&self, rehearsal: &Rehearsal) -> Result<String> {

@@ -9,6 +9,9 @@ use tidewell_data::{BATCH_ROWS, Batch, Column, Compact, Datum, Diff, Stretch, in
 
 use super::Snapshot;
 
+/// Shorter runs share a batch, even where they need not be merged.
+const FEW_ROWS: usize = 64;
+
 /// Open some rows, [`fill`](Self::fill) to pick them, and [`take`](Self::take) their columns. The
 /// picks of several openings can be taken together.
 pub(crate) struct Cursor {
@@ -46,9 +49,14 @@ impl Cursor {
     }
 
     pub(super) fn open_all(&mut self) {
-        for run in 0..self.snapshot.runs.len() {
-            self.insert(run, 0..self.snapshot.runs[run].len());
-        }
+        let whole = |run: usize| Span {
+            run,
+            rows: 0..self.snapshot.runs[run].len(),
+            head: head(self.leading(run), 0),
+        };
+        let mut spans: Vec<_> = (0..self.snapshot.runs.len()).map(whole).collect();
+        spans.sort_by(|span, other| self.compare(span.run, 0, span.head, other).reverse());
+        self.spans = spans;
     }
 
     /// Opens the rows whose key starts with `prefix`.
@@ -176,8 +184,9 @@ impl Cursor {
 
     pub(crate) fn next_batch(&mut self, columns: &[usize]) -> Option<Batch> {
         if self.picks.is_empty()
-            && (self.spans.len() == 1 || !self.merges)
+            && let is_last = self.spans.len() == 1
             && let Some(span) = self.spans.last_mut()
+            && (is_last || !self.merges && span.rows.len() >= FEW_ROWS)
         {
             let rows = span.rows.start..span.rows.end.min(span.rows.start + BATCH_ROWS);
             span.rows.start = rows.end;
@@ -185,7 +194,15 @@ impl Cursor {
             self.spans.pop_if(|span| span.rows.is_empty());
             return Some(batch);
         }
-        self.fill(BATCH_ROWS);
+        if self.merges {
+            self.fill(BATCH_ROWS);
+        }
+        while !self.merges
+            && self.diffs.len() + FEW_ROWS <= BATCH_ROWS
+            && let Some(span) = self.spans.pop_if(|span| span.rows.len() < FEW_ROWS)
+        {
+            self.pick(Stretch::new(span.run, span.rows));
+        }
         (!self.picks.is_empty()).then(|| self.take(columns))
     }
 

@@ -58,6 +58,11 @@ impl Version {
         Self { rows: self.rows.plus(&change.rows), errors: self.errors.plus(&change.errors) }
     }
 
+    pub(crate) fn add(&mut self, change: &Self) {
+        self.rows.runs.extend_from_slice(&change.rows.runs);
+        self.errors.runs.extend_from_slice(&change.errors.runs);
+    }
+
     pub(crate) fn compact(&mut self, class: RunClass) {
         self.rows.compact(class);
         self.errors.compact(class);

@@ -23,6 +23,7 @@ mod scan;
 mod shortcut;
 mod state;
 mod status;
+mod step;
 mod subscription;
 mod tier;
 mod view;

@@ -11,6 +11,9 @@ use crate::Cancel;
 use crate::arrangement::{Snapshot, Version};
 use crate::kernel::Input;
 
+/// The calling thread wakes this seldom, so that it leaves the cores to the workers.
+const CUES_AT_ONCE: usize = 16;
+
 /// An engine of its own, with one view.
 pub struct Rehearsal {
     engine: Engine,
@@ -49,6 +52,8 @@ impl Engine {
 }
 
 impl Rehearsal {
+    pub const IN_FLIGHT: usize = super::view::WINDOW;
+
     /// Each change names a table, and has its stored columns: the row id, if it has no key, and then
     /// its own. A table that the view does not read is left out.
     pub fn cue<'a>(&self, changes: impl IntoIterator<Item = (&'a str, Batch)>) -> Result<Cue> {
@@ -65,19 +70,20 @@ impl Rehearsal {
         Ok(Cue(inputs))
     }
 
-    /// Gives the view each cue at a time of its own, with at most `in_flight` of them unpublished,
-    /// and waits for the last.
-    pub fn play(&self, cues: &[Cue], in_flight: usize) -> Result<()> {
-        let (cancel, mut holds) = (Cancel::default(), std::collections::VecDeque::new());
-        for Cue(inputs) in cues {
+    /// Gives the view each cue at a time of its own, and waits for the last. Each time is held, so
+    /// each is computed and published, with at most [`Self::IN_FLIGHT`] under way.
+    pub fn play(&self, cues: &[Cue]) -> Result<()> {
+        let (cancel, mut earlier) = (Cancel::default(), Vec::new());
+        for cues in cues.chunks(CUES_AT_ONCE) {
             let mut state = self.engine.0.state.lock();
-            let time = state.tick();
-            state.begin_steps(time, [self.view].into(), inputs);
-            holds.push_back(state.hold(self.view)?);
+            let begin = |Cue(inputs): &Cue| {
+                let time = state.tick();
+                state.begin_steps(time, [self.view].into(), inputs);
+                state.hold(self.view)
+            };
+            let holds = cues.iter().map(begin).collect::<Result<Vec<_>>>()?;
             drop(state);
-            if holds.len() >= in_flight {
-                holds.pop_front().map(|hold| hold.wait(&cancel)).transpose()?;
-            }
+            std::mem::replace(&mut earlier, holds).pop().map(|it| it.wait(&cancel)).transpose()?;
         }
         self.engine.wait_ready(self.view, &cancel)
     }

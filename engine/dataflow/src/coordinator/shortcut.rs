@@ -74,13 +74,15 @@ impl State {
 
 /// The lattice path asks for published versions and shows its deltas at once, so it must wait.
 pub(super) fn may_start_early(spec: &ViewSpec) -> bool {
-    fn is_ordinary(node: &Node) -> bool {
-        node.path == Path::Differential && node.children().into_iter().all(is_ordinary)
+    is_ordinary(spec) && !spec.plan.inputs.iter().any(|it| it.is_view)
+}
+
+/// Whether no part of the view is on the lattice path.
+pub(super) fn is_ordinary(spec: &ViewSpec) -> bool {
+    fn is_off_path(node: &Node) -> bool {
+        node.path == Path::Differential && node.children().into_iter().all(is_off_path)
     }
-    let Node { growth, .. } = &spec.plan.root;
-    !growth.is_monotone()
-        && is_ordinary(&spec.plan.root)
-        && !spec.plan.inputs.iter().any(|it| it.is_view)
+    !spec.plan.root.growth.is_monotone() && is_off_path(&spec.plan.root)
 }
 
 /// The change to a view that only sorts its input anew. Its dataflow has no state, so it can miss one.

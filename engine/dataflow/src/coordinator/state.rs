@@ -19,6 +19,10 @@ use crate::arrangement::{RunClass, Version};
 use crate::kernel::Input;
 use crate::worker::Instance;
 
+/// A merge of a few rows costs mostly its allocations, so this many small changes share one.
+const SMALL_CHANGES: u8 = 4;
+const SMALL_CHANGE_BYTES: usize = 4096;
+
 pub(super) struct State {
     /// No later commit takes this time or an earlier one.
     pub(super) clock: Time,
@@ -47,6 +51,8 @@ pub(super) struct Entry {
     /// Dropped, but kept up to date for its readers.
     pub(super) retired: bool,
     pub(super) awaits_compactor: bool,
+    /// The changes since its short runs were last merged.
+    pub(super) unmerged: u8,
 }
 
 pub(super) enum Kind {
@@ -77,6 +83,7 @@ impl Entry {
             subscribers: Vec::new(),
             retired: false,
             awaits_compactor: false,
+            unmerged: 0,
         }
     }
 
@@ -92,6 +99,11 @@ impl Entry {
     pub(super) fn add_subscriber(&mut self, inbox: &Arc<Inbox>) {
         self.subscribers.retain(|inbox| inbox.strong_count() > 0);
         self.subscribers.push(Arc::downgrade(inbox));
+    }
+
+    /// Whether anyone sees it at each of its times.
+    pub(super) fn is_followed(&self) -> bool {
+        !(self.subscribers.is_empty() && self.readers.is_empty()) || self.history.is_kept()
     }
 
     /// The last commit that affects it, if that is not published yet.
@@ -170,8 +182,15 @@ impl State {
         let before = Arc::clone(&entry.version);
         if let Some(change) = &change {
             let mut after = before.plus(change);
-            for part in [&mut after.rows, &mut after.errors] {
-                part.compact(RunClass::Short);
+            entry.unmerged += 1;
+            if entry.unmerged >= SMALL_CHANGES
+                || change.rows.bytes() > SMALL_CHANGE_BYTES
+                || change.errors.entries() > 0
+            {
+                entry.unmerged = 0;
+                after.compact(RunClass::Short);
+            }
+            for part in [&after.rows, &after.errors] {
                 if !entry.awaits_compactor && part.due(RunClass::Long).is_some() {
                     entry.awaits_compactor = self.long_runs.send(id).is_ok();
                 }

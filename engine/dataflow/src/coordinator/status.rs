@@ -37,7 +37,8 @@ impl Engine {
             Some(_) => Health::Failing,
             None => Health::Ready,
         };
-        let committed = view.first_unpublished().map(|it| UNIX_EPOCH + Duration::from_micros(it.0));
+        let committed =
+            view.oldest_unshown_commit().map(|it| UNIX_EPOCH + Duration::from_micros(it.0));
         let lag = committed.and_then(|then| SystemTime::now().duration_since(then).ok());
         Some(ViewStatus { health, lag: lag.unwrap_or_default() })
     }

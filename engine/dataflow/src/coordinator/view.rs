@@ -2,7 +2,8 @@
 //!
 //! Each such commit is a step. It waits for the view's inputs to publish that time, is sent to the
 //! dataflow, and is published when every worker has sealed it. A step keeps its inputs until then,
-//! so a new dataflow can take over at the first unpublished one.
+//! so a new dataflow can take over at the first unpublished one. A view that falls behind sums the
+//! waiting steps whose times no one will see, so the work for each commit shrinks under load.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -17,15 +18,15 @@ use super::exhaustion::Supply;
 use super::history::History;
 use super::pace::Pace;
 use super::state::{Entry, Kind, State, Waiter, dropped};
+use super::step::{MOST_COMMITS, MOST_ROWS, Outcome, Step};
 use super::{Tier, Time, ViewSpec, shortcut};
 use crate::arrangement::{Run, Version};
 use crate::errors::{self, Errors};
 use crate::kernel::Input;
 use crate::worker::{Command, Install, Instance};
 
-/// A writer waits when a view is this many commits behind, or this many changed rows.
-const MOST_STEPS: usize = 256;
-const MOST_ROWS: usize = 1 << 18;
+/// A view that no one follows has at most this many steps in its dataflow, so that the others can be summed.
+pub(super) const WINDOW: usize = 4;
 
 /// One of the dataflows that have fed a view. Reports from any but the current one are ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -65,23 +66,12 @@ pub(super) struct View {
     /// Set if the plan has one of differential's loops.
     pace: Option<Pace>,
     pub(super) may_start_early: bool,
+    /// Off the lattice path, whose operators may ask for any step's inputs.
+    may_skip_times: bool,
+    /// The steps before this time have had their chance to be absorbed.
+    examined: Time,
     /// A commit that the dataflow has before its step, and what the workers have reported of it.
     pub(super) head_start: Option<(Time, Version)>,
-}
-
-struct Step {
-    time: Time,
-    inputs: Vec<Option<Input>>,
-    outcome: Outcome,
-}
-
-enum Outcome {
-    Unchanged,
-    /// What the workers have reported so far.
-    Computing(Version),
-    /// It needed no dataflow.
-    Known(Version),
-    Failed(Error),
 }
 
 impl View {
@@ -91,6 +81,10 @@ impl View {
 
     pub(super) fn first_unpublished(&self) -> Option<Time> {
         self.steps.front().map(|step| step.time)
+    }
+
+    pub(super) fn oldest_unshown_commit(&self) -> Option<Time> {
+        self.steps.front().map(|step| step.oldest)
     }
 
     pub(super) fn last_unpublished(&self) -> Option<Time> {
@@ -108,7 +102,7 @@ impl View {
         self.steps.retain(|step| step.time > end);
         for &time in times.iter().rev() {
             let inputs = vec![None; self.spec.plan.inputs.len()];
-            self.steps.push_front(Step { time, inputs, outcome: Outcome::Unchanged });
+            self.steps.push_front(Step::new(time, inputs));
         }
         self.replays_until = end;
     }
@@ -119,9 +113,9 @@ impl View {
         if self.steps.len() < 2 || self.is_building() {
             return None;
         }
-        let inputs = self.steps.iter().skip(1).flat_map(|step| step.inputs.iter().flatten());
-        let rows: usize = inputs.filter_map(|i| Some(i.change.as_ref()?.rows.entries())).sum();
-        (self.steps.len() > MOST_STEPS || rows > MOST_ROWS)
+        let commits: usize = self.steps.iter().map(|step| step.commits).sum();
+        let rows: usize = self.steps.iter().skip(1).map(Step::changed_rows).sum();
+        (commits > MOST_COMMITS || rows > MOST_ROWS)
             .then(|| self.steps[(self.steps.len() - 1) / 2].time)
     }
 
@@ -158,8 +152,34 @@ impl View {
         self.steps.get_mut(at)
     }
 
-    /// Sends the steps whose inputs are all there. `next` names the dataflow, if one must be made.
-    fn send(&mut self, published: &Arc<Version>, instance: &Instance, next: DataflowId) {
+    /// Sums neighbours among the steps that have not been sent. Returns the last time that has absorbed another.
+    fn skip_times(&mut self, is_awaited: impl Fn(Time) -> bool) -> Option<Time> {
+        let unexamined = self.steps.partition_point(|step| step.time < self.examined);
+        let (mut at, mut last) = (self.sent.max(unexamined), None);
+        while let (Some(earlier), Some(later)) = (self.steps.get(at), self.steps.get(at + 1))
+            && later.has_all_inputs()
+        {
+            self.examined = later.time;
+            let is_seen = earlier.time <= self.replays_until || is_awaited(earlier.time);
+            if is_seen || !later.can_absorb(earlier) {
+                at += 1;
+            } else if let Some(earlier) = self.steps.remove(at) {
+                self.steps[at].absorb(earlier);
+                last = Some(self.steps[at].time);
+            }
+        }
+        last
+    }
+
+    /// Sends the steps whose inputs are all there, until `window` are unpublished. `next` names the
+    /// dataflow, if one must be made.
+    fn send(
+        &mut self,
+        window: usize,
+        published: &Arc<Version>,
+        instance: &Instance,
+        next: DataflowId,
+    ) {
         match self.supply {
             Supply::Ample | Supply::Retrying => {}
             Supply::Deferred => return,
@@ -169,7 +189,7 @@ impl View {
                 return;
             }
         }
-        let mut most_sent = self.pace.as_mut().map_or(usize::MAX, |pace| pace.allowance(self.sent));
+        let mut most_sent = self.pace.as_mut().map_or(window, |pace| pace.allowance(self.sent));
         while self.sent < most_sent
             && let Some(step) = self.steps.get_mut(self.sent)
             && !matches!(step.outcome, Outcome::Failed(_))
@@ -203,8 +223,9 @@ impl View {
             self.tap.install(self.last_unpublished().unwrap_or(time));
             self.ahead = vec![time; inputs.len()];
             self.pace = has_loop.then(Pace::default);
+            self.may_skip_times = shortcut::is_ordinary(&self.spec);
             self.may_start_early = !has_loop && shortcut::may_start_early(&self.spec);
-            most_sent = if has_loop { self.sent } else { usize::MAX };
+            most_sent = if has_loop { self.sent } else { window };
             self.dataflow = Some(next);
             self.failed = false;
             self.uppers.fill(Time(0));
@@ -290,6 +311,22 @@ pub(super) fn in_error(spec: &ViewSpec, shards: usize, error: Error, origin: &st
     version
 }
 
+impl Entry {
+    /// Returns how many of its steps may be in its dataflow.
+    fn sum_unseen_steps(&mut self) -> usize {
+        let is_followed = self.is_followed();
+        let Kind::View(view) = &mut self.kind else { return usize::MAX };
+        if is_followed || !view.may_skip_times || view.dataflow.is_none() {
+            return usize::MAX;
+        }
+        let is_awaited = |time| self.waiters.binary_search_by_key(&time, |it| it.0).is_ok();
+        if let Some(time) = view.skip_times(is_awaited) {
+            self.history.forget(time);
+        }
+        WINDOW
+    }
+}
+
 impl State {
     /// The caller gives it its first step, at `start`.
     pub(super) fn add_view(
@@ -322,6 +359,8 @@ impl State {
             replays_until: Time(0),
             pace: None,
             may_start_early: false,
+            may_skip_times: false,
+            examined: Time(0),
             head_start: None,
         };
         if view.inputs().any(|input| !self.entries.contains_key(&input)) {
@@ -347,11 +386,7 @@ impl State {
     ) {
         for &id in &views {
             if let Some(view) = self.view_mut(id) {
-                view.steps.push_back(Step {
-                    time,
-                    inputs: Vec::new(),
-                    outcome: Outcome::Unchanged,
-                });
+                view.steps.push_back(Step::new(time, Vec::new()));
             }
         }
         for &id in &views {
@@ -448,15 +483,13 @@ impl State {
     /// Sends and publishes all that can be, for these views and those that this wakes.
     pub(super) fn advance(&mut self, mut woken: BTreeSet<ArrangementId>) {
         while let Some(id) = woken.pop_first() {
-            while let Some(Entry { kind: Kind::View(view), version, .. }) =
-                self.entries.get_mut(&id)
+            while let Some(entry) = self.entries.get_mut(&id)
+                && let window = entry.sum_unseen_steps()
+                && let Entry { kind: Kind::View(view), version, .. } = entry
             {
                 self.dataflows_made += 1;
-                view.send(
-                    version,
-                    &self.instance,
-                    DataflowId { view: id, number: self.dataflows_made },
-                );
+                let next = DataflowId { view: id, number: self.dataflows_made };
+                view.send(window, version, &self.instance, next);
                 let Some((time, change)) = view.complete(version, &self.instance) else { break };
                 let was_plain = matches!(view.tier, Tier::Plain(_));
                 let mends = change.as_ref().is_some_and(|change| change.errors.count() < 0);
