@@ -41,8 +41,8 @@ impl Server {
     }
 
     /// A server whose table `t` has the numbers up to 1000.
-    async fn with_numbers() -> (Self, Connection) {
-        let server = Self::start(&["--memory"], LIMIT_MB);
+    async fn with_numbers(arguments: &[&str]) -> (Self, Connection) {
+        let server = Self::start(arguments, LIMIT_MB);
         let connection = server.connect().await;
         connection.run("CREATE TABLE t AS SELECT n FROM generate_series(1, 1000) n").await;
         (server, connection)

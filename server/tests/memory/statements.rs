@@ -7,7 +7,7 @@ use crate::{HOGS, PATIENCE, Server};
 
 #[tokio::test]
 async fn a_query_that_grows_fails_and_the_next_works() {
-    let (server, connection) = Server::with_numbers().await;
+    let (server, connection) = Server::with_numbers(&["--memory"]).await;
     for query in HOGS {
         connection.runs_out(query).await;
         server.assert_stayed_near_the_limit(query);
@@ -20,7 +20,7 @@ async fn a_query_that_grows_fails_and_the_next_works() {
 
 #[tokio::test]
 async fn a_write_that_grows_fails_and_leaves_nothing() {
-    let (server, connection) = Server::with_numbers().await;
+    let (server, connection) = Server::with_numbers(&["--memory"]).await;
     connection.run("CREATE TABLE wide (s text)").await;
     connection.runs_out("INSERT INTO t SELECT a.n + b.n + c.n FROM t a, t b, t c").await;
     connection.runs_out("INSERT INTO wide SELECT repeat('x', 1000) FROM t a, t b, t c").await;
@@ -45,7 +45,7 @@ async fn a_write_that_grows_fails_and_leaves_nothing() {
 
 #[tokio::test]
 async fn a_full_server_refuses_rows_but_reads_deletes_and_drops() {
-    let (_server, connection) = Server::with_numbers().await;
+    let (_server, connection) = Server::with_numbers(&["--memory"]).await;
     let insert = "INSERT INTO wide SELECT n, repeat('x', 500) FROM t";
     connection.run("CREATE TABLE wide (n int, s text)").await;
     for removal in ["DELETE FROM wide", "DROP TABLE wide; CREATE TABLE wide (n int, s text)"] {

@@ -20,7 +20,7 @@ async fn statuses(connection: &Connection) -> Vec<String> {
 
 #[tokio::test]
 async fn a_view_that_is_too_large_is_not_created() {
-    let (server, connection) = Server::with_numbers().await;
+    let (server, connection) = Server::with_numbers(&["--memory"]).await;
     for query in HOGS {
         connection.runs_out(&format!("CREATE MATERIALIZED VIEW v AS {query}")).await;
         server.assert_stayed_near_the_limit(query);
@@ -33,7 +33,7 @@ async fn a_view_that_is_too_large_is_not_created() {
 
 #[tokio::test]
 async fn a_view_that_grows_fails_alone_until_it_is_refreshed() {
-    let (server, connection) = Server::with_numbers().await;
+    let (server, connection) = Server::with_numbers(&["--memory"]).await;
     connection.run(VIEWS).await;
     connection.run("INSERT INTO scale SELECT n + 1 FROM t").await;
     for view in ["pairs", "pairs WHERE n = 1", "reader"] {
@@ -56,7 +56,7 @@ async fn a_view_that_grows_fails_alone_until_it_is_refreshed() {
 
 #[tokio::test]
 async fn a_view_that_creeps_up_fails_before_writes_do() {
-    let (server, connection) = Server::with_numbers().await;
+    let (server, connection) = Server::with_numbers(&["--memory"]).await;
     connection.run(&VIEWS.replace("'x', 1000", "'x', 200")).await;
     for k in 2.. {
         connection.run(&format!("INSERT INTO scale VALUES ({k})")).await;
@@ -74,9 +74,7 @@ async fn a_view_that_creeps_up_fails_before_writes_do() {
 async fn after_a_restart_only_the_view_that_is_too_large_fails() {
     let folder = tempfile::tempdir().unwrap();
     let data = ["--data", folder.path().to_str().unwrap()];
-    let server = Server::start(&data, LIMIT_MB);
-    let connection = server.connect().await;
-    connection.run("CREATE TABLE t AS SELECT n FROM generate_series(1, 1000) n").await;
+    let (server, connection) = Server::with_numbers(&data).await;
     connection.run(VIEWS).await;
     let fair = "SELECT a.n AS a, b.n AS b FROM t a, t b WHERE a.n <= 100";
     connection.run(&format!("CREATE MATERIALIZED VIEW fair AS {fair}")).await;
@@ -95,9 +93,7 @@ async fn after_a_restart_only_the_view_that_is_too_large_fails() {
 async fn a_restart_does_not_replay_the_past_in_which_a_view_failed() {
     let folder = tempfile::tempdir().unwrap();
     let data = ["--data", folder.path().to_str().unwrap()];
-    let server = Server::start(&data, LIMIT_MB);
-    let connection = server.connect().await;
-    connection.run("CREATE TABLE t AS SELECT n FROM generate_series(1, 1000) n").await;
+    let (server, connection) = Server::with_numbers(&data).await;
     connection.run(VIEWS).await;
     connection.run("ALTER MATERIALIZED VIEW reader SET (retain_history = '1 hour')").await;
     connection.run("INSERT INTO scale SELECT n + 1 FROM t").await;
@@ -112,7 +108,7 @@ async fn a_restart_does_not_replay_the_past_in_which_a_view_failed() {
 
 #[tokio::test]
 async fn a_subscriber_that_does_not_read_is_cut_off() {
-    let (server, connection) = Server::with_numbers().await;
+    let (server, connection) = Server::with_numbers(&["--memory"]).await;
     connection.run("CREATE TABLE wide AS SELECT n, repeat('x', 300) || n AS s FROM t").await;
     let subscriber = server.connect().await;
     let changes = subscriber.0.copy_out("COPY (SUBSCRIBE wide) TO STDOUT").await.unwrap();
