@@ -8,6 +8,7 @@ use crate::options;
 
 #[derive(Clone, Debug)]
 pub(crate) struct CopyFormat {
+    layout: Layout,
     pub(super) delimiter: u8,
     pub(super) null: String,
     pub(super) header: Header,
@@ -15,6 +16,12 @@ pub(crate) struct CopyFormat {
     pub(super) csv: Option<Quoting>,
     /// One for each column.
     pub(super) forced: Vec<Forced>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Layout {
+    Lines,
+    Binary,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +55,7 @@ impl CopyFormat {
         let mut format = match find("format").map(options::text).transpose()? {
             None | Some("text") => Self::text(fields.len()),
             Some("csv") => Self::csv(fields.len()),
-            Some("binary") => return Err(Error::unsupported("COPY in binary format")),
+            Some("binary") => Self { layout: Layout::Binary, ..Self::text(fields.len()) },
             Some(other) => return Err(invalid(format!("COPY format \"{other}\" not recognized"))),
         };
         for (at, option) in list.iter().enumerate() {
@@ -72,9 +79,20 @@ impl CopyFormat {
         Self { header: Header::Present, ..plain }
     }
 
+    pub(crate) fn is_binary(&self) -> bool {
+        self.layout == Layout::Binary
+    }
+
     fn text(width: usize) -> Self {
         let forced = vec![Forced::default(); width];
-        Self { delimiter: b'\t', null: "\\N".into(), header: Header::Absent, csv: None, forced }
+        Self {
+            layout: Layout::Lines,
+            delimiter: b'\t',
+            null: "\\N".into(),
+            header: Header::Absent,
+            csv: None,
+            forced,
+        }
     }
 
     fn csv(width: usize) -> Self {
@@ -90,6 +108,10 @@ impl CopyFormat {
     ) -> Result<()> {
         match option.name.name.as_str() {
             "format" => {}
+            name @ ("delimiter" | "null") if self.is_binary() => {
+                let message = format!("cannot specify {} in BINARY mode", name.to_uppercase());
+                return Err(Error::new(SqlState::SYNTAX_ERROR, message));
+            }
             "freeze" => drop(options::flag(option)?),
             "delimiter" => self.delimiter = single_byte(option)?,
             "null" => self.null = options::text(option)?.to_owned(),
@@ -130,6 +152,9 @@ impl CopyFormat {
     /// Refuses the combinations under which data could be read in two ways.
     fn check(&self) -> Result<()> {
         let null = self.null.as_bytes();
+        if self.is_binary() && self.header != Header::Absent {
+            return Err(refused("cannot specify HEADER in BINARY mode"));
+        }
         if self.null.contains(['\r', '\n']) {
             return Err(invalid("COPY null representation cannot use newline or carriage return"));
         }

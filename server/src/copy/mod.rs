@@ -1,13 +1,16 @@
-//! The text and CSV formats of `COPY`. Nothing here does I/O.
+//! The formats of `COPY`. Nothing here does I/O.
 //!
-//! On the way in, `records` finds where each record ends, `fields` splits it, `reader` parses the
+//! On the way in, `records` finds where each record ends, `fields` splits it, `lines` parses the
 //! values into columns, and `hints` guesses why a line failed. `plain` is a shortcut for lines with
 //! no quote or escape, and `parallel` shares many of those among threads.
 
+mod binary;
 mod fields;
 mod format;
 mod hints;
+mod lines;
 mod parallel;
+mod places;
 mod plain;
 mod reader;
 mod records;

@@ -10,7 +10,7 @@ use super::format::Quoting;
 pub(super) const END_MARKER: &[u8] = b"\\.";
 
 /// Stops a quote that is never closed from taking all memory.
-const MAX_RECORD_BYTES: usize = 1 << 30;
+pub(super) const MAX_RECORD_BYTES: usize = 1 << 30;
 
 /// Remembers how far it got in an unfinished record, so that no byte is scanned again.
 pub(super) struct Scanner {

@@ -1,9 +1,10 @@
-//! Writes rows as the lines of `COPY … TO`.
+//! Writes rows as the data of `COPY … TO`.
 
 use tidewell_data::{Batch, Datum, Env};
 use tidewell_functions::format::write_text;
 use tidewell_planner::Field;
 
+use super::binary;
 use super::fields::CONTROLS;
 use super::format::{CopyFormat, Header, Quoting};
 use super::records::END_MARKER;
@@ -12,15 +13,21 @@ pub(crate) struct Writer {
     format: CopyFormat,
     env: Env,
     scratch: Vec<u8>,
+    /// Whether the binary header is out.
+    begun: bool,
 }
 
 impl Writer {
     pub(crate) fn new(format: CopyFormat, env: Env) -> Self {
-        Self { format, env, scratch: Vec::new() }
+        Self { format, env, scratch: Vec::new(), begun: false }
     }
 
     pub(crate) fn has_header(&self) -> bool {
         self.format.header != Header::Absent
+    }
+
+    pub(crate) fn has_trailer(&self) -> bool {
+        self.format.is_binary()
     }
 
     pub(crate) fn header(&self, fields: &[Field], out: &mut Vec<u8>) {
@@ -32,6 +39,27 @@ impl Writer {
     }
 
     pub(crate) fn row(&mut self, fields: &[Field], batch: &Batch, row: usize, out: &mut Vec<u8>) {
+        if self.format.is_binary() {
+            self.begin_binary(out);
+            binary::write_row(fields, batch, row, &self.env, out);
+        } else {
+            self.line(fields, batch, row, out);
+        }
+    }
+
+    pub(crate) fn trailer(&mut self, out: &mut Vec<u8>) {
+        self.begin_binary(out);
+        binary::write_trailer(out);
+    }
+
+    /// Drivers expect the header in one message with what follows it, as PostgreSQL sends it.
+    fn begin_binary(&mut self, out: &mut Vec<u8>) {
+        if !std::mem::replace(&mut self.begun, true) {
+            binary::write_header(out);
+        }
+    }
+
+    fn line(&mut self, fields: &[Field], batch: &Batch, row: usize, out: &mut Vec<u8>) {
         for (at, (field, datum)) in fields.iter().zip(batch.row(row)).enumerate() {
             out.extend((at > 0).then_some(self.format.delimiter));
             if datum == Datum::Null {

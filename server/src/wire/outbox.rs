@@ -181,12 +181,13 @@ impl<'a> Outbox<'a> {
         })
     }
 
-    pub(super) fn copy_start(&mut self, direction: CopyStart, width: usize) {
+    pub(super) fn copy_start(&mut self, direction: CopyStart, format: Format, width: usize) {
+        let code = u8::from(format == Format::Binary);
         self.message(direction as u8, |out| {
-            // Zero is the text format: of the whole, and then of each column.
-            out.push(0);
+            // The format of the whole, and then of each column.
+            out.push(code);
             count(width, out);
-            out.resize(out.len() + 2 * width, 0);
+            (0..width).for_each(|_| out.extend([0, code]));
         });
     }
 

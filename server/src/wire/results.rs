@@ -8,7 +8,7 @@ use super::outbox::{CopyStart, Signal};
 use super::{Outbox, violation};
 use crate::clients::connection_lost;
 use crate::copy::{CopyFormat, Writer};
-use crate::session::{Formats, Load, Pull, Reply, Results, Tag};
+use crate::session::{Format, Formats, Load, Pull, Reply, Results, Tag};
 
 /// A batch this long may have a row that there is no room to encode.
 const LONG_BATCH_BYTES: usize = 8 << 20;
@@ -54,20 +54,25 @@ impl Connection<'_> {
 
     fn copy_out(&mut self, mut results: Results, format: CopyFormat) -> Result<Tag> {
         let fields = results.fields.clone();
+        let wire_format = if format.is_binary() { Format::Binary } else { Format::Text };
         let mut writer = Writer::new(format, self.session.env(Vec::new()));
-        self.outbox.copy_start(CopyStart::Out, fields.len());
+        self.outbox.copy_start(CopyStart::Out, wire_format, fields.len());
         if writer.has_header() {
             self.outbox.copy_data(|out| writer.header(&fields, out))?;
         }
         let rows = self.stream(&mut results, u64::MAX, |outbox, batch, row| {
             outbox.copy_data(|out| writer.row(&fields, batch, row, out))
         })?;
+        if writer.has_trailer() {
+            self.outbox.copy_data(|out| writer.trailer(out))?;
+        }
         self.outbox.signal(Signal::CopyDone);
         Ok(Tag::Counted("COPY", rows))
     }
 
     fn copy_in(&mut self, mut load: Load) -> Result<Tag> {
-        self.outbox.copy_start(CopyStart::In, load.reader.width());
+        let format = if load.reader.is_binary() { Format::Binary } else { Format::Text };
+        self.outbox.copy_start(CopyStart::In, format, load.width());
         self.outbox.flush()?;
         let mut body = Vec::new();
         loop {

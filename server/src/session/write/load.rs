@@ -15,6 +15,12 @@ pub(crate) struct Load {
     copy: CopyIn,
 }
 
+impl Load {
+    pub(crate) fn width(&self) -> usize {
+        self.copy.fields.len()
+    }
+}
+
 impl Session {
     pub(crate) fn finish_load(&mut self, load: Load) -> Result<Tag> {
         let Load { reader, copy: CopyIn { table, row, filter, .. } } = load;

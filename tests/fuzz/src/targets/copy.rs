@@ -73,7 +73,8 @@ fn read(
     chunk: usize,
 ) -> Result<(Batch, Vec<String>)> {
     let mut reader = Reader::new("t", fields, format.clone(), Env::default());
-    let width = reader.width();
+    let width = fields.len();
+    assert_eq!(reader.is_binary(), format.is_binary());
     data.chunks(chunk).try_for_each(|chunk| reader.feed(chunk))?;
     let Loaded { batch, places } = reader.finish()?;
     let lengths: Vec<_> = batch.columns.iter().map(|column| column.len()).collect();
@@ -88,6 +89,9 @@ fn write(format: &CopyFormat, fields: &[Field], batch: &Batch) -> Vec<u8> {
         writer.header(fields, &mut out);
     }
     (0..batch.len()).for_each(|row| writer.row(fields, batch, row, &mut out));
+    if writer.has_trailer() {
+        writer.trailer(&mut out);
+    }
     out
 }
 
