@@ -1,4 +1,4 @@
-//! Tidewell's benchmarks and demo.
+//! Tidewell's benchmarks.
 //!
 //! Each workload starts its own servers, drives them over the wire, checks their answers, and
 //! returns a report. `harness` holds what the workloads share.
@@ -64,8 +64,6 @@ enum Command {
     Views(views::Options),
     /// The cost of a one-row change as the table and its groups grow tenfold
     Scaling(scaling::Options),
-    /// Show connected components changing live, on a server that psql can join
-    Demo(graph::demo::Options),
     #[command(name = graph::baseline::SUBCOMMAND, hide = true)]
     GraphBaseline,
 }
@@ -96,7 +94,6 @@ async fn run(arguments: Arguments) -> Result<()> {
         Command::Memory(options) => memory::run(&options).await?,
         Command::Views(options) => views::run(&options).await?,
         Command::Scaling(options) => scaling::run(&options).await?,
-        Command::Demo(options) => return graph::demo::run(&options).await,
         Command::GraphBaseline => return graph::baseline::serve(),
     };
     Ok(report.print(&arguments.report)?)

@@ -1,10 +1,13 @@
 //! The command line.
 
+mod demo;
+
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
@@ -16,8 +19,17 @@ use tidewell::{Config, Server, log};
 #[global_allocator]
 static ALLOCATOR: tidewell::Allocator = tidewell::Allocator;
 
+const GETTING_STARTED: &str = "\
+To get started, run `tidewell demo`. Or run `tidewell serve`, connect with
+`psql -h localhost -p 7432` or any PostgreSQL driver, and try:
+
+  CREATE TABLE sales (item text, price int);
+  CREATE MATERIALIZED VIEW totals AS SELECT item, sum(price) FROM sales GROUP BY item;
+  INSERT INTO sales VALUES ('tea', 3), ('tea', 4);
+  TAIL totals;   -- prints each change that other connections make, until Ctrl-C";
+
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, after_help = GETTING_STARTED)]
 enum Command {
     /// Run a server, until SIGTERM or SIGINT
     #[command(after_help = "Then connect with: psql -h localhost -p 7432")]
@@ -25,6 +37,16 @@ enum Command {
     /// Copy a data folder, which a server may be using
     #[command(after_help = "To restore it: tidewell serve --data DIR")]
     Backup(Backup),
+    /// Show a recursive view changing as a graph streams in
+    #[command(after_help = "It runs a server in memory on a free port, which psql can join.")]
+    Demo(Demo),
+}
+
+#[derive(Args)]
+struct Demo {
+    /// How long to run, unless Ctrl-C ends it sooner
+    #[arg(long, env = "TIDEWELL_SECONDS", value_name = "N", default_value_t = 30)]
+    seconds: u32,
 }
 
 #[derive(Args)]
@@ -78,6 +100,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Serve(arguments) => serve(&arguments),
         Command::Backup(arguments) => back_up(&arguments),
+        Command::Demo(Demo { seconds }) => demo::run(Duration::from_secs(seconds.into())),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

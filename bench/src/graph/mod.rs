@@ -1,4 +1,4 @@
-//! The `cc`, `reach` and `paths` workloads, and the demo.
+//! The `cc`, `reach` and `paths` workloads.
 //!
 //! One graph and one script of updates go to three contestants: a SQL view, hand-written
 //! differential dataflow, and a plain algorithm that only loads. All must give the same answers.
@@ -6,7 +6,6 @@
 mod answers;
 pub(crate) mod baseline;
 pub(crate) mod contest;
-pub(crate) mod demo;
 mod differential;
 mod edge_list;
 mod generate;

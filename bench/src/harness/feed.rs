@@ -101,11 +101,6 @@ impl Feed {
         without_idle_rows(marks, commits)
     }
 
-    /// Waits for the next progress row.
-    pub(crate) async fn advance(&mut self) -> Result<()> {
-        self.next_mark().await.map(drop)
-    }
-
     /// Takes the changes that precede the last progress row waited for.
     pub(crate) fn take_changes(&mut self) -> Vec<Change> {
         std::mem::take(&mut self.changes)

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Seek;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, TcpListener};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -28,30 +28,20 @@ pub(crate) struct ServerOptions {
 impl ServerOptions {
     /// Starts an empty in-memory server on a free loopback port.
     pub(crate) async fn start(&self, workers: NonZeroUsize) -> Result<Server> {
-        self.start_preferring(0, workers).await
-    }
-
-    /// Like [`Self::start`], but on `port` if that is free.
-    pub(crate) async fn start_preferring(
-        &self,
-        port: u16,
-        workers: NonZeroUsize,
-    ) -> Result<Server> {
-        self.launch(port, workers, &["--memory".as_ref()]).await
+        self.launch(workers, &["--memory".as_ref()]).await
     }
 
     /// Starts a server that keeps its data in `folder`, with whatever is there already.
     pub(crate) async fn start_on(&self, folder: &Path, workers: NonZeroUsize) -> Result<Server> {
-        self.launch(0, workers, &["--data".as_ref(), folder.as_ref()]).await
+        self.launch(workers, &["--data".as_ref(), folder.as_ref()]).await
     }
 
-    async fn launch(&self, port: u16, workers: NonZeroUsize, storage: &[&OsStr]) -> Result<Server> {
+    async fn launch(&self, workers: NonZeroUsize, storage: &[&OsStr]) -> Result<Server> {
         let binary = match &self.server {
             Some(path) => path.clone(),
             None => std::env::current_exe()?.with_file_name("tidewell"),
         };
-        let candidates = [port, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
-        let address = TcpListener::bind(&candidates[..])?.local_addr()?;
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         let log = tempfile::tempfile()?;
         let mut command = Command::new(&binary);
         command
