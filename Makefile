@@ -3,30 +3,56 @@ BENCH = cargo run --release --quiet --bin tidewell-bench --
 
 VENV = target/venv
 
-.PHONY: release demo run test lint venv fuzz bench
+PYTHON_SOURCES = bench/python tests/clients/python
+
+# `make dist BINARY=…` packs a binary that is built already.
+RELEASE_BINARY = $(or $(CARGO_TARGET_DIR),target)/release/tidewell
+BINARY = $(RELEASE_BINARY)
+VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+DIST = tidewell-$(VERSION)-$(shell rustc --print host-tuple)
+
+.PHONY: release demo run dist test lint clients venv fuzz bench $(RELEASE_BINARY)
 
 # The server, and the benchmark that starts it.
 release:
 	cargo build --release --bin tidewell --bin tidewell-bench
 
-demo: release
-	$(BENCH) demo $(ARGS)
+$(RELEASE_BINARY):
+	cargo build --release --locked --bin tidewell
 
-run: release
-	cargo run --release --quiet --bin tidewell -- serve $(ARGS)
+demo: $(BINARY)
+	$(BINARY) demo $(ARGS)
 
-test:
+run: $(BINARY)
+	$(BINARY) serve $(ARGS)
+
+dist: $(BINARY)
+	rm -rf target/dist
+	mkdir -p target/dist/$(DIST)
+	cp $(BINARY) target/dist/$(DIST)/tidewell
+	cp -R README.md LICENSE-APACHE LICENSE-MIT docs target/dist/$(DIST)
+	tar -C target/dist -czf target/dist/$(DIST).tar.gz $(DIST)
+	rm -r target/dist/$(DIST)
+
+test: clients
 	tests/install-postgres.sh
 	cargo test --workspace
 
-lint: venv
+lint: venv clients
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
-	$(VENV)/bin/ruff format --no-cache --check bench/python
-	$(VENV)/bin/ruff check --no-cache bench/python
+	$(VENV)/bin/ruff format --no-cache --check $(PYTHON_SOURCES)
+	$(VENV)/bin/ruff check --no-cache $(PYTHON_SOURCES)
 	$(VENV)/bin/mypy --strict --cache-dir $(VENV)/mypy-cache bench/python
+	$(VENV)/bin/mypy --strict --cache-dir $(VENV)/mypy-clients-cache \
+		--python-executable target/clients/venv/bin/python tests/clients/python
+	npm --prefix tests/clients/node run --silent lint
 
-# DuckDB for the benchmarks, and the linters of the script that drives it.
+# The drivers that the tests use. This also compiles the Java programs, and fails on any lint.
+clients:
+	tests/clients/install.sh
+
+# DuckDB for the benchmarks, and the linters for Python.
 venv: $(VENV)/installed
 
 $(VENV)/installed: bench/python/requirements.txt

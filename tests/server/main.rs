@@ -4,6 +4,7 @@
 //! because each binary links the engine.
 
 mod behind;
+mod clients;
 mod comparison;
 mod concurrency;
 mod consistency;
