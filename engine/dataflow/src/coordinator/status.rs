@@ -43,6 +43,12 @@ impl Engine {
         Some(ViewStatus { health, lag: lag.unwrap_or_default() })
     }
 
+    /// The rows that an arrangement last published, and about how many bytes they take.
+    pub fn size(&self, id: ArrangementId) -> (usize, usize) {
+        let version = self.0.state.lock().entry(id).map(|entry| Arc::clone(&entry.version));
+        version.map_or((0, 0), |it| (it.rows.count().max(0) as usize, it.rows.bytes()))
+    }
+
     /// Describes the plan that a view runs now.
     pub fn describe_view(&self, id: ArrangementId, render: Render<'_>) -> Option<Description> {
         let (plan, tier) = {
