@@ -24,6 +24,7 @@ pub(crate) struct Databases([Arc<Database>; NAMES.len()]);
 
 pub(crate) struct Database {
     pub(crate) name: &'static str,
+    pub(crate) oid: u32,
     pub(crate) engine: Engine,
     /// None with `--memory`.
     pub(crate) storage: Option<Arc<Storage>>,
@@ -44,6 +45,7 @@ impl Databases {
         Self(NAMES.map(|name| {
             Arc::new(Database {
                 name,
+                oid: if name == NAMES[0] { 6 } else { 5 },
                 engine: engine.clone(),
                 storage: storage.cloned(),
                 locks: Locks::default(),

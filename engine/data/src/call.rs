@@ -51,8 +51,11 @@ pub trait Session: fmt::Debug + Send + Sync {
     /// The name of the sequence that belongs to a column.
     fn serial_sequence(&self, table: &str, column: &str) -> Result<Option<String>>;
 
-    /// The columns of a relation in the schema `tidewell`.
+    /// The columns of a relation that tells the catalog or the server's state.
     fn introspect(&self, relation: &str) -> Result<Vec<Column>>;
+
+    /// Calls a function of the catalog or the server, such as `pg_get_viewdef`.
+    fn ask(&self, function: &str, arguments: &[Datum<'_>]) -> Result<Value>;
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -34,5 +34,5 @@ pub use composite::{Array, Dimension, record_fields};
 pub use error::{Error, Report, Result, SqlState};
 pub use float_sum::FloatSum;
 pub use numeric::{Numeric, NumericSum};
-pub use types::{EnumType, NamedType, RecordType, Type};
+pub use types::{EnumType, NamedType, RecordType, Reg, Type};
 pub use value::{Datum, Value};

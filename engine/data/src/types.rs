@@ -28,6 +28,15 @@ pub enum Type {
     Oid,
     /// Bytes: the name of a type, as `pg_typeof` gives it.
     RegType,
+    /// A word: an OID, which is written as the name of what has it.
+    Reg(Reg),
+    /// `"char"`. A word from 0 to 255.
+    Char,
+    /// Like an array of `smallint` that is numbered from 0.
+    Int2Vector,
+    OidVector,
+    /// No bytes.
+    Void,
     Bytea,
     /// 16 bytes.
     Uuid,
@@ -53,6 +62,19 @@ pub enum Type {
     Enum(Arc<EnumType>),
     /// A literal or parameter whose type its context has yet to decide. Stored as text.
     Unknown,
+}
+
+/// What an OID names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reg {
+    Class,
+    Namespace,
+    Proc,
+    Role,
+}
+
+impl Reg {
+    pub const ALL: [Self; 4] = [Self::Class, Self::Namespace, Self::Proc, Self::Role];
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -90,7 +112,13 @@ impl Type {
     }
 
     pub fn element(&self) -> Option<&Self> {
-        if let Self::Array(element) = self { Some(element) } else { None }
+        static ELEMENTS: [Type; 2] = [Type::Int2, Type::Oid];
+        match self {
+            Self::Array(element) => Some(element),
+            Self::Int2Vector => Some(&ELEMENTS[0]),
+            Self::OidVector => Some(&ELEMENTS[1]),
+            _ => None,
+        }
     }
 
     pub fn is_integer(&self) -> bool {
@@ -110,7 +138,7 @@ impl Type {
     /// Whether SQL can compare, group and sort it.
     pub fn is_comparable(&self) -> bool {
         match self {
-            Self::Json => false,
+            Self::Json | Self::Void => false,
             Self::Array(element) => element.is_comparable(),
             Self::Record(record) => record.fields.iter().all(|(_, ty)| ty.is_comparable()),
             _ => true,
@@ -135,6 +163,14 @@ impl fmt::Display for Type {
             Self::Name => "name",
             Self::Oid => "oid",
             Self::RegType => "regtype",
+            Self::Reg(Reg::Class) => "regclass",
+            Self::Reg(Reg::Namespace) => "regnamespace",
+            Self::Reg(Reg::Proc) => "regproc",
+            Self::Reg(Reg::Role) => "regrole",
+            Self::Char => "\"char\"",
+            Self::Int2Vector => "int2vector",
+            Self::OidVector => "oidvector",
+            Self::Void => "void",
             Self::Bytea => "bytea",
             Self::Uuid => "uuid",
             Self::Date => "date",

@@ -26,7 +26,7 @@ pub(crate) enum Activity {
 }
 
 pub(super) struct Clock {
-    activity: Activity,
+    pub(super) activity: Activity,
     since: Instant,
     timeout: Option<Duration>,
     /// No longer than any timeout that the connection has had, so that a patrol comes before it.

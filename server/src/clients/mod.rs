@@ -2,6 +2,7 @@
 //! and shutdown.
 
 mod clock;
+mod presence;
 
 use std::collections::{HashMap, VecDeque};
 use std::net::{Shutdown, TcpStream};
@@ -16,6 +17,7 @@ use tidewell_dataflow::Cancel;
 
 pub(crate) use clock::Activity;
 use clock::{Clock, PATROL};
+pub(crate) use presence::{Interruption, Presence};
 
 /// One more is refused with `53300`.
 pub const MAX_CONNECTIONS: usize = 1000;
@@ -90,16 +92,24 @@ impl Clients {
         }
         let key = CancelKey { id: open.unused_id(), secret };
         open.starting.retain(|(_, other)| other.as_ptr() != Arc::as_ptr(&socket));
-        let client =
-            Arc::new(Client { key, socket, cancel: Cancel::new(), clock: Mutex::default() });
+        let presence = Arc::new(Mutex::new(Presence {
+            address: socket.peer_addr().ok(),
+            ..Presence::default()
+        }));
+        let client = Arc::new(Client {
+            key,
+            socket,
+            cancel: Cancel::new(),
+            clock: Mutex::default(),
+            presence,
+        });
         open.clients.insert(key.id, Arc::clone(&client));
         Ok(Admission { clients: self, client })
     }
 
     pub(crate) fn cancel(&self, key: CancelKey) {
         if let Some(client) = self.open.lock().clients.get(&key.id).filter(|c| c.key == key) {
-            let message = "canceling statement due to user request";
-            client.cancel.cancel(Error::new(SqlState::QUERY_CANCELED, message));
+            client.cancel.cancel(cancelled());
         }
     }
 
@@ -162,6 +172,10 @@ pub(crate) fn connection_lost() -> Error {
     Error::new(SqlState::CONNECTION_FAILURE, "connection to client lost")
 }
 
+fn cancelled() -> Error {
+    Error::new(SqlState::QUERY_CANCELED, "canceling statement due to user request")
+}
+
 fn shutting_down() -> Error {
     Error::new(SqlState::ADMIN_SHUTDOWN, "terminating connection due to administrator command")
 }
@@ -191,4 +205,5 @@ struct Client {
     socket: Arc<TcpStream>,
     cancel: Cancel,
     clock: Mutex<Clock>,
+    presence: Arc<Mutex<Presence>>,
 }

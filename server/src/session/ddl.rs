@@ -48,7 +48,7 @@ impl Session {
             if let (Command::CreateMaterializedView, Action::CreateView { id, .. }) =
                 (ddl.command, &action)
             {
-                view = Some(*id);
+                view = Some(*id).filter(|&id| catalog.get(id).is_some_and(|it| !it.is_withheld));
             }
             self.act(action, &catalog, &env, &mut tag, &mut linked)?;
         }

@@ -160,7 +160,7 @@ fn edited_ids(steps: &[Unsaved]) -> BTreeSet<ArrangementId> {
     let id = |edit: &Edit| match edit {
         Edit::Create(object) | Edit::Replace(object) => Some(object.id),
         Edit::Drop(id) => Some(*id),
-        Edit::CreateSchema(_) | Edit::DropSchema(_) => None,
+        Edit::CreateSchema(_) | Edit::DropSchema(_) | Edit::CommentOnSchema(..) => None,
     };
     edits(steps).filter_map(id).collect()
 }

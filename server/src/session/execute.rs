@@ -31,7 +31,9 @@ impl Session {
         self.check_usable(prepared)?;
         self.database.wait_until_loaded(&self.cancel)?;
         self.cancel.check()?;
+        self.make_assignments()?;
         self.begin_statement(company);
+        self.announce(&prepared.text);
         let Some(statement) = &prepared.statement else { return Ok(Reply::Empty) };
         self.begin_reading(prepared)?;
         let env = self.env(parameters);
@@ -49,6 +51,7 @@ impl Session {
             Kind::Close(name) => self.close_cursors(name.as_ref())?,
             Kind::Transaction(command) => self.control(command)?,
             Kind::Lock(request) => self.lock_named(prepared, request)?,
+            Kind::Unlisten => "UNLISTEN",
             Kind::Checkpoint => self.checkpoint()?,
             Kind::Discard(what) => self.discard(*what)?,
             Kind::Set { name, value, local } => {

@@ -6,46 +6,86 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use tidewell_data::{Column, Error, Result, SequenceName, SqlState};
+use tidewell_data::{Column, Datum, Error, Result, SequenceName, SqlState, Value};
 use tidewell_plan::ArrangementId;
 use tidewell_planner::{Catalog, Counter, Object, SearchPath};
 
 use super::Session;
 use super::durable::is_stored;
-use super::settings::Snapshot;
+use super::settings::{Assignment, Snapshot};
 use super::transaction::read_only;
+use crate::clients::{Admission, Presence};
 use crate::database::Database;
+use crate::server::Shared;
 
 /// From 1970 to 2000, where timestamps count from.
 pub(super) const EPOCH_MICROSECONDS: i64 = 946_684_800_000_000;
 
-/// What a connection has had from sequences.
+/// What a connection's functions have done: drawn on sequences, and changed settings.
 #[derive(Debug, Default)]
 pub(super) struct Drawn {
     values: HashMap<ArrangementId, i64>,
     last: Option<ArrangementId>,
     /// Whether its next commit must wait for a counter to be stored.
     pub(super) is_unsaved: bool,
+    /// Those of `set_config`, which the session makes when the statement ends.
+    pub(super) assignments: Vec<Assignment>,
 }
 
-struct Facts {
+/// A client's place in the server.
+pub(super) struct Attendance {
+    pub(super) shared: Arc<Shared>,
+    pub(super) pid: u32,
+    presence: Arc<Mutex<Presence>>,
+}
+
+pub(super) struct Facts {
     transaction_start: i64,
     statement_start: i64,
     read_only: bool,
-    database: Arc<Database>,
-    catalog: Arc<Catalog>,
-    settings: Arc<Snapshot>,
-    temporary_schema: Arc<str>,
-    drawn: Arc<Mutex<Drawn>>,
+    pub(super) server: Option<Arc<Attendance>>,
+    pub(super) database: Arc<Database>,
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) settings: Arc<Snapshot>,
+    pub(super) temporary_schema: Arc<str>,
+    pub(super) drawn: Arc<Mutex<Drawn>>,
 }
 
 impl Session {
+    pub(crate) fn of_client(mut self, shared: &Arc<Shared>, admission: &Admission<'_>) -> Self {
+        let (presence, pid) = (admission.presence(), admission.key().id);
+        let (mut shown, settings) = (presence.lock(), self.snapshots.of(&self.settings));
+        (shown.database, shown.connected) =
+            ((self.database.name.to_owned(), self.database.oid), now());
+        (shown.user, shown.application) =
+            (settings.user().into(), self.settings.application().into());
+        drop(shown);
+        self.server = Some(Arc::new(Attendance { shared: Arc::clone(shared), pid, presence }));
+        self
+    }
+
+    /// Shows other connections the statement that has begun.
+    pub(super) fn announce(&self, text: &str) {
+        if let Some(mut shown) = self.server.as_ref().map(|server| server.presence.lock()) {
+            (shown.transaction_start, shown.query_start) =
+                (self.transaction.started, Some(self.statement_start));
+            self.settings.application().clone_into(&mut shown.application);
+            shown.set_query(text);
+        }
+    }
+
+    pub(super) fn make_assignments(&mut self) -> Result<()> {
+        let assignments = std::mem::take(&mut self.drawn.lock().assignments);
+        assignments.iter().try_for_each(|it| self.settings.assign(&it.name, &it.text, it.scope))
+    }
+
     pub(super) fn facts(&self, catalog: Arc<Catalog>) -> Arc<dyn tidewell_data::Session> {
         let transaction_start = self.transaction.started.unwrap_or_else(now);
         Arc::new(Facts {
             transaction_start,
             statement_start: self.statement_start.max(transaction_start),
             read_only: self.settings.is_read_only(),
+            server: self.server.clone(),
             database: Arc::clone(&self.database),
             catalog,
             settings: self.snapshots.of(&self.settings),
@@ -102,7 +142,9 @@ impl tidewell_data::Session for Facts {
     }
 
     fn setting(&self, name: &str) -> Result<String> {
-        self.settings.get(name)
+        let drawn = self.drawn.lock();
+        let assigned = drawn.assignments.iter().rfind(|it| it.name.eq_ignore_ascii_case(name));
+        assigned.map_or_else(|| self.settings.get(name), |it| Ok(it.text.clone()))
     }
 
     fn listed_schemas(&self) -> Vec<&str> {
@@ -158,6 +200,10 @@ impl tidewell_data::Session for Facts {
     }
 
     fn introspect(&self, relation: &str) -> Result<Vec<Column>> {
-        super::introspection::rows(relation, &self.catalog, &self.database.engine)
+        self.rows(relation)
+    }
+
+    fn ask(&self, function: &str, arguments: &[Datum<'_>]) -> Result<Value> {
+        self.call(function, arguments)
     }
 }

@@ -1,38 +1,139 @@
-//! The rows of the relations in the schema `tidewell`.
+//! The relations and functions of `pg_catalog` that tell the server's state. The planner has the others.
 
-use tidewell_data::{Column, Datum, Error, Result};
-use tidewell_dataflow::{Engine, Health};
-use tidewell_planner::{Catalog, ObjectKind};
+use std::sync::Arc;
 
-pub(super) fn rows(relation: &str, catalog: &Catalog, engine: &Engine) -> Result<Vec<Column>> {
-    match relation {
-        "views" => Ok(views(catalog, engine)),
-        _ => Err(Error::internal("a relation of the schema tidewell has no rows")),
-    }
-}
+use tidewell_data::{Column, Datum, Error, Result, SqlState, Value};
+use tidewell_plan::ArrangementId;
+use tidewell_planner::{Cell, Context, Inspector, OWNER_OID, Parameters, Sheet, row};
 
-/// A view that this transaction has made may not be in the engine before it commits.
-fn views(catalog: &Catalog, engine: &Engine) -> Vec<Column> {
-    let mut columns = vec![Column::default(); 6];
-    for view in catalog.objects().filter(|it| matches!(it.kind, ObjectKind::MaterializedView(_))) {
-        let status = engine.view_status(view.id);
-        let word = match status.as_ref().map(|status| status.health) {
-            None | Some(Health::Building) => "building",
-            Some(Health::Ready) => "ready",
-            Some(Health::Failing) => "error",
-            Some(Health::Failed) => "failed",
+use super::facts::Facts;
+use super::restore::env_of;
+use super::settings::{Assignment, Scope};
+use crate::clients::{Activity, Interruption};
+use crate::database::Database;
+
+const UTF8_NUMBER: i32 = 6;
+const DEFAULT_TABLESPACE: u32 = 1663;
+
+impl Facts {
+    pub(super) fn rows(&self, relation: &str) -> Result<Vec<Column>> {
+        let fill: fn(&Self, &mut Sheet) = match relation {
+            _ if let Some(fill) = Self::filler_of(relation) => fill,
+            "pg_database" => Self::databases,
+            "pg_settings" => |facts, sheet| facts.settings.list(sheet),
+            "pg_stat_activity" => Self::activity,
+            _ => return self.inspect(|inspector| inspector.rows(relation)),
         };
-        // An interval is its microseconds, and then days and months.
-        let lag = status.as_ref().map(|status| (status.lag.as_micros() << 64).to_be_bytes());
-        let row = [
-            view.schema.as_str().into(),
-            view.name.as_str().into(),
-            word.into(),
-            lag.as_ref().map_or(Datum::Null, |bytes| Datum::Bytes(bytes)),
-            Datum::Word(engine.state_bytes(view.id) as i64),
-            status.map_or(Datum::Null, |_| engine.growth(view.id).is_monotone().into()),
-        ];
-        columns.iter_mut().zip(row).for_each(|(column, datum)| column.push(datum));
+        let mut sheet =
+            Sheet::of(relation).ok_or_else(|| Error::internal("an unknown relation"))?;
+        fill(self, &mut sheet);
+        Ok(sheet.into_columns())
     }
-    columns
+
+    pub(super) fn call(&self, function: &str, arguments: &[Datum<'_>]) -> Result<Value> {
+        let text = |at: usize| String::from_utf8_lossy(arguments[at].bytes());
+        let interrupt = |how| {
+            let pid = arguments[0].word() as u32;
+            self.server.as_ref().is_some_and(|it| it.shared.clients.interrupt(pid, how))
+        };
+        Ok(match function {
+            "pg_backend_pid" => self.server.as_ref().map(|it| it.pid).value(),
+            "pg_cancel_backend" => interrupt(Interruption::Cancel).value(),
+            "pg_terminate_backend" => interrupt(Interruption::Terminate).value(),
+            "pg_database_size" => {
+                let is_it = |it: &Arc<Database>| {
+                    [Datum::Word(it.oid.into()), it.name.into()].contains(&arguments[0])
+                };
+                let missing =
+                    || Error::new(SqlState::INVALID_CATALOG_NAME, "the database does not exist");
+                let catalog =
+                    self.all_databases().into_iter().find(is_it).ok_or_else(missing)?.catalog();
+                let stored = catalog.objects().filter(|it| it.has_arrangement());
+                stored.map(|it| self.database.engine.size(it.id).1).sum::<usize>().value()
+            }
+            "set_config" => {
+                let (name, given) =
+                    (text(0).into_owned(), (!arguments[1].is_null()).then(|| text(1)));
+                let text = self.settings.accept(&name, given.as_deref())?;
+                let scope =
+                    if arguments[2].word() == 0 { Scope::Session } else { Scope::Transaction };
+                let shown = text.value();
+                self.drawn.lock().assignments.push(Assignment { name, text, scope });
+                shown
+            }
+            _ => self.inspect(|inspector| inspector.call(function, arguments))?,
+        })
+    }
+
+    fn inspect<T>(&self, look: impl FnOnce(&Inspector<'_>) -> T) -> T {
+        let context = Context {
+            catalog: &self.catalog,
+            text: "",
+            database: self.database.name,
+            search_path: &self.settings.search_path,
+            temporary_schema: &self.temporary_schema,
+            recursion_limit: 1,
+            parameters: Parameters::None,
+            env: &|| self.settings.env.clone(),
+            new_id: &|| ArrangementId(0),
+        };
+        let size = &|id| self.database.engine.size(id);
+        look(&Inspector { context, env_of: &env_of, user: self.settings.user(), size })
+    }
+
+    fn all_databases(&self) -> Vec<Arc<Database>> {
+        self.server.iter().flat_map(|it| it.shared.databases.all()).cloned().collect()
+    }
+
+    fn databases(&self, sheet: &mut Sheet) {
+        for database in self.all_databases() {
+            row!(
+                sheet,
+                oid = database.oid,
+                datname = database.name,
+                datdba = OWNER_OID,
+                encoding = UTF8_NUMBER,
+                datlocprovider = 'c',
+                datallowconn = true,
+                datconnlimit = -1,
+                dattablespace = DEFAULT_TABLESPACE,
+                datcollate = "C",
+                datctype = "C",
+            );
+        }
+    }
+
+    fn activity(&self, sheet: &mut Sheet) {
+        let Some(server) = &self.server else { return };
+        for (pid, activity, client) in server.shared.clients.census() {
+            let role = self
+                .inspect(|it| it.roles().into_iter().find(|it| it.0 == client.user).map(|it| it.1));
+            let state = match activity {
+                Activity::Statement | Activity::Between => "active",
+                Activity::Idle => "idle",
+                Activity::IdleInTransaction => "idle in transaction",
+            };
+            row!(
+                sheet,
+                pid = pid,
+                datid = client.database.1,
+                datname = client.database.0,
+                usesysid = role,
+                usename = client.user,
+                application_name = client.application,
+                state = state,
+                client_addr = client.address.map(|it| it.ip().to_string()),
+                client_port = client.address.map(|it| it.port()),
+                backend_start = client.connected,
+                xact_start = client.transaction_start.filter(|_| activity != Activity::Idle),
+                query_start = client.query_start,
+                query = client.query,
+                backend_type = "client backend",
+                leader_pid = Value::Null,
+                backend_xid = Value::Null,
+                backend_xmin = Value::Null,
+                query_id = Value::Null,
+            );
+        }
+    }
 }

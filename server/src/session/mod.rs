@@ -20,6 +20,7 @@ mod reply;
 mod reshape;
 pub(crate) mod restore;
 mod settings;
+mod state;
 mod subscribe;
 mod temporary;
 mod transaction;
@@ -49,6 +50,8 @@ use crate::database::Database;
 
 pub(crate) struct Session {
     database: Arc<Database>,
+    /// A session that only plans has none.
+    server: Option<Arc<facts::Attendance>>,
     cancel: Cancel,
     settings: Settings,
     statements: HashMap<String, Rc<Prepared>>,
@@ -74,6 +77,7 @@ impl Session {
         Self {
             locks: database.locks.new_owner(),
             database,
+            server: None,
             cancel,
             settings,
             statements: HashMap::new(),

@@ -24,7 +24,7 @@ use inbox::Inbox;
 use outbox::Outbox;
 
 /// Serves one client until it leaves.
-pub(crate) fn serve(socket: &Arc<TcpStream>, shared: &Shared) {
+pub(crate) fn serve(socket: &Arc<TcpStream>, shared: &Arc<Shared>) {
     let (mut inbox, mut outbox) = (Inbox::new(&**socket), Outbox::new(socket));
     match startup::greet(socket, &mut inbox, &mut outbox, shared) {
         Ok(Some((admission, session))) => {

@@ -19,7 +19,7 @@ pub(super) fn greet<'a>(
     socket: &Arc<TcpStream>,
     inbox: &mut Inbox<&TcpStream>,
     outbox: &mut Outbox<'_>,
-    shared: &'a Shared,
+    shared: &'a Arc<Shared>,
 ) -> Result<Option<(Admission<'a>, Session)>> {
     let mut body = Vec::new();
     for _ in 0..=MAX_ENCRYPTION_REQUESTS {
@@ -53,7 +53,7 @@ pub(super) fn greet<'a>(
 fn open_session(
     parameters: &[(&str, &str)],
     admission: &Admission<'_>,
-    shared: &Shared,
+    shared: &Arc<Shared>,
 ) -> Result<Session> {
     let (mut user, mut database, mut options, mut settings) = ("", "", Vec::new(), Vec::new());
     for &(name, value) in parameters {
@@ -75,7 +75,7 @@ fn open_session(
         shared.databases.find(if database.is_empty() { user } else { database }, user)?;
     let options = options.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     let settings = Settings::new(user, options.chain(settings))?;
-    Ok(Session::new(database, settings, admission.cancel().clone()))
+    Ok(Session::new(database, settings, admission.cancel().clone()).of_client(shared, admission))
 }
 
 fn is_extension(name: &str) -> bool {

@@ -60,7 +60,7 @@ pub fn cast(expr: Expr, to: &Type, context: CastContext) -> Result<Expr> {
 pub fn is_immutable_as_text(from: &Type, to: &Type) -> bool {
     let is_steady = |ty: &Type| {
         let categories = [Category::Boolean, Category::Numeric, Category::String];
-        categories.contains(&info(ty).category) && *ty != Type::RegType
+        categories.contains(&info(ty).category) && !matches!(ty, Type::Reg(_))
             || [Type::Bytea, Type::Uuid, Type::Json, Type::Jsonb].contains(ty)
     };
     library().cast_between(from, to).is_none()

@@ -297,3 +297,8 @@ fn positions(subscripts: Vec<Subscript>) -> Result<Vec<Expr>> {
     };
     written.map(position).collect()
 }
+
+/// A `name` can be subscripted from 0, as if it were an array of `"char"`.
+pub fn byte_of_name(name: Expr, at: Expr) -> Expr {
+    internal("byte_of_name", vec![name, at], Type::Char)
+}

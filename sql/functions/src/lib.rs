@@ -40,6 +40,7 @@ pub mod format;
 mod frame;
 mod library;
 mod lift;
+mod listing;
 pub mod lockstep;
 mod polymorphic;
 mod resolve;
@@ -53,6 +54,7 @@ pub use format::datetime::modifier::with_interval_fields;
 pub use frame::{RangeBound, RowCount, range_offset_type};
 pub use library::datetime::literal::{interval_literal, settle_literals};
 pub use library::json::jsonb_assign;
+pub use listing::{Listed, listed_functions};
 pub use resolve::{
     Resolved, function_names, is_aggregate, is_ordered_set, is_set_returning, resolve_function,
     resolve_operator, variadic_name,

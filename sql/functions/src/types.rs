@@ -1,8 +1,9 @@
 //! What PostgreSQL's catalog says of each type.
 
-use tidewell_data::{Error, Result, SqlState, Type};
+use tidewell_data::{Error, Reg, Result, SqlState, Type};
 
 use crate::errors::invalid_parameter;
+use crate::format::datetime::modifier::IntervalModifier;
 
 /// The modifier of a type that was written without one.
 pub const NO_MODIFIER: i32 = -1;
@@ -34,6 +35,18 @@ pub const ALL: &[Type] = &[
     Type::Interval,
     Type::Json,
     Type::Jsonb,
+];
+
+/// The built-in types that have few functions or none, and use those of the types that they cast to.
+pub const OF_CATALOG: &[Type] = &[
+    Type::Char,
+    Type::Reg(Reg::Class),
+    Type::Reg(Reg::Namespace),
+    Type::Reg(Reg::Proc),
+    Type::Reg(Reg::Role),
+    Type::Int2Vector,
+    Type::OidVector,
+    Type::Void,
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +90,14 @@ pub fn info(ty: &Type) -> TypeInfo {
         Type::Name => ("name", 19, 64, Category::String),
         Type::Oid => ("oid", 26, 4, Category::Numeric),
         Type::RegType => ("regtype", 2206, 4, Category::Other),
+        Type::Reg(Reg::Class) => ("regclass", 2205, 4, Category::Numeric),
+        Type::Reg(Reg::Namespace) => ("regnamespace", 4089, 4, Category::Numeric),
+        Type::Reg(Reg::Proc) => ("regproc", 24, 4, Category::Numeric),
+        Type::Reg(Reg::Role) => ("regrole", 4096, 4, Category::Numeric),
+        Type::Char => ("char", 18, 1, Category::Other),
+        Type::Int2Vector => ("int2vector", 22, -1, Category::Array),
+        Type::OidVector => ("oidvector", 30, -1, Category::Array),
+        Type::Void => ("void", 2278, 4, Category::Other),
         Type::Bytea => ("bytea", 17, -1, Category::Other),
         Type::Uuid => ("uuid", 2950, 16, Category::Other),
         Type::Date => ("date", 1082, 4, Category::DateTime),
@@ -170,10 +191,29 @@ impl NumericModifier {
     }
 }
 
+/// Every built-in type, arrays included.
+pub fn built_in() -> impl Iterator<Item = Type> {
+    let plain = || ALL.iter().chain(OF_CATALOG).cloned().chain([Type::record([])]);
+    let elements = plain().filter(|ty| ty.element().is_none() && *ty != Type::Void);
+    plain().chain([Type::Unknown]).chain(elements.map(Type::array))
+}
+
+/// A built-in type's modifier as SQL writes it, such as `(10,2)` or ` day to second(3)`.
+pub fn modifier_text(ty: &Type, modifier: i32) -> String {
+    match ty {
+        _ if modifier < 0 => String::new(),
+        Type::Numeric => {
+            let NumericModifier { precision, scale } = NumericModifier::unpack(modifier);
+            format!("({precision},{scale})")
+        }
+        Type::Varchar | Type::Bpchar => format!("({})", modifier - NumericModifier::OFFSET),
+        Type::Interval => IntervalModifier(modifier).to_string(),
+        _ => format!("({modifier})"),
+    }
+}
+
 fn find(wanted: impl Fn(&str, u32) -> bool, description: std::fmt::Arguments<'_>) -> Result<Type> {
-    let plain = || ALL.iter().cloned().chain([Type::record([])]);
-    let mut known = plain().chain([Type::Unknown]).chain(plain().map(Type::array));
-    if let Some(ty) = known.find(|ty| wanted(info(ty).name, info(ty).oid)) {
+    if let Some(ty) = built_in().find(|ty| wanted(info(ty).name, info(ty).oid)) {
         return Ok(ty);
     }
     Err(match LACKING.iter().find(|(name, oid)| wanted(name, *oid)) {
@@ -191,22 +231,23 @@ const ARRAYS: &[(&str, u32)] = &[
     ("_text", 1009), ("_bpchar", 1014), ("_varchar", 1015), ("_int8", 1016), ("_float4", 1021),
     ("_float8", 1022), ("_oid", 1028), ("_timestamp", 1115), ("_date", 1182), ("_time", 1183),
     ("_timestamptz", 1185), ("_interval", 1187), ("_numeric", 1231), ("_regtype", 2211),
-    ("_record", 2287), ("_uuid", 2951), ("_json", 199), ("_jsonb", 3807),
+    ("_record", 2287), ("_uuid", 2951), ("_json", 199), ("_jsonb", 3807), ("_char", 1002),
+    ("_regclass", 2210), ("_regnamespace", 4090), ("_regproc", 1008), ("_regrole", 4097),
 ];
 
 /// PostgreSQL's other types, which are refused by name.
 #[rustfmt::skip]
 const LACKING: &[(&str, u32)] = &[
-    ("char", 18), ("int2vector", 22), ("regproc", 24), ("tid", 27), ("xid", 28), ("cid", 29),
-    ("oidvector", 30), ("xml", 142), ("point", 600), ("lseg", 601), ("path", 602), ("box", 603),
+    ("tid", 27), ("xid", 28), ("cid", 29),
+    ("xml", 142), ("point", 600), ("lseg", 601), ("path", 602), ("box", 603),
     ("polygon", 604), ("line", 628), ("cidr", 650), ("circle", 718), ("macaddr8", 774),
     ("money", 790), ("macaddr", 829), ("inet", 869), ("aclitem", 1033), ("timetz", 1266),
     ("bit", 1560), ("varbit", 1562), ("refcursor", 1790), ("regprocedure", 2202), ("regoper", 2203),
-    ("regoperator", 2204), ("regclass", 2205), ("cstring", 2275), ("void", 2278),
+    ("regoperator", 2204), ("cstring", 2275),
     ("txid_snapshot", 2970), ("pg_lsn", 3220), ("tsvector", 3614), ("tsquery", 3615),
     ("regconfig", 3734), ("regdictionary", 3769), ("int4range", 3904), ("numrange", 3906),
     ("tsrange", 3908), ("tstzrange", 3910), ("daterange", 3912), ("int8range", 3926),
-    ("jsonpath", 4072), ("regnamespace", 4089), ("regrole", 4096), ("regcollation", 4191),
+    ("jsonpath", 4072), ("regcollation", 4191),
     ("int4multirange", 4451), ("nummultirange", 4532), ("tsmultirange", 4533),
     ("tstzmultirange", 4534), ("datemultirange", 4535), ("int8multirange", 4536),
     ("pg_snapshot", 5038), ("xid8", 5069),

@@ -30,12 +30,13 @@ mod planned;
 mod statement;
 mod stored;
 mod suggest;
+mod system;
 mod write;
 
 pub use catalog::{
-    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, ForeignKey,
-    INTROSPECTION_SCHEMA, Identity, Index, KeyPart, KeyRole, NO_TYPMOD, Object, ObjectKind,
-    Sequence, Table, TableColumn, UniqueKey, View, as_parent_key,
+    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, ForeignKey, Identity,
+    Index, KeyPart, KeyRole, NO_TYPMOD, Object, ObjectKind, Sequence, Table, TableColumn,
+    UniqueKey, View, as_parent_key,
 };
 pub use context::{Context, Parameters};
 pub use path::{SearchPath, TEMPORARY_PREFIX};
@@ -45,6 +46,7 @@ pub use planned::{
 };
 pub use statement::plan_removal;
 pub use stored::{Restored, StoredSettings, restore, stored_changes};
+pub use system::{Cell, INTROSPECTION_SCHEMA, Inspector, OWNER_OID, Sheet};
 pub use write::{
     Answer, Arbiter, Change, ConflictUpdate, Lock, LockTarget, OnConflict, Step, Write, WriteKind,
 };

@@ -4,17 +4,20 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result, Type};
-use tidewell_syntax::ast::{Ident, Name};
+use tidewell_syntax::ast::{self, Ident, Name};
 
+use crate::catalog::Use;
 use crate::suggest::closest;
-use crate::{Context, INTROSPECTION_SCHEMA, Object, ObjectKind};
+use crate::system::{SYSTEM_SCHEMA, is_system_schema, relation_oid};
+use crate::{Context, Object, ObjectKind};
 
 impl<'a> Context<'a> {
     pub fn relation(&self, name: &Name) -> Result<&'a Arc<Object>> {
         self.find(name)?.filter(|it| !matches!(it.kind, ObjectKind::Enum(_))).ok_or_else(|| {
             let error = error!(UNDEFINED_TABLE, "relation \"{name}\" does not exist");
             let is_visible = |object: &&Arc<Object>| match object.schema.as_str() {
-                INTROSPECTION_SCHEMA => name.schema.as_deref() == Some(INTROSPECTION_SCHEMA),
+                SYSTEM_SCHEMA => name.name.starts_with("pg_"),
+                schema if is_system_schema(schema) => name.schema.as_deref() == Some(schema),
                 schema => self.path().visible(schema).is_some(),
             };
             let relations =
@@ -31,6 +34,21 @@ impl<'a> Context<'a> {
         })
     }
 
+    /// A relation, or else what should be a type.
+    pub(crate) fn object(&self, name: &Name, kind: ast::ObjectKind) -> Result<&'a Arc<Object>> {
+        match kind {
+            ast::ObjectKind::Type => self
+                .find(name)?
+                .ok_or_else(|| error!(UNDEFINED_OBJECT, "type \"{name}\" does not exist")),
+            _ => self.relation(name),
+        }
+    }
+
+    /// The value of a `regclass`.
+    pub(crate) fn relation_oid(&self, text: &str) -> Result<u32> {
+        self.path().written(text).map(|object| relation_oid(object.id))
+    }
+
     /// The enum, composite type or row type of this name. Built-in types come before it.
     pub(crate) fn user_type(&self, name: &Name) -> Result<Option<Type>> {
         let ty = self.find(name)?.and_then(|object| object.as_type());
@@ -40,7 +58,8 @@ impl<'a> Context<'a> {
 
     pub(crate) fn find(&self, name: &Name) -> Result<Option<&'a Arc<Object>>> {
         self.check_database(name)?;
-        Ok(self.path().find(name.schema.as_deref(), &name.name))
+        let found = self.path().find(name.schema.as_deref(), &name.name);
+        Ok(found.inspect(|object| self.catalog.note_use(name.position, Use::Name(object.id))))
     }
 
     /// The schema in which an object of this name would be made.

@@ -6,6 +6,7 @@ use tidewell_data::Result;
 use tidewell_plan::ArrangementId;
 use tidewell_syntax::quote_identifier;
 
+use crate::system::SYSTEM_SCHEMA;
 use crate::{Catalog, Object, ObjectKind};
 
 /// Each session's temporary schema is this and a number.
@@ -13,8 +14,6 @@ pub const TEMPORARY_PREFIX: &str = "pg_temp_";
 
 /// What any session calls its own temporary schema.
 const TEMPORARY_ALIAS: &str = "pg_temp";
-
-const SYSTEM_SCHEMA: &str = "pg_catalog";
 
 #[derive(Clone, Copy)]
 pub struct SearchPath<'a> {
@@ -30,8 +29,7 @@ impl<'a> SearchPath<'a> {
     pub fn listed(self) -> Vec<&'a str> {
         let mut schemas = Vec::new();
         for schema in self.setting.iter().filter_map(|schema| self.visible(schema)) {
-            let exists = schema == SYSTEM_SCHEMA || self.catalog.has_schema(schema);
-            if exists && !schemas.contains(&schema) {
+            if self.catalog.has_schema(schema) && !schemas.contains(&schema) {
                 schemas.push(schema);
             }
         }

@@ -35,6 +35,12 @@ pub fn parse(text: &str) -> Result<Vec<Statement>> {
     parser::run(text, |parser| parser.statements())
 }
 
+/// Where each token of a text is. Spaces and comments are between them.
+pub fn token_spans(text: &str) -> Result<Vec<ast::Span>> {
+    let tokens = lexer::tokenize(text, &text.to_ascii_lowercase())?;
+    Ok(tokens.list.iter().map(|token| token.start()..token.end()).collect())
+}
+
 /// Parses a text that is one expression.
 pub fn parse_expression(text: &str) -> Result<Expr> {
     parser::run(text, |parser| parser.expr())

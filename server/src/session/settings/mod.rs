@@ -33,7 +33,14 @@ pub(crate) struct Settings {
     stage: modes::Stage,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Debug)]
+pub(super) struct Assignment {
+    pub(super) name: String,
+    pub(super) text: String,
+    pub(super) scope: Scope,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scope {
     Session,
     Transaction,
@@ -96,6 +103,10 @@ impl Settings {
         let escapes_bytea = self.current.texts[const { known("bytea_output") }] == "escape";
         let calendar = self.current.calendar.clone();
         Env { calendar, dropped_float_digits, escapes_bytea, ..Env::default() }
+    }
+
+    pub(super) fn application(&self) -> &str {
+        &self.current.texts[const { known("application_name") }]
     }
 
     pub(super) fn is_read_only(&self) -> bool {

@@ -39,6 +39,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     new("lc_ctype", "C", Fixed, "The classes of characters."),
     new("lock_timeout", "0", Timeout, "How long a statement may wait for a lock."),
     new("max_identifier_length", "63", Fixed, "The bytes of a name that are kept."),
+    new("max_index_keys", "32", Fixed, "The columns that an index may have."),
     new("optimizer", "on", Flag, "Whether plans are optimized. The rows are the same either way."),
     new("recursion_limit", "100000", Integer { least: 1, most: 10_000_000 }, "The rounds after which a recursive query fails."),
     new("row_security", "on", Flag, "Whether row security policies apply."),
@@ -111,6 +112,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     inert("synchronous_commit", "on", one_of(&["on", "off", "local", "remote_write", "remote_apply"])),
     inert("temp_buffers", "8MB", BLOCKS),
     inert("work_mem", "4MB", KILOBYTES),
+    inert("xmloption", "content", one_of(&["content", "document"])),
 ];
 
 /// The position of a setting that a client names.
@@ -191,6 +193,18 @@ impl Setting {
                 .map(|number| number.to_string())
                 .ok_or_else(invalid),
             Memory { kilobytes } => memory(text, kilobytes).ok_or_else(invalid),
+        }
+    }
+
+    /// Who may set it, its type, and its choices, as `pg_settings` has them.
+    pub(super) fn kind(&self) -> (&'static str, &'static str, Option<&'static [&'static str]>) {
+        match self.rule {
+            Fixed => ("internal", "string", None),
+            Flag => ("user", "bool", None),
+            Integer { .. } => ("user", "integer", None),
+            Real => ("user", "real", None),
+            Choice { honoured, .. } => ("user", "enum", Some(honoured)),
+            _ => ("user", "string", None),
         }
     }
 

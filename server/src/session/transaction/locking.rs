@@ -181,7 +181,9 @@ impl<'a> Needs<'a> {
             match edit {
                 Edit::Create(new) | Edit::Replace(new) => needs.edit(stored(new.id), Some(new)),
                 Edit::Drop(id) => needs.edit(stored(*id), None),
-                Edit::CreateSchema(name) | Edit::DropSchema(name) => {
+                Edit::CreateSchema(name)
+                | Edit::DropSchema(name)
+                | Edit::CommentOnSchema(name, _) => {
                     needs.name(Key::of(name), Mode::AccessExclusive);
                 }
             }

@@ -56,10 +56,12 @@ impl Session {
     /// Commits, unless the client has begun a transaction.
     pub(crate) fn end_batch(&mut self) -> Result<()> {
         self.end_statement();
+        self.make_assignments()?;
         if self.block() == Block::Implicit { self.commit() } else { Ok(()) }
     }
 
     pub(crate) fn fail(&mut self) {
+        self.drawn.lock().assignments.clear();
         if self.block() == Block::Implicit {
             return self.roll_back();
         }

@@ -3,6 +3,7 @@
 //! A reader pushes one value onto a column, or nothing if it fails. NULL is the caller's business:
 //! the protocol and `COPY` each mark it in their own way.
 
+pub(crate) mod catalog;
 pub(crate) mod composite;
 pub(crate) mod datetime;
 pub(crate) mod float;
@@ -16,6 +17,7 @@ use std::io::Write;
 
 use tidewell_data::{Column, Datum, Env, Error, Numeric, Result, SqlState, Type, Value};
 
+pub use self::catalog::vector;
 use crate::errors::invalid_syntax;
 
 /// Checks the encoding too, so `bytes` may come straight from the client.
@@ -65,6 +67,9 @@ pub fn write_text(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
             datetime::write_text(datum, ty, env, out)
         }
         Type::Json | Type::Jsonb => json::write_text(datum, ty, env, out),
+        Type::Reg(_) | Type::Char | Type::Int2Vector | Type::OidVector | Type::Void => {
+            catalog::write_text(datum, ty, env, out)
+        }
         Type::Array(_) | Type::Record(_) | Type::Enum(_) => {
             composite::write_text(datum, ty, env, out)
         }
@@ -91,6 +96,9 @@ pub fn read_binary(bytes: &[u8], ty: &Type, env: &Env, column: &mut Column) -> R
             datetime::read_binary(bytes, ty, env, column)?
         }
         Type::Json | Type::Jsonb => json::read_binary(bytes, ty, env, column)?,
+        Type::Reg(_) | Type::Char | Type::Int2Vector | Type::OidVector | Type::Void => {
+            catalog::read_binary(bytes, ty, env, column)?
+        }
         Type::Array(_) | Type::Record(_) | Type::Enum(_) => {
             composite::read_binary(bytes, ty, env, column)?
         }
@@ -117,6 +125,9 @@ pub fn write_binary(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
             datetime::write_binary(datum, ty, env, out)
         }
         Type::Json | Type::Jsonb => json::write_binary(datum, ty, env, out),
+        Type::Reg(_) | Type::Char | Type::Int2Vector | Type::OidVector | Type::Void => {
+            catalog::write_binary(datum, ty, env, out)
+        }
         Type::Array(_) | Type::Record(_) | Type::Enum(_) => {
             composite::write_binary(datum, ty, env, out)
         }
@@ -157,6 +168,9 @@ pub(crate) fn read_str(text: &str, ty: &Type, env: &Env, column: &mut Column) ->
             datetime::read_text(text, ty, env, column)?
         }
         Type::Json | Type::Jsonb => json::read_text(text, ty, env, column)?,
+        Type::Reg(_) | Type::Char | Type::Int2Vector | Type::OidVector | Type::Void => {
+            catalog::read_text(text, ty, env, column)?
+        }
         Type::Array(_) | Type::Record(_) | Type::Enum(_) => {
             composite::read_text(text, ty, env, column)?
         }

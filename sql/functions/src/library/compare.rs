@@ -16,7 +16,13 @@ use crate::{cast, types};
 pub(super) fn register(library: &mut Library) {
     for (name, how) in [("=", Eq), ("<>", Ne), ("<", Lt), ("<=", Le), (">", Gt), (">=", Ge)] {
         // `varchar` is compared as text.
-        let own = || types::ALL.iter().filter(|ty| ty.is_comparable() && **ty != Type::Varchar);
+        static CHAR: Type = Type::Char;
+        let own = || {
+            types::ALL
+                .iter()
+                .chain([&CHAR])
+                .filter(|ty| ty.is_comparable() && **ty != Type::Varchar)
+        };
         for left in own() {
             for right in own().filter(|right| share_keys(left, right)) {
                 let signature = Signature::new(&[left.clone(), right.clone()], Type::Bool);

@@ -10,7 +10,6 @@ use super::{Cast, INTEGERS, Library};
 use crate::CastContext::{self, Assignment, Explicit, Implicit};
 use crate::errors::out_of_range;
 use crate::format::float::{DOUBLE_DIGITS, REAL_DIGITS};
-use crate::format::plain::regtype;
 use crate::lift::{Definition, Input, Lift, Row};
 use crate::routine::{Implementation, Pattern, Signature};
 use crate::types::{self, NumericModifier};
@@ -48,13 +47,6 @@ pub(super) fn register(library: &mut Library) {
     library.cast(Assignment, typed(super::float::to_real, &[], Type::Float4));
     library.free_cast(Assignment, Type::Oid, Type::Int8);
     library.cast(Assignment, typed(|oid: i64| oid as i32, &[Type::Oid], Type::Int4));
-    for (context, ty) in [(Implicit, Type::Oid), (Assignment, Type::Int4), (Assignment, Type::Int8)]
-    {
-        let oid = |name: &str| regtype::oid(name).map(i64::from);
-        library.cast(context, typed(oid, &[Type::RegType], ty.clone()));
-        let name = |oid: i64| types::by_oid(oid as u32).map(|ty| ty.to_string());
-        library.cast(Implicit, typed(name, &[ty], Type::RegType));
-    }
     library.cast(Explicit, (|word: i32| word != 0).lift());
     library.cast(Explicit, (|truth: bool| i32::from(truth)).lift());
     library.fitter("numeric", fit_numeric.lift().with_kernel(dense::fit));
@@ -129,7 +121,7 @@ fn named_cast(mut arguments: Vec<Expr>, to: &Type) -> Result<Expr> {
     cast(arguments.remove(0), to, Explicit)
 }
 
-fn to_oid(word: i64, from: &Type) -> Result<i64> {
+pub(super) fn to_oid(word: i64, from: &Type) -> Result<i64> {
     let oid = i64::from(word as u32);
     if *from == Type::Int8 && oid != word { Err(out_of_range("OID out of range")) } else { Ok(oid) }
 }

@@ -2,6 +2,7 @@
 
 mod aggregate;
 pub(crate) mod array;
+mod catalog;
 pub(crate) mod compare;
 mod convert;
 pub(crate) mod datetime;
@@ -33,6 +34,7 @@ use crate::routine::{Implementation, Pattern, Routine, Scalar, Signature};
 const FAMILIES: &[fn(&mut Library)] = &[
     aggregate::register,
     array::register,
+    catalog::register,
     datetime::register,
     json::register,
     session::register,

@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use tidewell_data::{Error, Result, SqlState, TableFunction, Type};
-use tidewell_plan::{Aggregate, ColumnId, Expr};
+use tidewell_data::{Error, Result, SqlState, TableFunction, Type, Value};
+use tidewell_plan::{Aggregate, ArrangementId, ColumnId, Expr};
 use tidewell_syntax::ast::Ident;
 
 use super::Binder;
 use super::expr::{GroupingCall, Windows};
 use crate::suggest::closest;
+use crate::system::relation_oid;
 
 /// The state of one `SELECT`, or of one statement that is no query.
 #[derive(Default)]
@@ -75,6 +76,7 @@ pub(crate) struct ScopeTable {
     pub(crate) name: String,
     /// Set for a catalog object that has no alias.
     pub(crate) schema: Option<String>,
+    pub(crate) object: Option<ArrangementId>,
     /// The name that an alias has replaced.
     pub(crate) original: Option<String>,
     pub(crate) columns: Vec<ScopeColumn>,
@@ -190,6 +192,25 @@ impl Binder<'_> {
         }
         let tables = || self.levels().flat_map(Level::tables);
         Err(unknown_column(format!("column \"{name}\" does not exist"), name, tables()))
+    }
+
+    /// The system column `tableoid`, if that is what a path names.
+    pub(crate) fn table_oid(&mut self, path: &[Ident]) -> Option<Expr> {
+        let (Ident { position, .. }, qualifiers) =
+            path.split_last().filter(|it| it.0.name == "tableoid")?;
+        let mut stored = self.level.tables().filter(|table| table.object.is_some());
+        let table = match qualifiers {
+            [] => stored.next().filter(|_| stored.next().is_none())?,
+            _ => self.find_table(qualifiers).ok()?,
+        };
+        drop(stored);
+        let oid = Expr::literal(Value::Word(relation_oid(table.object?).into()), Type::Oid);
+        Some(match table.present {
+            Some(present) => {
+                Expr::case(vec![(self.mention(present, *position), oid)], Expr::null(Type::Oid))
+            }
+            None => oid,
+        })
     }
 
     /// The columns of `*`, `t.*` or `s.t.*`.

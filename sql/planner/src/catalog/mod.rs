@@ -4,31 +4,31 @@
 //! so a transaction works on a copy of its own.
 
 mod foreign_key;
-mod introspection;
 mod object;
 mod sequence;
 mod storage;
 mod table;
+mod uses;
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
 
 pub use foreign_key::{ForeignKey, as_parent_key};
-pub use introspection::INTROSPECTION_SCHEMA;
-pub(crate) use introspection::check_no_introspection;
+pub(crate) use object::{Commented, named_type, object_id, type_objects};
 pub use object::{Field, Index, NO_TYPMOD, Object, ObjectKind, View};
-pub(crate) use object::{named_type, type_objects};
 pub(crate) use sequence::SequenceRange;
 pub use sequence::{Counter, Sequence};
 pub use storage::CatalogStorage;
 pub(crate) use table::no_column;
 pub use table::{Check, Identity, KeyPart, KeyRole, Table, TableColumn, UniqueKey};
+pub(crate) use uses::{Use, Uses};
 
 use crate::stored::source::Named;
+use crate::system::{PartOids, is_system_schema, system_catalog};
 
 pub const DEFAULT_SCHEMA: &str = "public";
 
@@ -37,6 +37,7 @@ static VERSIONS: AtomicU64 = AtomicU64::new(1);
 #[derive(Clone, Debug)]
 pub struct Catalog {
     schemas: Map<String, Map<String, ArrangementId>>,
+    schema_comments: Map<String, String>,
     objects: Map<ArrangementId, Arc<Object>>,
     dependents: Links,
     /// From a relation to its indexes: the few of its dependents that planning a read needs.
@@ -46,6 +47,10 @@ pub struct Catalog {
     version: u64,
     /// The objects that names have led to. Only the copies that a definition is bound in have it.
     trace: Option<Arc<Mutex<Named>>>,
+    /// Only a copy in which a stored text is bound to be shown has them.
+    pub(crate) uses: Option<Uses>,
+    /// Made when they are first asked for.
+    part_oids: Arc<OnceLock<PartOids>>,
 }
 
 #[derive(Clone, Debug)]
@@ -57,21 +62,16 @@ pub enum Edit {
     CreateSchema(String),
     /// It must be empty.
     DropSchema(String),
+    CommentOnSchema(String, Option<String>),
 }
 
 impl Default for Catalog {
     fn default() -> Self {
-        let names = introspection::objects().map(|it| (it.name.clone(), it.id)).collect();
-        let schemas = [(DEFAULT_SCHEMA, Map::new_sync()), (INTROSPECTION_SCHEMA, names)];
-        Self {
-            schemas: schemas.into_iter().map(|(name, names)| (name.to_owned(), names)).collect(),
-            objects: introspection::objects().map(|object| (object.id, object)).collect(),
-            dependents: Links::default(),
-            indexes: Links::default(),
-            children: Links::default(),
-            version: 0,
-            trace: None,
-        }
+        let mut catalog = system_catalog().clone();
+        catalog
+            .schema_comments
+            .insert_mut(DEFAULT_SCHEMA.to_owned(), "standard public schema".to_owned());
+        Self { version: 0, ..catalog }
     }
 }
 
@@ -92,6 +92,18 @@ impl Catalog {
 
     pub fn has_schema(&self, schema: &str) -> bool {
         self.schemas.contains_key(schema)
+    }
+
+    pub(crate) fn schemas(&self) -> impl Iterator<Item = &str> {
+        self.schemas.keys().map(String::as_str)
+    }
+
+    pub(crate) fn schema_comment(&self, schema: &str) -> Option<&str> {
+        self.schema_comments.get(schema).map(String::as_str)
+    }
+
+    pub(crate) fn part_oids(&self) -> &PartOids {
+        self.part_oids.get_or_init(|| PartOids::of(self))
     }
 
     /// The objects of a schema, in order of name.
@@ -152,9 +164,16 @@ impl Catalog {
                     if next.contents(name).next().is_some() || !next.schemas.remove_mut(name) {
                         return Err(conflict());
                     }
+                    next.schema_comments.remove_mut(name);
+                }
+                Edit::CommentOnSchema(name, _) if !next.has_schema(name) => return Err(conflict()),
+                Edit::CommentOnSchema(name, None) => _ = next.schema_comments.remove_mut(name),
+                Edit::CommentOnSchema(name, Some(text)) => {
+                    next.schema_comments.insert_mut(name.clone(), text.clone());
                 }
             }
-            next.version = VERSIONS.fetch_add(1, Ordering::Relaxed);
+            (next.version, next.part_oids) =
+                (VERSIONS.fetch_add(1, Ordering::Relaxed), Arc::default());
         }
         *self = next;
         Ok(())
@@ -180,9 +199,21 @@ impl Catalog {
 
     /// Has no schema at all.
     pub(crate) fn empty() -> Self {
-        let (dependents, indexes, children) = Default::default();
-        let (schemas, objects) = (Map::new_sync(), Map::new_sync());
-        Self { schemas, objects, dependents, indexes, children, version: 0, trace: None }
+        let (dependents, indexes, children, version, trace, uses, part_oids) = Default::default();
+        let (schemas, schema_comments, objects) =
+            (Map::new_sync(), Map::new_sync(), Map::new_sync());
+        Self {
+            schemas,
+            schema_comments,
+            objects,
+            dependents,
+            indexes,
+            children,
+            version,
+            trace,
+            uses,
+            part_oids,
+        }
     }
 
     /// Adds schemas, unless it has them, and objects, which may depend on each other in any order.
@@ -199,7 +230,28 @@ impl Catalog {
         let objects: Vec<_> = objects.into_iter().map(Arc::new).collect();
         objects.iter().for_each(|object| self.objects.insert_mut(object.id, Arc::clone(object)));
         objects.iter().try_for_each(|object| self.insert(object))?;
-        Ok(Self { version: VERSIONS.fetch_add(1, Ordering::Relaxed), ..self })
+        Ok(Self {
+            version: VERSIONS.fetch_add(1, Ordering::Relaxed),
+            part_oids: Arc::default(),
+            ..self
+        })
+    }
+
+    fn check_editable(&self, edit: &Edit) -> Result<()> {
+        let schema_of = |id| self.get(id).map(|object| &object.schema);
+        let touched = match edit {
+            Edit::Create(object) | Edit::Replace(object) => {
+                [Some(&object.schema), schema_of(object.id)]
+            }
+            Edit::Drop(id) => [schema_of(*id), None],
+            Edit::CreateSchema(name) | Edit::DropSchema(name) | Edit::CommentOnSchema(name, _) => {
+                [Some(name), None]
+            }
+        };
+        match touched.into_iter().flatten().find(|schema| is_system_schema(schema)) {
+            Some(schema) => fail!(INSUFFICIENT_PRIVILEGE, "the schema {schema} is read-only"),
+            None => Ok(()),
+        }
     }
 
     fn insert(&mut self, object: &Arc<Object>) -> Result<()> {

@@ -1,16 +1,16 @@
 //! The things that have a name in a schema.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tidewell_data::{NamedType, RecordType, Result, Type};
+use tidewell_functions::types::FIRST_USER_OID;
 use tidewell_plan::{ArrangementId, Layout, Query};
 
 use super::{ForeignKey, Sequence, Table, UniqueKey};
 use crate::stored::form;
-
-/// PostgreSQL keeps the OIDs below this for itself.
-const FIRST_USER_OID: u32 = 16384;
 
 /// The type modifier of a value that has none.
 pub const NO_TYPMOD: i32 = tidewell_functions::types::NO_MODIFIER;
@@ -26,6 +26,22 @@ pub struct Object {
     /// `retain_history`, or zero.
     pub retention: Duration,
     pub kind: ObjectKind,
+    pub(crate) comments: Arc<BTreeMap<Commented, String>>,
+    /// A materialized view `WITH NO DATA`. It is kept up to date, but cannot be read before a `REFRESH`.
+    pub is_withheld: bool,
+}
+
+/// The part of an object that a comment is on. The names are stored.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Commented {
+    Whole,
+    /// By its stored position.
+    Column(usize),
+    /// A check or a foreign key.
+    Constraint(String),
+    /// The constraint whose index this is.
+    KeyConstraint,
 }
 
 #[derive(Clone, Debug)]
@@ -89,7 +105,8 @@ impl Field {
 impl Object {
     /// It depends on nothing.
     pub(crate) fn new(id: ArrangementId, schema: String, name: String, kind: ObjectKind) -> Self {
-        Self { id, schema, name, dependencies: Vec::new(), retention: Duration::ZERO, kind }
+        let (dependencies, retention, comments, is_withheld) = Default::default();
+        Self { id, schema, name, dependencies, retention, kind, comments, is_withheld }
     }
 
     pub(crate) fn foreign_keys(&self) -> &[Arc<ForeignKey>] {
@@ -180,5 +197,10 @@ pub(crate) fn type_objects(ty: &Type, found: &mut impl Extend<ArrangementId>) {
         },
         _ => return,
     };
-    found.extend([ArrangementId(u64::from(named.oid.wrapping_sub(FIRST_USER_OID) / 2))]);
+    found.extend([object_id(named.oid)]);
+}
+
+/// The inverse of [`named_type`].
+pub(crate) fn object_id(oid: u32) -> ArrangementId {
+    ArrangementId((oid.wrapping_sub(FIRST_USER_OID) / 2).into())
 }

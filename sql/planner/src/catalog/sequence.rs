@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tidewell_data::Result;
+use tidewell_data::{Result, Type};
 use tidewell_plan::ArrangementId;
+
+use super::Field;
 
 #[derive(Clone, Debug)]
 pub struct Sequence {
@@ -34,6 +36,13 @@ pub enum Counter {
 impl Sequence {
     pub(crate) fn new(range: SequenceRange, owner: Option<(ArrangementId, usize)>) -> Self {
         Self { range, owner, counter: Arc::new(Mutex::new(Counter::Before(range.start))) }
+    }
+
+    /// The columns that a read of one gives.
+    pub(crate) fn fields() -> Vec<Field> {
+        let columns =
+            [("last_value", Type::Int8), ("log_cnt", Type::Int8), ("is_called", Type::Bool)];
+        columns.into_iter().map(|(name, ty)| Field::new(name, ty)).collect()
     }
 
     /// [`Self::set`] puts it back.

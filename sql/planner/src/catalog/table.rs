@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use tidewell_data::{Error, Result, Type};
 use tidewell_plan::{ArrangementId, Expr, Growth, Lattice, Layout, Role};
+use tidewell_syntax::quote_identifier;
 
 use super::{Field, ForeignKey};
 use crate::stored::form::Expression;
@@ -137,6 +138,37 @@ impl Table {
     /// Whether an inserted row merges with the one that has its key.
     pub fn merges(&self) -> bool {
         !self.roles.is_empty()
+    }
+
+    /// Of a `MERGE` table, the parameter `merge` that gives a list of plain columns its key and merges.
+    pub(crate) fn merge_option(&self) -> Option<String> {
+        let key = self.primary_key.as_ref().filter(|_| self.merges())?;
+        let name = |at: usize| {
+            let column = self.columns.iter().find(|column| column.stored == at);
+            quote_identifier(column.map_or("", |column| &column.field.name))
+        };
+        let parts: Vec<_> =
+            key.parts.iter().filter_map(|part| Some(name(part.value.as_column()?.0))).collect();
+        let merge = |column: &TableColumn| {
+            let Role::Grows(lattice) = self.roles[column.stored] else { return None };
+            let function = match lattice {
+                Lattice::Min => "min".to_owned(),
+                Lattice::Max => "max".to_owned(),
+                Lattice::BitOr => "bit_or".to_owned(),
+                Lattice::BitAnd => "bit_and".to_owned(),
+                Lattice::SetUnion => "set_union".to_owned(),
+                Lattice::SetIntersect => "set_intersect".to_owned(),
+                Lattice::MinBy(rank) => format!("min_by({})", name(rank)),
+                Lattice::MaxBy(rank) => format!("max_by({})", name(rank)),
+            };
+            Some(format!(", {} MERGE {function}", name(column.stored)))
+        };
+        let merges: String = self.columns.iter().filter_map(merge).collect();
+        Some(format!(
+            "CONSTRAINT {} PRIMARY KEY ({}){merges}",
+            quote_identifier(&key.name),
+            parts.join(", ")
+        ))
     }
 
     /// For a `min_by` or `max_by` column, its rank. Both are stored positions.

@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::Commented;
+
 pub(super) const VERSION: u32 = 1;
 
 /// What a definition was made under.
@@ -25,6 +27,8 @@ pub(super) struct Schema {
     pub version: u32,
     /// False for `public` once it is dropped, since that one exists without being stored.
     pub exists: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,6 +41,10 @@ pub(super) struct Object {
     pub dependencies: Vec<u64>,
     pub retention_microseconds: u64,
     pub definition: Definition,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub comments: Vec<(Commented, String)>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withheld: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub types: Vec<Compound>,
 }
@@ -221,6 +229,19 @@ pub(crate) struct IndexKey {
     pub predicate: Option<Arc<Expression>>,
     /// Of an index on a view, which is maintained under them.
     pub settings: Option<StoredSettings>,
+    #[serde(default)]
+    pub manner: Manner,
+}
+
+/// What an index's definition says that changes nothing here, and is only shown again.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Manner {
+    pub method: Option<String>,
+    /// For each part, whether it descends and whether its NULLs come first.
+    pub orders: Vec<(bool, bool)>,
+    /// Positions.
+    pub included: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -43,14 +43,17 @@ pub fn restore(
     values: &BTreeMap<String, Vec<u8>>,
     env_of: &dyn Fn(&StoredSettings) -> Result<Env>,
 ) -> Result<(Catalog, Vec<Restored>)> {
-    let host = Host { database, env_of };
-    let (mut schemas, mut dropped, mut objects) = (Vec::new(), Vec::new(), Vec::new());
+    let host = Host { database, env_of, uses: None };
+    let (mut schemas, mut edits, mut objects) = (Vec::new(), Vec::new(), Vec::new());
     let mut stored = BTreeMap::new();
     for (key, bytes) in values {
         if let Some(name) = key.strip_prefix(SCHEMA_PREFIX) {
             match decode(bytes).map_err(within(key))? {
-                form::Schema { exists: true, .. } => schemas.push(name),
-                _ => dropped.push(Edit::DropSchema(name.to_owned())),
+                form::Schema { exists: true, comment, .. } => {
+                    schemas.push(name);
+                    edits.push(Edit::CommentOnSchema(name.to_owned(), comment));
+                }
+                _ => edits.push(Edit::DropSchema(name.to_owned())),
             }
         } else if let Some(id) = key.strip_prefix(OBJECT_PREFIX) {
             let object: form::Object = decode(bytes).map_err(within(key))?;
@@ -67,7 +70,7 @@ pub fn restore(
     }
     let whole = within("catalog");
     catalog = catalog.with(schemas, objects).map_err(&whole)?;
-    catalog.apply(&dropped).map_err(&whole)?;
+    catalog.apply(&edits).map_err(&whole)?;
     catalog.objects().try_for_each(|object| check_reads(object, &catalog)).map_err(&whole)?;
 
     // Indexes join one by one, so that no query reads a view through a later index.
@@ -127,6 +130,8 @@ fn load(stored: &form::Object, catalog: &Catalog, host: Host<'_>) -> Result<Obje
     };
     Ok(Object {
         dependencies: stored.dependencies.iter().copied().map(ArrangementId).collect(),
+        comments: Arc::new(stored.comments.iter().cloned().collect()),
+        is_withheld: stored.withheld,
         retention: Duration::from_micros(stored.retention_microseconds),
         ..Object::new(ArrangementId(stored.id), stored.schema.clone(), stored.name.clone(), kind)
     })

@@ -10,9 +10,10 @@ use super::form::{self, Definition, Merge, Provision, Reaction, VERSION};
 use super::types::TypeWriter;
 use super::{OBJECT_PREFIX, SCHEMA_PREFIX};
 use crate::catalog::SequenceRange;
+use crate::system::is_system_schema;
 use crate::{
-    DEFAULT_SCHEMA, Edit, ForeignKey, INTROSPECTION_SCHEMA, Identity, KeyRole, Object, ObjectKind,
-    TEMPORARY_PREFIX, Table, TableColumn, View,
+    DEFAULT_SCHEMA, Edit, ForeignKey, Identity, KeyRole, Object, ObjectKind, TEMPORARY_PREFIX,
+    Table, TableColumn, View,
 };
 
 /// The net effect of [`Edit::stored`] for each edit in turn. Only a key's last value is encoded.
@@ -27,15 +28,22 @@ impl Edit {
     /// The key that it changes, and the new value, or `None` to delete the key. There is nothing
     /// for what is temporary, except that any `Drop` deletes a key, whether or not it was stored.
     pub fn stored(&self) -> Option<(String, Option<Vec<u8>>)> {
-        let schema = |exists| serde_json::to_vec(&form::Schema { version: VERSION, exists });
+        let schema = |exists, comment| {
+            serde_json::to_vec(&form::Schema { version: VERSION, exists, comment })
+        };
         let value = match self {
             Self::Create(object) | Self::Replace(object) if !is_stored(&object.schema) => {
                 return None;
             }
-            Self::CreateSchema(name) | Self::DropSchema(name) if !is_stored(name) => return None,
+            Self::CreateSchema(name) | Self::DropSchema(name) | Self::CommentOnSchema(name, _)
+                if !is_stored(name) =>
+            {
+                return None;
+            }
             Self::Create(object) | Self::Replace(object) => Some(serde_json::to_vec(&save(object))),
-            Self::CreateSchema(_) => Some(schema(true)),
-            Self::DropSchema(name) if name == DEFAULT_SCHEMA => Some(schema(false)),
+            Self::CreateSchema(_) => Some(schema(true, None)),
+            Self::CommentOnSchema(_, text) => Some(schema(true, text.clone())),
+            Self::DropSchema(name) if name == DEFAULT_SCHEMA => Some(schema(false, None)),
             Self::DropSchema(_) | Self::Drop(_) => None,
         };
         Some((self.key(), value.map(|json| json.expect("every map's keys are strings"))))
@@ -45,13 +53,15 @@ impl Edit {
         match self {
             Self::Create(it) | Self::Replace(it) => format!("{OBJECT_PREFIX}{}", it.id.0),
             Self::Drop(id) => format!("{OBJECT_PREFIX}{}", id.0),
-            Self::CreateSchema(name) | Self::DropSchema(name) => format!("{SCHEMA_PREFIX}{name}"),
+            Self::CreateSchema(name) | Self::DropSchema(name) | Self::CommentOnSchema(name, _) => {
+                format!("{SCHEMA_PREFIX}{name}")
+            }
         }
     }
 }
 
 pub(super) fn is_stored(schema: &str) -> bool {
-    !schema.starts_with(TEMPORARY_PREFIX) && schema != INTROSPECTION_SCHEMA
+    !schema.starts_with(TEMPORARY_PREFIX) && !is_system_schema(schema)
 }
 
 fn save(object: &Object) -> form::Object {
@@ -91,6 +101,8 @@ fn save(object: &Object) -> form::Object {
         dependencies: object.dependencies.iter().map(|id| id.0).collect(),
         retention_microseconds: object.retention.as_micros() as u64,
         definition,
+        comments: object.comments.iter().map(|(on, text)| (on.clone(), text.clone())).collect(),
+        withheld: object.is_withheld,
         types: types.listed,
     }
 }

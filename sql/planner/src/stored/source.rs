@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use tidewell_data::{Column, Env, Error, Result, SequenceName, Session};
+use tidewell_data::{Column, Datum, Env, Error, Result, SequenceName, Session, Value};
 use tidewell_plan::{ArrangementId, Columns, Expr, Output, Query, Rel};
 use tidewell_syntax::ast::StatementKind;
 
@@ -11,7 +11,7 @@ use super::damaged;
 use super::form::{self, Expression, Formula, Outline, OutlineKind, Source, StoredSettings};
 use super::types::{TypeReader, TypeWriter};
 use crate::bind::Binder;
-use crate::catalog::{SequenceRange, type_objects};
+use crate::catalog::{SequenceRange, Uses, type_objects};
 use crate::statement::define::{Purpose, Row, next_value};
 use crate::{
     Catalog, Context, Field, Object, ObjectKind, Parameters, Sequence, TEMPORARY_PREFIX, View,
@@ -38,6 +38,8 @@ pub(crate) type Named = BTreeMap<ArrangementId, Arc<Object>>;
 pub(crate) struct Host<'a> {
     pub(crate) database: &'a str,
     pub(crate) env_of: &'a dyn Fn(&StoredSettings) -> Result<Env>,
+    /// Is told where the text names what.
+    pub(crate) uses: Option<&'a Uses>,
 }
 
 impl StoredSettings {
@@ -99,8 +101,9 @@ impl Source {
         let types = TypeReader::new(&self.types)?;
         let objects = self.named.iter().map(|outline| stand_in(outline, &types));
         let mut schemas = self.named.iter().map(|outline| outline.schema.as_str());
-        let catalog =
+        let mut catalog =
             Catalog::empty().with(schemas.clone(), objects.collect::<Result<Vec<_>>>()?)?;
+        catalog.uses = host.uses.cloned();
         let temporary = schemas.find(|schema| schema.starts_with(TEMPORARY_PREFIX));
         self.settings.enter(&catalog, host, |context| {
             let temporary_schema = temporary.unwrap_or(context.temporary_schema);
@@ -271,5 +274,9 @@ impl Session for StoppedClock {
 
     fn introspect(&self, _: &str) -> Result<Vec<Column>> {
         no_session()
+    }
+
+    fn ask(&self, _: &str, _: &[Datum<'_>]) -> Result<Value> {
+        Err(Error::unsupported("this name of an object in a stored definition"))
     }
 }

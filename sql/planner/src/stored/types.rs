@@ -105,9 +105,11 @@ impl TypeReader {
     pub(super) fn ty(&self, ty: &form::Type) -> Result<Type> {
         let found = match ty {
             form::Type::Listed(place) => self.0.get(*place).map(|(ty, _)| ty),
-            form::Type::BuiltIn(name) => {
-                types::ALL.iter().chain([&Type::Unknown]).find(|it| types::info(it).name == name)
-            }
+            form::Type::BuiltIn(name) => types::ALL
+                .iter()
+                .chain(types::OF_CATALOG)
+                .chain([&Type::Unknown])
+                .find(|it| types::info(it).name == name),
         };
         found.cloned().ok_or_else(|| damaged(format_args!("there is no type {ty:?}")))
     }

@@ -233,6 +233,8 @@ pub enum SequenceOption {
     Cycle(bool),
     /// The dotted name of a column.
     OwnedBy(Option<Vec<Ident>>),
+    /// `SEQUENCE NAME`, for an identity column.
+    Name(Name),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -254,7 +256,7 @@ pub struct DropObjects {
     pub cascade: bool,
 }
 
-/// `ALTER TABLE`, `VIEW`, `MATERIALIZED VIEW` or `INDEX`.
+/// A sequence, a schema and a type take only a change of owner.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Alter {
     pub kind: ObjectKind,
@@ -267,17 +269,44 @@ pub struct Alter {
 #[derive(Clone, Debug, PartialEq)]
 pub enum AlterAction {
     Rename(Ident),
-    RenameColumn { from: Ident, to: Ident },
-    RenameConstraint { from: Ident, to: Ident },
-    AddColumn { column: ColumnDefinition, if_not_exists: bool },
-    DropColumn { name: Ident, if_exists: bool, cascade: bool },
-    AlterColumn { name: Ident, change: ColumnChange },
+    RenameColumn {
+        from: Ident,
+        to: Ident,
+    },
+    RenameConstraint {
+        from: Ident,
+        to: Ident,
+    },
+    AddColumn {
+        column: ColumnDefinition,
+        if_not_exists: bool,
+    },
+    DropColumn {
+        name: Ident,
+        if_exists: bool,
+        cascade: bool,
+    },
+    AlterColumn {
+        name: Ident,
+        change: ColumnChange,
+    },
     AddConstraint(Constraint),
-    DropConstraint { name: Ident, if_exists: bool, cascade: bool },
-    AlterConstraint { name: Ident, timing: Timing },
+    DropConstraint {
+        name: Ident,
+        if_exists: bool,
+        cascade: bool,
+    },
+    AlterConstraint {
+        name: Ident,
+        timing: Timing,
+    },
     ValidateConstraint(Ident),
     SetOptions(Vec<NamedOption>),
     ResetOptions(Vec<NamedOption>),
+    /// `OWNER TO`, with no role for `CURRENT_USER` and its kin.
+    SetOwner(Option<Ident>),
+    /// `OWNED BY`, of a sequence.
+    SetOwningColumn(Option<Vec<Ident>>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -286,5 +315,22 @@ pub enum ColumnChange {
     DropDefault,
     SetNotNull,
     DropNotNull,
+    AddIdentity { always: bool, options: Vec<SequenceOption> },
     SetType { type_name: TypeName, collation: Option<Name>, using: Option<Expr> },
+}
+
+/// `COMMENT ON`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Comment {
+    /// The object, or the relation that has the column or the constraint.
+    pub name: Name,
+    pub subject: CommentSubject,
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum CommentSubject {
+    Object(ObjectKind),
+    Column(Ident),
+    Constraint(Ident),
 }

@@ -1,9 +1,9 @@
 //! The list of statements, and those that act on the session.
 
 use super::{
-    Alter, CopyStatement, CreateIndex, CreateSequence, CreateTable, CreateTableAs, CreateType,
-    CreateView, Dml, DropObjects, Expr, Ident, LockWait, Name, NamedOption, Query, Span, Truncate,
-    TypeName,
+    Alter, Comment, CopyStatement, CreateIndex, CreateSequence, CreateTable, CreateTableAs,
+    CreateType, CreateView, Dml, DropObjects, Expr, Ident, LockWait, Name, NamedOption, Query,
+    Span, Truncate, TypeName,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,8 +39,11 @@ pub enum StatementKind {
     },
     Alter(Box<Alter>),
     Drop(DropObjects),
+    Comment(Box<Comment>),
 
     Checkpoint,
+    /// Nothing can be listened to, so there is nothing to stop.
+    Unlisten,
     Transaction(Transaction),
     Lock(LockTable),
     /// Special forms get their setting's name: `SET TIME ZONE` is `timezone`, `SET SCHEMA` is

@@ -1,10 +1,12 @@
-//! `ALTER` and `DROP`.
+//! `ALTER`, `DROP` and `COMMENT`.
 
 use tidewell_data::Result;
 
 use super::Parser;
 use super::create::OTHER_OBJECTS;
-use crate::ast::{Alter, AlterAction, ColumnChange, DropObjects, Ident, Name, ObjectKind};
+use crate::ast::{
+    Alter, AlterAction, ColumnChange, Comment, CommentSubject, DropObjects, Ident, Name, ObjectKind,
+};
 
 const OBJECT_KINDS: [(&str, ObjectKind); 7] = [
     ("table", ObjectKind::Table),
@@ -32,7 +34,6 @@ const OTHER_ACTIONS: &[&str] = &[
     "not of",
     "of",
     "options",
-    "owner to",
     "replica identity",
     "set access method",
     "set logged",
@@ -44,7 +45,6 @@ const OTHER_ACTIONS: &[&str] = &[
 
 /// The same for a column.
 const OTHER_COLUMN_CHANGES: &[&str] = &[
-    "add generated",
     "drop expression",
     "drop identity",
     "options",
@@ -84,15 +84,45 @@ impl Parser<'_> {
 
     pub(super) fn alter(&mut self) -> Result<Alter> {
         self.refuse_after("alter ", OTHER_OBJECTS)?;
-        self.refuse_after("alter ", &["sequence", "schema", "type"])?;
+        let (word, position) = (self.word, self.position());
         let kind = self.expect_choice(&OBJECT_KINDS)?;
         self.refuse(&["all in tablespace"])?;
         let (if_exists, name) = (self.if_exists(), self.relation()?);
+        if kind == ObjectKind::Sequence && self.eat_phrase("owned by") {
+            let actions = vec![AlterAction::SetOwningColumn(self.owning_column()?)];
+            return Ok(Alter { kind, name, if_exists, actions });
+        }
+        if ["sequence", "schema", "type"].contains(&word) && !self.at_phrase("owner to") {
+            let feature = format!("alter {word}").to_ascii_uppercase();
+            return Err(tidewell_data::Error::unsupported(feature).at(position));
+        }
         let actions = match self.after("rename", Self::rename)? {
             Some(rename) => vec![rename],
             None => self.list(Self::alter_action)?,
         };
         Ok(Alter { kind, name, if_exists, actions })
+    }
+
+    pub(super) fn comment(&mut self) -> Result<Comment> {
+        self.expect("on")?;
+        self.refuse_after("comment on ", OTHER_OBJECTS)?;
+        let (name, subject) = if self.eat("column") {
+            let first = self.ident()?;
+            let mut path = self.dotted_from(first)?;
+            let Some(column) = path.pop().filter(|_| !path.is_empty()) else {
+                return super::malformed("column name must be qualified", self.position());
+            };
+            (super::names::qualify(path)?, CommentSubject::Column(column))
+        } else if let Some(constraint) = self.after("constraint", Self::ident)? {
+            self.expect("on")?;
+            (self.name()?, CommentSubject::Constraint(constraint))
+        } else {
+            let kind = self.expect_choice(&OBJECT_KINDS)?;
+            (self.name()?, CommentSubject::Object(kind))
+        };
+        self.expect("is")?;
+        let text = (!self.eat("null")).then(|| self.string()).transpose()?;
+        Ok(Comment { name, subject, text: text.filter(|text| !text.is_empty()) })
     }
 
     fn if_exists(&mut self) -> bool {
@@ -122,6 +152,11 @@ impl Parser<'_> {
             "drop" => self.take_then(Self::drop_action),
             "set" => self.take_then(Self::options).map(AlterAction::SetOptions),
             "reset" => self.take_then(Self::options).map(AlterAction::ResetOptions),
+            "owner" => {
+                self.expect_phrase("owner to")?;
+                let is_own = self.eat_any(&["current_user", "current_role", "session_user"]);
+                (!is_own).then(|| self.ident()).transpose().map(AlterAction::SetOwner)
+            }
             "validate" => {
                 self.expect_phrase("validate constraint")?;
                 self.ident().map(AlterAction::ValidateConstraint)
@@ -167,6 +202,11 @@ impl Parser<'_> {
             return self.unsupported("ALTER COLUMN ... SET (options)");
         } else if self.eat_phrase("set default") {
             ColumnChange::SetDefault(self.stored(Self::expr)?)
+        } else if self.eat_phrase("add generated") {
+            let always = self.expect_choice(&[("always", true), ("by default", false)])?;
+            self.expect_phrase("as identity")?;
+            let options = (self.word == "(").then(|| self.in_parens(Self::sequence_options));
+            ColumnChange::AddIdentity { always, options: options.transpose()?.unwrap_or_default() }
         } else if self.eat_phrase("drop default") {
             ColumnChange::DropDefault
         } else if self.eat_phrase("set not null") {

@@ -241,9 +241,16 @@ impl Parser<'_> {
         Ok(options)
     }
 
+    pub(super) fn owning_column(&mut self) -> Result<Option<Vec<Ident>>> {
+        let first = (!self.eat("none")).then(|| self.ident()).transpose()?;
+        first.map(|first| self.dotted_from(first)).transpose()
+    }
+
     fn sequence_option(&mut self) -> Result<SequenceOption> {
-        self.refuse_after("the sequence option ", &["restart", "sequence name"])?;
-        Ok(if self.eat("as") {
+        self.refuse_after("the sequence option ", &["restart"])?;
+        Ok(if self.eat_phrase("sequence name") {
+            SequenceOption::Name(self.name()?)
+        } else if self.eat("as") {
             SequenceOption::As(self.type_name()?)
         } else if self.eat_phrase("increment by") || self.eat("increment") {
             SequenceOption::Increment(self.signed_integer()?)
@@ -252,8 +259,7 @@ impl Parser<'_> {
         } else if self.eat("cache") {
             SequenceOption::Cache(self.signed_integer()?)
         } else if self.eat_phrase("owned by") {
-            let first = (!self.eat("none")).then(|| self.ident()).transpose()?;
-            SequenceOption::OwnedBy(first.map(|first| self.dotted_from(first)).transpose()?)
+            SequenceOption::OwnedBy(self.owning_column()?)
         } else {
             let present = !self.eat("no");
             let bound = |p: &mut Self| present.then(|| p.signed_integer()).transpose();

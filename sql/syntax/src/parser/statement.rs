@@ -13,7 +13,6 @@ use crate::lexer::error_near;
 const OTHER_STATEMENTS: &[&str] = &[
     "call",
     "cluster",
-    "comment on",
     "commit prepared",
     "do",
     "grant",
@@ -26,7 +25,6 @@ const OTHER_STATEMENTS: &[&str] = &[
     "revoke",
     "rollback prepared",
     "security label",
-    "unlisten",
 ];
 
 impl Parser<'_> {
@@ -66,6 +64,10 @@ impl Parser<'_> {
             "refresh" => Self::refresh,
             "alter" => |p| Ok(StatementKind::Alter(Box::new(p.alter()?))),
             "drop" => |p| p.drop_objects().map(StatementKind::Drop),
+            "comment" => |p| Ok(StatementKind::Comment(Box::new(p.comment()?))),
+            "unlisten" => {
+                |p| (!p.eat("*")).then(|| p.ident()).transpose().map(|_| StatementKind::Unlisten)
+            }
             "lock" => |p| p.lock_table().map(StatementKind::Lock),
             "set" => Self::set,
             "reset" => |p| p.setting_or_all().map(StatementKind::Reset),

@@ -5,8 +5,8 @@ use tidewell_data::Result;
 use super::{Parser, malformed};
 use crate::ast::{
     ColumnDefinition, Constraint, ConstraintKind, CreateTable, CreateTableAs, Expr, ForeignKey,
-    Ident, Key, LikeProperty, Merge, NewTable, OnCommit, Persistence, ReferentialAction,
-    StatementKind, StoredExpr, TableElement, Timing,
+    Ident, Key, LikeProperty, Merge, NamedOption, NewTable, OnCommit, OptionValue, Persistence,
+    ReferentialAction, StatementKind, StoredExpr, TableElement, Timing,
 };
 
 impl Parser<'_> {
@@ -22,8 +22,12 @@ impl Parser<'_> {
             columns = self.column_list()?;
         }
         self.access_method()?;
-        let options =
+        let mut options =
             if self.eat_phrase("without oids") { Vec::new() } else { self.with_options()? };
+        if let Some(elements) = &mut elements {
+            let mut merges = options.extract_if(.., |option| option.name.name == "merge");
+            merges.try_for_each(|option| add_merges(elements, &option))?;
+        }
         let on_commit = self.after("on commit", |p| {
             p.expect_choice(&[
                 ("preserve rows", OnCommit::PreserveRows),
@@ -45,6 +49,12 @@ impl Parser<'_> {
 
     pub(super) fn stored(&mut self, rule: fn(&mut Self) -> Result<Expr>) -> Result<StoredExpr> {
         self.spanned(rule).map(|(expr, span)| StoredExpr { expr, span })
+    }
+
+    fn merge(&mut self) -> Result<Merge> {
+        let function = self.ident()?;
+        let rank = (self.word == "(").then(|| self.in_parens(Self::ident)).transpose()?;
+        Ok(Merge { function, rank })
     }
 
     pub(super) fn at_table_constraint(&self) -> bool {
@@ -144,11 +154,7 @@ impl Parser<'_> {
                 ConstraintKind::Default(self.take_then(|p| p.stored(Self::restricted_expr))?)
             }
             ("generated", Some(_)) => self.take_then(Self::generated)?,
-            ("merge", Some(_)) => {
-                let function = self.take_then(Self::ident)?;
-                let rank = (self.word == "(").then(|| self.in_parens(Self::ident)).transpose()?;
-                ConstraintKind::Merge(Merge { function, rank })
-            }
+            ("merge", Some(_)) => ConstraintKind::Merge(self.take_then(Self::merge)?),
             _ => return self.unexpected(),
         };
         let (timing, not_valid) = self.constraint_attributes(column.is_none())?;
@@ -269,4 +275,44 @@ impl Parser<'_> {
         let sets = matches!(action, ReferentialAction::SetNull | ReferentialAction::SetDefault);
         Ok((action, if sets { self.column_list()? } else { Vec::new() }))
     }
+}
+
+/// The parameter `merge` is `[CONSTRAINT name] PRIMARY KEY (…), column MERGE function, …`. It is how a
+/// `MERGE` table gets through `pg_dump`, which knows only PostgreSQL's clauses.
+fn add_merges(elements: &mut Vec<TableElement>, option: &NamedOption) -> Result<()> {
+    let position = option.name.position;
+    let Some(OptionValue::Text(text)) = &option.value else {
+        return malformed("the parameter merge needs a value", position);
+    };
+    let read = |p: &mut Parser<'_>| {
+        let name = p.after("constraint", Parser::ident)?;
+        p.expect_phrase("primary key")?;
+        let columns = p.paren_list(Parser::ident)?;
+        let merges =
+            p.list_after(",", |p| Ok((p.ident()?, p.expect("merge").and_then(|()| p.merge())?)))?;
+        Ok((name, columns, merges))
+    };
+    let (name, columns, merges) =
+        super::run(text, read).map_err(|it| it.without_position().at(position))?;
+    let here = |ident: Ident| Ident { position, ..ident };
+    let constraint = |name, kind| Constraint { name, kind, not_valid: false, position };
+    for (column, Merge { function, rank }) in merges {
+        let is_it = |it: &&mut TableElement| matches!(it, TableElement::Column(it) if it.name.name == column.name);
+        let Some(TableElement::Column(column)) = elements.iter_mut().find(is_it) else {
+            return malformed(
+                format!("the parameter merge names no column \"{}\"", column.name),
+                position,
+            );
+        };
+        let merge = Merge { function: here(function), rank: rank.map(here) };
+        column.constraints.push(constraint(None, ConstraintKind::Merge(merge)));
+    }
+    let (columns, include, options) =
+        (columns.into_iter().map(here).collect(), Vec::new(), Vec::new());
+    let key = Key { columns, nulls_not_distinct: false, include, options };
+    elements.push(TableElement::Constraint(constraint(
+        name.map(here),
+        ConstraintKind::PrimaryKey(key),
+    )));
+    Ok(())
 }

@@ -73,3 +73,17 @@ impl IntervalModifier {
         FIELDS.into_iter().filter(move |(_, bit)| self.0 & bit != 0).map(|(unit, _)| unit)
     }
 }
+
+impl std::fmt::Display for IntervalModifier {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        const NAMES: [&str; 6] = ["year", "month", "day", "hour", "minute", "second"];
+        let has = |at: &usize| self.0 >> 16 != ALL_FIELDS && self.0 & FIELDS[*at].1 != 0;
+        let mut fields = (0..FIELDS.len()).filter(has).map(|at| NAMES[at]);
+        fields.next().into_iter().try_for_each(|first| write!(out, " {first}"))?;
+        fields.next_back().into_iter().try_for_each(|last| write!(out, " to {last}"))?;
+        match self.0 & ANY_PRECISION {
+            ANY_PRECISION => Ok(()),
+            digits => write!(out, "({digits})"),
+        }
+    }
+}

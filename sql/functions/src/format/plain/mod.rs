@@ -15,12 +15,12 @@ const MAX_LENGTH: i32 = 10 << 20;
 const MAX_NAME_BYTES: usize = 63;
 const UUID_BYTES: usize = 16;
 
-pub(crate) fn read_text(text: &str, ty: &Type, _env: &Env, column: &mut Column) -> Result<()> {
+pub(crate) fn read_text(text: &str, ty: &Type, env: &Env, column: &mut Column) -> Result<()> {
     match ty {
         Type::Float4 => column.push(float::parse_real(text)?.into()),
         Type::Name => column.push(clip_name(text).into()),
         Type::Oid => column.push_word(parse_oid(text)?.into()),
-        Type::RegType => column.push(regtype::parse(text)?.to_string().as_str().into()),
+        Type::RegType => column.push(regtype::name(regtype::oid(text, env)?, env)?.as_str().into()),
         Type::Bytea => column.push(Datum::Bytes(&bytea::parse(text)?)),
         Type::Uuid => {
             column.push(Datum::Bytes(&parse_uuid(text).ok_or_else(|| invalid_syntax(ty, text))?));
@@ -37,7 +37,7 @@ pub(crate) fn read_binary(bytes: &[u8], ty: &Type, env: &Env, column: &mut Colum
     match ty {
         Type::Float4 => column.push(f64::from(f32::from_bits(word()?)).into()),
         Type::Oid => column.push_word(word()?.into()),
-        Type::RegType => column.push(crate::types::by_oid(word()?)?.to_string().as_str().into()),
+        Type::RegType => column.push(regtype::name(word()?, env)?.as_str().into()),
         Type::Name if bytes.len() > MAX_NAME_BYTES => {
             return Err(Error::new(SqlState::NAME_TOO_LONG, "identifier too long"));
         }
@@ -72,13 +72,14 @@ pub(crate) fn write_text(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u
     }
 }
 
-pub(crate) fn write_binary(datum: Datum<'_>, ty: &Type, _env: &Env, out: &mut Vec<u8>) {
+pub(crate) fn write_binary(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
     match ty {
         Type::Float4 => out.extend((datum.float() as f32).to_be_bytes()),
         Type::Oid => out.extend((datum.word() as u32).to_be_bytes()),
-        // The value is only a name, so a type that a user made goes as the invalid OID.
+        // The value is only a name, so a type that has been dropped goes as the invalid OID.
         Type::RegType => {
-            out.extend(utf8(datum.bytes()).and_then(regtype::oid).unwrap_or(0).to_be_bytes());
+            let oid = utf8(datum.bytes()).and_then(|name| regtype::oid(name, env));
+            out.extend(oid.unwrap_or(0).to_be_bytes());
         }
         _ => out.extend_from_slice(datum.bytes()),
     }

@@ -1,6 +1,6 @@
-//! Literals whose meaning depends on the session's settings, or on the clock.
+//! Literals whose meaning depends on the session's settings, its catalog, or the clock.
 //!
-//! A plan depends on neither, so such a literal is kept as text and read when the plan runs. A
+//! A plan depends on none of these, so such a literal is kept as text and read when the plan runs. A
 //! definition that is stored reads it once, when it is made.
 
 use tidewell_data::calendar::{Calendar, DateOrder, IntervalStyle, Zone};
@@ -39,6 +39,9 @@ pub(crate) fn literal(text: &[u8], ty: &Type) -> Result<Expr> {
     let function = match value {
         None => BY_SETTINGS,
         Some(Err(error)) if holds_time(ty) && error.state == SqlState::FEATURE_NOT_SUPPORTED => {
+            BY_CLOCK
+        }
+        Some(Err(error)) if holds_name(ty) && error.state == SqlState::FEATURE_NOT_SUPPORTED => {
             BY_CLOCK
         }
         Some(value) => return Ok(Expr::literal(value?, ty.clone())),
@@ -94,6 +97,10 @@ fn holds_time(ty: &Type) -> bool {
         Type::Record(record) => record.fields.iter().any(|(_, ty)| holds_time(ty)),
         _ => false,
     }
+}
+
+fn holds_name(ty: &Type) -> bool {
+    matches!(ty.element().unwrap_or(ty), Type::Reg(_) | Type::RegType)
 }
 
 fn as_text(text: &[u8]) -> Expr {

@@ -2,10 +2,11 @@
 
 use tidewell_data::Volatility::{Statement, Volatile};
 use tidewell_data::{
-    Array, Column, Datum, Env, Error, Result, SequenceName, Session, SqlState, Type,
+    Array, Column, Datum, Env, Error, Reg, Result, SequenceName, Session, SqlState, Type,
 };
 
 use super::Library;
+use super::convert::typed;
 use crate::lift::{Definition, Lift, Row};
 use crate::routine::Signature;
 
@@ -34,6 +35,18 @@ pub(super) fn register(library: &mut Library) {
     volatile("lastval", last_value.lift());
     volatile("setval", set_value.lift());
     volatile("setval", set_value_called.lift());
+    let class = [Type::Reg(Reg::Class)];
+    let mut of_class = |name, it: Definition| library.define(name, it.with_volatility(Volatile));
+    let next = |oid: i64, env: &Env| next_by_name(&class_name(oid, env)?, env);
+    of_class("nextval", typed(next, &class, Type::Int8));
+    let current = |oid: i64, env: &Env| current_value(&class_name(oid, env)?, env);
+    of_class("currval", typed(current, &class, Type::Int8));
+    let set = |oid: i64, value: i64, env: &Env| set_value(&class_name(oid, env)?, value, env);
+    of_class("setval", typed(set, &class, Type::Int8));
+    let set_called = |oid: i64, value: i64, is_called: bool, env: &Env| {
+        set_value_called(&class_name(oid, env)?, value, is_called, env)
+    };
+    of_class("setval", typed(set_called, &class, Type::Int8));
     library.define("pg_get_serial_sequence", serial_sequence.lift().with_volatility(Statement));
 }
 
@@ -74,6 +87,12 @@ fn setting_if_any(name: &str, missing_ok: bool, env: &Env) -> Result<Option<Stri
         Err(error) if missing_ok && error.state == SqlState::UNDEFINED_OBJECT => Ok(None),
         outcome => outcome.map(Some),
     }
+}
+
+fn class_name(oid: i64, env: &Env) -> Result<String> {
+    let mut name = Vec::new();
+    crate::format::write_text(Datum::Word(oid), &Type::Reg(Reg::Class), env, &mut name);
+    Ok(String::from_utf8_lossy(&name).into_owned())
 }
 
 fn next_by_name(name: &str, env: &Env) -> Result<i64> {

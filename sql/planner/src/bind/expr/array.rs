@@ -56,6 +56,10 @@ impl<'a> Binder<'a> {
 
     /// Applies a run of subscripts.
     pub(super) fn subscript(&mut self, value: Operand, steps: &'a [Step]) -> Result<Operand> {
+        if let (Type::Name, [Step::Index(at)]) = (&value.expr.ty, steps) {
+            let at = self.argument_of(at, &Type::Int4, "a subscript")?;
+            return Ok(composite::byte_of_name(value.expr, at).into());
+        }
         if value.expr.ty != Type::Jsonb {
             let expr = composite::subscript(value.expr, self.subscripts(steps)?)?;
             return Ok(Operand { expr, ..value });

@@ -1,6 +1,6 @@
 //! Casts, and the inference of the types of parameters from them.
 
-use tidewell_data::{Datum, Error, Result, Type};
+use tidewell_data::{Datum, Error, Reg, Result, Type, Value};
 use tidewell_functions::{self as functions, CastContext, apply_modifier, can_cast};
 use tidewell_plan::{Expr, Op};
 use tidewell_syntax::ast::{self, ExprKind};
@@ -8,6 +8,8 @@ use tidewell_syntax::ast::{self, ExprKind};
 use super::type_name::names_any_record;
 use super::{Operand, placed};
 use crate::bind::Binder;
+use crate::catalog::Use;
+use crate::system::relation_oid;
 use crate::{Field, NO_TYPMOD};
 
 impl<'a> Binder<'a> {
@@ -124,11 +126,33 @@ impl<'a> Binder<'a> {
                 *known = to.clone();
                 Ok(expr.retype(to.clone()))
             }
+            (Op::Literal(Value::Bytes(text)), Type::Unknown)
+                if let Some(value) =
+                    self.named_by(text, to, position).map_err(|e| placed(e, position))? =>
+            {
+                Ok(Expr::literal(value, to.clone()))
+            }
             (_, Type::Unknown) => {
                 functions::cast(expr, to, context).map_err(|e| placed(e, position))
             }
             _ => functions::cast(expr, to, context),
         }
+    }
+
+    /// The value of a `regclass` literal. A plan lasts only while such names keep their meaning.
+    fn named_by(&self, text: &[u8], ty: &Type, position: Option<usize>) -> Result<Option<Value>> {
+        let text = str::from_utf8(text).unwrap_or_default();
+        Ok(match ty {
+            _ if text == "-" || text.starts_with(|first: char| first.is_ascii_digit()) => None,
+            Type::Reg(Reg::Class) => {
+                let id = self.context.path().written(text)?.id;
+                position
+                    .into_iter()
+                    .for_each(|at| self.context.catalog.note_use(at, Use::Literal(id)));
+                Some(Value::Word(relation_oid(id).into()))
+            }
+            _ => None,
+        })
     }
 
     pub(crate) fn fit(

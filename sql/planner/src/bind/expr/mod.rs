@@ -30,6 +30,7 @@ pub(crate) use window::Windows;
 use super::Binder;
 use super::query::Item;
 use super::scope::Clause;
+use crate::catalog::Use;
 use crate::{NO_TYPMOD, Parameters};
 
 /// The protocol counts parameters in 16 bits.
@@ -97,7 +98,11 @@ impl<'a> Binder<'a> {
                 self.whole_row(path, source.position)
             }
             ExprKind::Column(path) => {
-                let column = self.find_column(path)?;
+                let column = match self.find_column(path) {
+                    Err(error) => return self.table_oid(path).map(Operand::from).ok_or(error),
+                    Ok(column) => column,
+                };
+                self.context.catalog.note_use(path[0].position, Use::Column(column.id.0));
                 let expr = self.mention(column.id, source.position);
                 return Ok(Operand { typmod: column.typmod, ..expr.into() });
             }

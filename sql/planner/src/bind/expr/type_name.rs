@@ -5,7 +5,8 @@ use tidewell_functions::types::{self, Category};
 use tidewell_functions::with_interval_fields;
 use tidewell_syntax::ast::{Name, TypeName};
 
-use crate::{Context, NO_TYPMOD};
+use crate::Context;
+use crate::system::{INFORMATION_SCHEMA, SYSTEM_SCHEMA};
 
 impl Context<'_> {
     /// The type and its modifier.
@@ -38,11 +39,10 @@ pub(super) fn names_any_record(written: &TypeName) -> bool {
 
 /// A type with its modifier, as messages give it.
 pub(crate) fn type_text(ty: &Type, typmod: i32) -> String {
-    let bits = typmod - 4;
     match ty {
-        _ if typmod == NO_TYPMOD => ty.to_string(),
-        Type::Numeric => format!("{ty}({},{})", bits >> 16, bits << 21 >> 21),
-        Type::Varchar | Type::Bpchar => format!("{ty}({bits})"),
+        Type::Numeric | Type::Varchar | Type::Bpchar => {
+            format!("{ty}{}", types::modifier_text(ty, typmod))
+        }
         Type::Array(element) => format!("{}[]", type_text(element, typmod)),
         _ => ty.to_string(),
     }
@@ -63,5 +63,7 @@ pub(crate) fn check_collation(name: &Name, ty: &Type) -> Result<()> {
 
 /// Whether it may name something in `pg_catalog`.
 pub(super) fn is_built_in(name: &Name) -> bool {
-    name.schema.as_deref().is_none_or(|schema| schema == "pg_catalog")
+    name.schema.as_deref().is_none_or(|schema| {
+        schema == SYSTEM_SCHEMA || schema == INFORMATION_SCHEMA && name.name.starts_with("_pg_")
+    })
 }

@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
-use tidewell_data::{Error, Result};
+use tidewell_data::Result;
 use tidewell_plan::{ColumnId, Expr, Rel, Source};
 use tidewell_syntax::ast::{self, FromItem};
 
 use crate::bind::scope::{Clause, Scope, ScopeColumn, ScopeTable, WholeRow};
 use crate::bind::{Binder, too_complex};
-use crate::{Field, Object, ObjectKind, Table};
+use crate::catalog::Use;
+use crate::system::read_sequence;
+use crate::{Field, Object, ObjectKind, Sequence, Table};
 
 /// Each item's names are checked against all the others'.
 const MAX_FROM_ITEMS: usize = 1000;
@@ -50,10 +52,20 @@ impl<'a> Binder<'a> {
         let source = Source::Stored(object.id);
         let (rel, mut table) = match &object.kind {
             ObjectKind::Table(table) => self.read_table(table)?,
+            _ if object.is_withheld && !self.defining => {
+                let error = error!(
+                    OBJECT_NOT_IN_PREREQUISITE_STATE,
+                    "materialized view \"{}\" has not been populated", object.name
+                );
+                return Err(error.with_hint("Use the REFRESH MATERIALIZED VIEW command."));
+            }
             ObjectKind::View(view) | ObjectKind::MaterializedView(view) => {
                 self.read(source, &view.fields)?
             }
-            ObjectKind::Sequence(_) => return Err(Error::unsupported("reading a sequence")),
+            ObjectKind::Sequence(_) => {
+                let (_, table) = self.read(source, &Sequence::fields())?;
+                (read_sequence(object.id, table.columns.iter().map(|it| it.id).collect()), table)
+            }
             ObjectKind::Composite(_) | ObjectKind::Enum(_) => {
                 fail!(WRONG_OBJECT_TYPE, "\"{}\" is a type", object.name)
             }
@@ -62,7 +74,7 @@ impl<'a> Binder<'a> {
         self.reads.insert(object.id);
         table.name.clone_from(&object.name);
         table.whole = object.as_type().map_or(WholeRow::Anonymous, WholeRow::Named);
-        table.schema = Some(object.schema.clone());
+        (table.schema, table.object) = (Some(object.schema.clone()), Some(object.id));
         Ok((rel, table))
     }
 
@@ -160,6 +172,10 @@ impl<'a> Binder<'a> {
         let (mut rel, table, alias) = match item {
             FromItem::Table { name, alias } => {
                 let (rel, table) = self.named_relation(name).map_err(|e| e.at(name.position))?;
+                if let Some(id) = table.object {
+                    let alias_columns = alias.as_ref().map(|alias| alias.columns.len());
+                    self.context.catalog.note_use(name.position, Use::From { id, alias_columns });
+                }
                 (rel, table, alias.as_ref())
             }
             FromItem::Subquery { query, lateral, alias } => {

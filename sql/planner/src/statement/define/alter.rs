@@ -1,4 +1,4 @@
-//! `ALTER TABLE`, `VIEW`, `MATERIALIZED VIEW` and `INDEX`.
+//! `ALTER`.
 
 use std::sync::Arc;
 
@@ -13,11 +13,16 @@ use super::drop::{Behavior, check_kind, describe};
 use super::expression::stored_columns;
 use super::parameters::Wanted;
 use crate::catalog::no_column;
+use crate::system::OWNER;
 use crate::{Object, ObjectKind, UniqueKey};
 
 impl<'a> Draft<'a> {
     pub(super) fn alter(&mut self, alter: &'a ast::Alter) -> Result<()> {
-        let object = match self.context.relation(&alter.name) {
+        if alter.kind == ast::ObjectKind::Schema {
+            self.schema(&alter.name)?;
+            return alter.actions.iter().try_for_each(keep_owner);
+        }
+        let object = match self.context.object(&alter.name, alter.kind) {
             Ok(object) => object,
             Err(error) => return self.excuse(error, alter.if_exists),
         };
@@ -55,6 +60,10 @@ impl<'a> Draft<'a> {
             self.check_row_type_unused(object)?;
         }
         match (action, &object.kind) {
+            (AlterAction::SetOwner(_), _) => keep_owner(action),
+            (AlterAction::SetOwningColumn(path), _) => {
+                self.set_owning_column(object, path.as_deref())
+            }
             (AlterAction::Rename(name), _) => self.rename(object, &name.name),
             (AlterAction::RenameColumn { from, to }, _) => {
                 self.rename_column(object, &from.name, &to.name)
@@ -162,6 +171,17 @@ impl<'a> Draft<'a> {
             ),
             None => Ok(()),
         }
+    }
+}
+
+/// One role owns everything.
+fn keep_owner(action: &AlterAction) -> Result<()> {
+    match action {
+        AlterAction::SetOwner(Some(role)) if role.name != OWNER => {
+            Err(Error::unsupported(format!("an owner other than {OWNER}")).at(role.position))
+        }
+        AlterAction::SetOwner(_) => Ok(()),
+        _ => Err(Error::unsupported("ALTER SCHEMA")),
     }
 }
 

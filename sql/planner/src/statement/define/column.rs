@@ -13,6 +13,7 @@ use super::draft::Draft;
 use super::drop::describe;
 use super::expression::{Defined, Purpose, Row, is_immutable, read, reads};
 use super::types::{MAX_COLUMNS, check_fields};
+use crate::catalog::Commented;
 use crate::{
     Action, Field, Filling, Identity, Object, ObjectKind, Table, TableColumn, View, refuse,
 };
@@ -72,9 +73,7 @@ impl<'a> Draft<'a> {
                     column.set_default(self.default(&object, value, &column.field)?);
                 }
                 ConstraintKind::Identity { always, options } => {
-                    column.set_default(self.column_sequence(&object, &column, options)?);
-                    column.identity =
-                        Some(if *always { Identity::Always } else { Identity::ByDefault });
+                    self.add_identity(&object, &mut column, *always, options)?;
                 }
                 ConstraintKind::Generated(value) => {
                     let clause = "column generation expressions";
@@ -94,6 +93,18 @@ impl<'a> Draft<'a> {
             return Ok(());
         }
         self.put_column(id, column)
+    }
+
+    fn add_identity(
+        &mut self,
+        table: &Object,
+        column: &mut TableColumn,
+        always: bool,
+        options: &[tidewell_syntax::ast::SequenceOption],
+    ) -> Result<()> {
+        column.set_default(self.column_sequence(table, column, options)?);
+        column.identity = Some(if always { Identity::Always } else { Identity::ByDefault });
+        Ok(())
     }
 
     pub(super) fn check_generated(&self, id: ArrangementId) -> Result<()> {
@@ -218,11 +229,31 @@ impl<'a> Draft<'a> {
         match change {
             ColumnChange::SetType { type_name, collation, using } => {
                 let field = self.field(name, type_name, collation.as_ref())?;
+                let comment = object.comments.get(&Commented::Column(column.stored)).cloned();
                 column = self.retype(&object, column, field, using.as_ref())?;
+                self.set_comment(id, Commented::Column(column.stored), comment)?;
             }
             ColumnChange::SetNotNull => {
                 column.not_null = true;
                 self.verify_not_null(&table, &column);
+            }
+            ColumnChange::AddIdentity { always, options } => {
+                let problem = match column {
+                    TableColumn { not_null: false, .. } => {
+                        Some("must be declared NOT NULL before identity can be added")
+                    }
+                    TableColumn { identity: Some(_), .. } => Some("is already an identity column"),
+                    TableColumn { source: Some(_), .. } => Some("already has a default value"),
+                    _ => None,
+                };
+                if let Some(problem) = problem {
+                    fail!(
+                        OBJECT_NOT_IN_PREREQUISITE_STATE,
+                        "column \"{name}\" of relation \"{}\" {problem}",
+                        table.name
+                    );
+                }
+                self.add_identity(&object, &mut column, *always, options)?;
             }
             _ if column.identity.is_some() => return Err(special("an identity")),
             ColumnChange::DropNotNull if is_in_primary_key(&table, column.stored) => {

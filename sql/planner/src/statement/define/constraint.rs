@@ -14,6 +14,7 @@ use super::expression::{Defined, Purpose, read, reads};
 use super::index::{check_key_size, check_key_type};
 use super::names::choose_name;
 use super::reference::Reference;
+use crate::catalog::Commented;
 use crate::lookup::repeated;
 use crate::statement::options;
 use crate::stored::form;
@@ -132,12 +133,14 @@ impl<'a> Draft<'a> {
             fail!(UNDEFINED_OBJECT, "constraint \"{from}\" for table \"{table}\" does not exist");
         }
         self.check_unused(id, to)?;
+        let comment = self.object(id)?.comments.get(&Commented::Constraint(from.into())).cloned();
         self.change_foreign_key(id, from, |key| to.clone_into(&mut key.name))?;
         self.change_checks(id, |Table { checks, check_sources, .. }| {
             let source = check_sources.remove(from);
             check_sources.extend(source.map(|source| (to.to_owned(), source)));
             checks.iter_mut().filter(|it| it.name == from).for_each(|it| it.name = to.to_owned());
-        })
+        })?;
+        self.set_comment(id, Commented::Constraint(to.into()), comment)
     }
 
     /// Drops an index of a table, or its primary key.
@@ -193,6 +196,8 @@ impl<'a> Draft<'a> {
         self.check_unused(id, &place.name)?;
         let parts = columns.iter().copied().map(key_part).collect();
         let unique = Arc::new(UniqueKey { name: place.name.clone(), role, parts, predicate: None });
+        let key_included =
+            key.include.iter().filter_map(|it| Some(table.column(&it.name)?.stored)).collect();
         let key = columns.iter().copied().map(read).collect();
         self.add_index(
             place,
@@ -205,6 +210,7 @@ impl<'a> Draft<'a> {
                     parts: columns.iter().map(|it| form::KeyPart::Column(it.stored)).collect(),
                     predicate: None,
                     settings: None,
+                    manner: form::Manner { included: key_included, ..form::Manner::default() },
                 }),
             },
         )?;
@@ -225,7 +231,7 @@ impl<'a> Draft<'a> {
         })
     }
 
-    fn key_constraint(&self, id: ArrangementId, name: &str) -> Option<Arc<Object>> {
+    pub(super) fn key_constraint(&self, id: ArrangementId, name: &str) -> Option<Arc<Object>> {
         let index = self.catalog.find(&self.catalog.get(id)?.schema, name)?;
         (index.owner() == Some(id) && is_constraint(index)).then(|| Arc::clone(index))
     }

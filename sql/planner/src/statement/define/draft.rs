@@ -9,7 +9,7 @@ use tidewell_plan::{ArrangementId, Expr};
 use super::drop::Casualty;
 use super::expression::named_objects;
 use super::reference::Reference;
-use crate::catalog::type_objects;
+use crate::catalog::{Commented, type_objects};
 use crate::{Action, Catalog, Command, Context, Ddl, Edit, Object, ObjectKind, Table};
 
 pub(super) struct Draft<'a> {
@@ -140,6 +140,16 @@ impl<'a> Draft<'a> {
         let is_apart = |object: &Arc<Object>| object.id != id && object.owner() != Some(id);
         named.retain(|&other| self.catalog.get(other).is_some_and(is_apart));
         self.change(id, |object| {
+            let lasts = |on: &Commented| match on {
+                Commented::Constraint(name) => {
+                    table.check_sources.contains_key(name)
+                        || table.foreign_keys.iter().any(|it| it.name == *name)
+                }
+                _ => true,
+            };
+            if !object.comments.keys().all(lasts) {
+                Arc::make_mut(&mut object.comments).retain(|on, _| lasts(on));
+            }
             object.dependencies = named.into_iter().collect();
             object.kind = ObjectKind::Table(Arc::new(table));
         })

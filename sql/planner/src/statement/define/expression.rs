@@ -11,12 +11,12 @@ use tidewell_syntax::ast;
 use super::draft::Draft;
 use crate::bind::Binder;
 use crate::bind::scope::{Clause, ScopeColumn, ScopeTable};
-use crate::catalog::type_objects;
+use crate::catalog::{object_id, type_objects};
 use crate::stored::form::{Expression, Source};
 use crate::stored::source::{Host, add_types};
 use crate::{Catalog, Context, Field, Object, ObjectKind, Parameters, SearchPath, TableColumn};
 
-const NEXT_VALUE: &str = "nextval";
+pub(crate) const NEXT_VALUE: &str = "nextval";
 
 /// The row that an expression reads, under the names by which it does.
 pub(crate) struct Row {
@@ -41,7 +41,7 @@ pub(super) struct Defined {
 }
 
 impl Row {
-    pub(super) fn of(relation: &Object) -> Self {
+    pub(crate) fn of(relation: &Object) -> Self {
         let (schema, name) = (relation.schema.clone(), relation.name.clone());
         Self { schema, name, columns: stored_columns(relation) }
     }
@@ -121,7 +121,11 @@ impl Draft<'_> {
 
     /// Lets a stored form that this statement has made be bound.
     pub(super) fn as_host<T>(&self, bind: impl FnOnce(Host<'_>) -> T) -> T {
-        bind(Host { database: self.context.database, env_of: &|_| Ok((self.context.env)()) })
+        bind(Host {
+            database: self.context.database,
+            env_of: &|_| Ok((self.context.env)()),
+            uses: None,
+        })
     }
 
     /// Converts a value for a column.
@@ -133,11 +137,13 @@ impl Draft<'_> {
 /// Makes `nextval('name')` mean the sequence that has the name now, whatever it is called later.
 fn pin_sequences(expr: &mut Expr, path: SearchPath<'_>) -> Result<()> {
     expr.args.iter_mut().try_for_each(|argument| pin_sequences(argument, path))?;
-    if let Some(Datum::Bytes(name)) = sequence_argument(expr) {
-        let sequence = path.written(&String::from_utf8_lossy(name))?;
-        sequence.as_sequence()?;
-        *expr = next_value(sequence.id)?.retype(expr.ty.clone());
-    }
+    let sequence = match sequence_argument(expr) {
+        Some((Datum::Bytes(name), _)) => path.written(&String::from_utf8_lossy(name))?,
+        Some((Datum::Word(oid), Type::Reg(_))) => path.by_id(object_id(oid as u32))?,
+        _ => return Ok(()),
+    };
+    sequence.as_sequence()?;
+    *expr = next_value(sequence.id)?.retype(expr.ty.clone());
     Ok(())
 }
 
@@ -148,7 +154,7 @@ impl TableColumn {
 }
 
 /// The visible columns of a relation, each with its position.
-pub(super) fn stored_columns(relation: &Object) -> Vec<TableColumn> {
+pub(crate) fn stored_columns(relation: &Object) -> Vec<TableColumn> {
     if let ObjectKind::Table(table) = &relation.kind {
         return table.columns.clone();
     }
@@ -169,13 +175,15 @@ pub(crate) fn next_value(sequence: ArrangementId) -> Result<Expr> {
 }
 
 /// The types and sequences that it needs.
-pub(super) fn named_objects(expr: &Expr) -> BTreeSet<ArrangementId> {
+pub(crate) fn named_objects(expr: &Expr) -> BTreeSet<ArrangementId> {
     let mut named = BTreeSet::new();
     expr.walk(&mut |expr| {
         type_objects(&expr.ty, &mut named);
-        if let Some(Datum::Word(id)) = sequence_argument(expr) {
-            named.insert(ArrangementId(id as u64));
-        }
+        named.extend(match sequence_argument(expr) {
+            Some((Datum::Word(oid), Type::Reg(_))) => Some(object_id(oid as u32)),
+            Some((Datum::Word(id), _)) => Some(ArrangementId(id as u64)),
+            _ => None,
+        });
     });
     named
 }
@@ -192,9 +200,11 @@ pub(super) fn is_immutable(expr: &Expr) -> bool {
     })
 }
 
-fn sequence_argument(expr: &Expr) -> Option<Datum<'_>> {
+fn sequence_argument(expr: &Expr) -> Option<(Datum<'_>, &Type)> {
     match (&expr.op, &expr.args[..]) {
-        (Op::Call(function, _), [only]) if function.name == NEXT_VALUE => only.as_literal(),
+        (Op::Call(function, _), [only]) if function.name == NEXT_VALUE => {
+            Some((only.as_literal()?, &only.ty))
+        }
         _ => None,
     }
 }

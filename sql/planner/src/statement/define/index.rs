@@ -56,7 +56,7 @@ impl<'a> Draft<'a> {
         let (predicate, stored_predicate) = predicate.transpose()?.unzip();
         let exprs = parts.iter().map(|part| &part.value).chain(&predicate);
         let mut columns: Vec<_> = exprs.flat_map(Expr::columns).map(|id| id.0).collect();
-        let visible = stored_columns(relation);
+        let (visible, keyed) = (stored_columns(relation), columns.len());
         for ast::Ident { name, position } in &create.include {
             let Some(column) = visible.iter().find(|column| column.field.name == *name) else {
                 return Err(
@@ -73,6 +73,11 @@ impl<'a> Draft<'a> {
             parts: stored_parts,
             predicate: stored_predicate,
             settings: (!is_table).then(|| StoredSettings::of(&self.context)),
+            manner: form::Manner {
+                method: create.method.as_ref().map(|method| method.name.clone()),
+                orders: create.keys.iter().map(order).collect(),
+                included: columns[keyed..].to_vec(),
+            },
         });
         let (name, role) = (place.name.clone(), KeyRole::Index);
         let unique = create.unique.then(|| Arc::new(UniqueKey { name, role, parts, predicate }));
@@ -170,6 +175,10 @@ pub(crate) fn sort_key(parts: &[Expr], predicate: Option<&Expr>, unique: bool) -
     }
     key.extend(predicate.filter(|_| unique).map(|it| guarded(Expr::boolean(true), it)));
     key
+}
+
+fn order(key: &ast::IndexKey) -> (bool, bool) {
+    (key.descending, key.nulls.map_or(key.descending, |nulls| nulls == ast::NullsOrder::First))
 }
 
 fn check_immutable(expr: Expr, place: &str) -> Result<Expr> {

@@ -2,6 +2,7 @@
 
 mod alter;
 mod column;
+mod comment;
 mod constraint;
 mod draft;
 mod drop;
@@ -21,7 +22,7 @@ use tidewell_data::{Error, Result};
 use tidewell_plan::ArrangementId;
 use tidewell_syntax::ast::{self, StatementKind};
 
-pub(crate) use expression::{Purpose, Row, next_value};
+pub(crate) use expression::{NEXT_VALUE, Purpose, Row, named_objects, next_value, stored_columns};
 pub(crate) use index::sort_key;
 pub(super) use view::check_maintainable;
 
@@ -63,6 +64,7 @@ impl<'a> Binder<'a> {
             }
             Kind::Alter(alter) => (Command::Alter(alter.kind), draft.alter(alter)),
             Kind::Drop(objects) => (Command::Drop(objects.kind), draft.drop_objects(objects)),
+            Kind::Comment(comment) => (Command::Comment, draft.comment(comment)),
             Kind::Truncate(truncate) => (Command::Truncate, draft.truncate(truncate)),
             Kind::Vacuum { options, tables } => (Command::Vacuum, draft.vacuum(options, tables)),
             Kind::Analyze { options, tables } => (Command::Analyze, draft.vacuum(options, tables)),

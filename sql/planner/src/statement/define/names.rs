@@ -21,6 +21,14 @@ impl Draft<'_> {
         self.edit(Edit::CreateSchema(name.to_owned()))
     }
 
+    /// The name of a schema that exists.
+    pub(super) fn schema(&self, name: &Name) -> Result<String> {
+        if name.schema.is_some() || !self.catalog.has_schema(&name.name) {
+            fail!(INVALID_SCHEMA_NAME, "schema \"{name}\" does not exist");
+        }
+        Ok(name.name.clone())
+    }
+
     pub(super) fn place(&self, name: &Name, persistence: Persistence) -> Result<Place> {
         let temporary = self.context.temporary_schema;
         let schema = match (persistence, &name.schema) {

@@ -3,7 +3,7 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use tidewell_data::{Result, Type};
+use tidewell_data::{Error, Result, Type};
 use tidewell_plan::ArrangementId;
 use tidewell_syntax::ast::{self, Ident, SequenceOption};
 
@@ -23,6 +23,9 @@ impl Draft<'_> {
         for option in &create.options {
             match option {
                 SequenceOption::As(name) => ty = self.context.resolve_type(name)?.0,
+                SequenceOption::Name(_) => {
+                    fail!(SYNTAX_ERROR, "invalid sequence option SEQUENCE NAME")
+                }
                 SequenceOption::OwnedBy(Some(path)) => {
                     owner = Some(self.owning_column(path, &place.schema)?);
                 }
@@ -45,7 +48,14 @@ impl Draft<'_> {
         {
             fail!(SYNTAX_ERROR, "conflicting or redundant options");
         }
-        self.attach_sequence(table, column, range(&column.field.ty, options, "identity column")?)
+        let name = options
+            .iter()
+            .find_map(|it| if let SequenceOption::Name(name) = it { Some(name) } else { None });
+        if name.and_then(|it| it.schema.as_ref()).is_some_and(|schema| *schema != table.schema) {
+            return Err(apart());
+        }
+        let range = range(&column.field.ty, options, "identity column")?;
+        self.attach_sequence(table, column, range, name.map(|it| it.name.as_str()))
     }
 
     pub(super) fn attach_sequence(
@@ -53,13 +63,37 @@ impl Draft<'_> {
         table: &Object,
         column: &TableColumn,
         range: SequenceRange,
+        name: Option<&str>,
     ) -> Result<Defined> {
         let (id, place) =
-            (self.new_id(), self.place_beside(table, None, [&column.field.name, "seq"]));
+            (self.new_id(), self.place_beside(table, name, [&column.field.name, "seq"]));
         let sequence = Sequence::new(range, Some((table.id, column.stored)));
         self.create(id, place, [table.id], ObjectKind::Sequence(sequence))?;
         let source = Arc::new(Expression::next_value(id, &column.field));
         Ok(Defined { expr: self.assign(next_value(id)?, &column.field)?, source })
+    }
+
+    /// A table depends on the sequences of its defaults, unless they depend on it.
+    pub(super) fn set_owning_column(
+        &mut self,
+        object: &Object,
+        path: Option<&[Ident]>,
+    ) -> Result<()> {
+        let mut sequence = object.as_sequence()?.clone();
+        let is_identity = |(table, stored): (ArrangementId, usize)| {
+            let columns = self.catalog.table(table).map_or(&[][..], |it| &it.columns);
+            columns.iter().any(|it| it.stored == stored && it.identity.is_some())
+        };
+        if sequence.owner.is_some_and(is_identity) {
+            fail!(FEATURE_NOT_SUPPORTED, "cannot change ownership of identity sequence");
+        }
+        let owner = path.map(|path| self.owning_column(path, &object.schema)).transpose()?;
+        let tables = [std::mem::replace(&mut sequence.owner, owner), owner].map(|it| Some(it?.0));
+        self.change(object.id, |object| {
+            (object.dependencies, object.kind) =
+                (tables[1].into_iter().collect(), ObjectKind::Sequence(sequence));
+        })?;
+        tables.into_iter().flatten().try_for_each(|table| self.change_table(table, |_| {}))
     }
 
     /// The sequences that belong to a table's columns.
@@ -81,13 +115,17 @@ impl Draft<'_> {
             fail!(WRONG_OBJECT_TYPE, "sequence cannot be owned by relation \"{}\"", object.name);
         };
         if object.schema != schema {
-            fail!(
-                OBJECT_NOT_IN_PREREQUISITE_STATE,
-                "sequence must be in same schema as table it is linked to"
-            );
+            return Err(apart());
         }
         Ok((table.id, table.existing_column(&column.name)?.stored))
     }
+}
+
+fn apart() -> Error {
+    error!(
+        OBJECT_NOT_IN_PREREQUISITE_STATE,
+        "sequence must be in same schema as table it is linked to"
+    )
 }
 
 /// `what` is what has the type.
@@ -115,7 +153,10 @@ fn range(ty: &Type, options: &[SequenceOption], what: &str) -> Result<SequenceRa
             SequenceOption::MaxValue(value) => max = value,
             SequenceOption::Start(value) => start = Some(value),
             SequenceOption::Cycle(on) => cycle = on,
-            SequenceOption::As(_) | SequenceOption::Cache(_) | SequenceOption::OwnedBy(_) => {}
+            SequenceOption::As(_)
+            | SequenceOption::Cache(_)
+            | SequenceOption::OwnedBy(_)
+            | SequenceOption::Name(_) => {}
         }
     }
     let rises = increment > 0;

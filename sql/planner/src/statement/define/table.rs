@@ -213,7 +213,7 @@ impl<'a> Draft<'a> {
             let own = sequences.iter().find(|(_, it)| it.owner == Some((source.id, from.stored)));
             match (from.identity, own) {
                 (Some(_), Some((_, sequence))) if wanted(LikeProperty::Identity) => {
-                    to.set_default(self.attach_sequence(&object, &to, sequence.range)?);
+                    to.set_default(self.attach_sequence(&object, &to, sequence.range, None)?);
                     to.identity = from.identity;
                 }
                 (None, _) if wanted(LikeProperty::Defaults) => to.default.clone_from(&from.default),
@@ -278,6 +278,17 @@ impl<'a> Draft<'a> {
                         parts: index.source.parts.iter().map(moved_part).collect(),
                         predicate: index.source.predicate.as_ref().map(|it| it.moved(position)),
                         settings: None,
+                        manner: form::Manner {
+                            included: index
+                                .source
+                                .manner
+                                .included
+                                .iter()
+                                .copied()
+                                .map(position)
+                                .collect(),
+                            ..index.source.manner.clone()
+                        },
                     }),
                 },
             )?;

@@ -42,10 +42,7 @@ impl<'a> Draft<'a> {
             ViewKind::Plain { or_replace, temporary, .. } => (or_replace, temporary),
             ViewKind::Materialized { if_not_exists, with_data } => {
                 let place = self.place(&create.name, Persistence::Permanent)?;
-                refuse([
-                    (reads_temporary, "a materialized view of a temporary object"),
-                    (!with_data, "WITH NO DATA"),
-                ])?;
+                refuse([(reads_temporary, "a materialized view of a temporary object")])?;
                 if !self.claim(&place, if_not_exists)? {
                     return Ok(());
                 }
@@ -54,6 +51,7 @@ impl<'a> Draft<'a> {
                 let (id, name) = (self.new_id(), place.name.clone());
                 self.actions.push(Action::CreateView { id, name, query, layout: view.layout() });
                 self.create(id, place, named, ObjectKind::MaterializedView(view))?;
+                self.withhold(id, !with_data)?;
                 return self.set_parameters(id, parameters);
             }
         };
@@ -93,8 +91,16 @@ impl<'a> Draft<'a> {
         with_data: bool,
         binder: &Binder<'a>,
     ) -> Result<()> {
-        self.actions.push(Action::Refresh(binder.materialized_view(name)?.0));
-        refuse([(!with_data, "WITH NO DATA")])
+        let id = binder.materialized_view(name)?.0;
+        self.actions.extend(with_data.then_some(Action::Refresh(id)));
+        self.withhold(id, !with_data)
+    }
+
+    fn withhold(&mut self, id: ArrangementId, is_withheld: bool) -> Result<()> {
+        if self.object(id)?.is_withheld == is_withheld {
+            return Ok(());
+        }
+        self.change(id, |object| object.is_withheld = is_withheld)
     }
 
     /// What is stored of a view. It is bound again now, so that nothing is stored that would not
@@ -179,7 +185,7 @@ impl<'a> Binder<'a> {
 /// A maintained query must depend on the data alone.
 pub(in crate::statement) fn check_maintainable(query: Query, what: &str) -> Result<Query> {
     check_no_parameters(&query, what)?;
-    crate::catalog::check_no_introspection(&query, what)?;
+    crate::system::check_no_introspection(&query, what)?;
     let varying = find_op(&query, |op| match op {
         Op::Call(function, _) if function.volatility >= Volatility::Statement => Some(*function),
         _ => None,

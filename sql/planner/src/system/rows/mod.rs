@@ -1,0 +1,159 @@
+//! The rows of the relations that describe the catalog.
+
+mod constraints;
+mod depend;
+mod relations;
+mod routines;
+mod types;
+
+use tidewell_data::{Column, Datum, Error, Result};
+use tidewell_plan::ArrangementId;
+
+pub(super) use self::constraints::{Indexed, attribute_number};
+pub(super) use self::depend::Comment;
+pub(super) use self::routines::{function_at, function_name, function_oid};
+use super::oids::SYSTEM_SCHEMA_OID;
+use super::relations::SEQUENCE_PREFIX;
+use super::{INTROSPECTION_SCHEMA, Inspector, OWNER, OWNER_OID, Sheet};
+use crate::{Counter, DEFAULT_SCHEMA, row};
+
+/// As in PostgreSQL, it owns the schema `public`.
+const DATABASE_OWNER: (&str, u32) = ("pg_database_owner", 6171);
+
+/// Stands for the session's user, unless that is the owner.
+const GUEST_OID: u32 = 16_383;
+
+/// The schema `tidewell` belongs to an extension, so that `pg_dump` leaves it out.
+const EXTENSION_OID: u32 = 13_002;
+
+const HEAP_OID: u32 = 2;
+const INDEX_METHODS: [(&str, u32); 6] =
+    [("btree", 403), ("hash", 405), ("gist", 783), ("gin", 2742), ("brin", 3580), ("spgist", 4000)];
+
+const DEFAULT_COLLATION: u32 = 100;
+const C_COLLATION: u32 = 950;
+
+impl Inspector<'_> {
+    /// A relation about a feature that Tidewell lacks has no rows.
+    pub fn rows(&self, relation: &str) -> Result<Vec<Column>> {
+        if let Some(id) = relation.strip_prefix(SEQUENCE_PREFIX).and_then(|id| id.parse().ok()) {
+            return self.sequence_row(ArrangementId(id));
+        }
+        let mut sheet =
+            Sheet::of(relation).ok_or_else(|| Error::internal("an unknown system relation"))?;
+        let fill: fn(&Self, &mut Sheet) = match relation {
+            "pg_am" => Self::access_methods,
+            "pg_attrdef" => Self::defaults,
+            "pg_attribute" => Self::attributes,
+            "pg_class" => Self::classes,
+            "pg_collation" => Self::collations,
+            "pg_constraint" => Self::constraints,
+            "pg_depend" => Self::dependencies,
+            "pg_description" => Self::descriptions,
+            "pg_enum" => Self::labels,
+            "pg_extension" => Self::extensions,
+            "pg_index" => Self::indexes,
+            "pg_language" => Self::languages,
+            "pg_namespace" => Self::namespaces,
+            "pg_proc" => Self::functions,
+            "pg_rewrite" => Self::rules,
+            "pg_roles" => Self::role_rows,
+            "pg_sequence" => Self::sequences,
+            "pg_tablespace" => Self::tablespaces,
+            "pg_type" => Self::types,
+            _ => |_, _| {},
+        };
+        fill(self, &mut sheet);
+        Ok(sheet.into_columns())
+    }
+
+    /// The name and the OID of each role.
+    pub fn roles(&self) -> Vec<(&str, u32)> {
+        let mut roles = vec![(OWNER, OWNER_OID), DATABASE_OWNER];
+        if roles.iter().all(|it| it.0 != self.user) {
+            roles.push((self.user, GUEST_OID));
+        }
+        roles
+    }
+
+    fn sequence_row(&self, id: ArrangementId) -> Result<Vec<Column>> {
+        let counter = self.context.path().by_id(id)?.as_sequence()?.counter();
+        let (Counter::Before(value) | Counter::After(value)) = counter;
+        let row = [value, 0, matches!(counter, Counter::After(_)).into()];
+        Ok(row.map(|word| Column::repeat(Datum::Word(word), 1)).into())
+    }
+
+    fn namespaces(&self, sheet: &mut Sheet) {
+        for schema in self.catalog().schemas() {
+            let (owner, is_public) = (DATABASE_OWNER.0, schema == DEFAULT_SCHEMA);
+            let rights = vec![format!("{owner}=UC/{owner}"), format!("=U/{owner}")];
+            row!(
+                sheet,
+                oid = self.schema_oid(schema),
+                nspname = schema,
+                nspowner = if is_public { DATABASE_OWNER.1 } else { OWNER_OID },
+                nspacl = is_public.then_some(rights),
+            );
+        }
+    }
+
+    fn role_rows(&self, sheet: &mut Sheet) {
+        for role @ (name, oid) in self.roles() {
+            let is_user = role != DATABASE_OWNER;
+            row!(
+                sheet,
+                oid = oid,
+                rolname = name,
+                rolsuper = is_user,
+                rolinherit = true,
+                rolcreaterole = is_user,
+                rolcreatedb = is_user,
+                rolcanlogin = is_user,
+                rolreplication = is_user,
+                rolbypassrls = is_user,
+                rolconnlimit = -1,
+                rolpassword = "********",
+            );
+        }
+    }
+
+    fn access_methods(&self, sheet: &mut Sheet) {
+        row!(sheet, oid = HEAP_OID, amname = "heap", amtype = 't');
+        for (name, oid) in INDEX_METHODS {
+            row!(sheet, oid = oid, amname = name, amtype = 'i');
+        }
+    }
+
+    fn collations(&self, sheet: &mut Sheet) {
+        for (name, oid) in [("default", DEFAULT_COLLATION), ("C", C_COLLATION), ("POSIX", 951)] {
+            let locale = (oid != DEFAULT_COLLATION).then_some(name);
+            row!(
+                sheet,
+                oid = oid,
+                collname = name,
+                collnamespace = SYSTEM_SCHEMA_OID,
+                collowner = OWNER_OID,
+                collprovider = if locale.is_some() { 'c' } else { 'd' },
+                collisdeterministic = true,
+                collencoding = -1,
+                collcollate = locale,
+                collctype = locale,
+            );
+        }
+    }
+
+    fn extensions(&self, sheet: &mut Sheet) {
+        row!(
+            sheet,
+            oid = EXTENSION_OID,
+            extname = INTROSPECTION_SCHEMA,
+            extowner = OWNER_OID,
+            extnamespace = SYSTEM_SCHEMA_OID,
+            extversion = env!("CARGO_PKG_VERSION"),
+        );
+    }
+
+    fn tablespaces(&self, sheet: &mut Sheet) {
+        row!(sheet, oid = 1663, spcname = "pg_default", spcowner = OWNER_OID);
+    }
+}
