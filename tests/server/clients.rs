@@ -74,6 +74,11 @@ async fn jdbc_works_as_on_postgres() {
     compare(|port| java("Everyday", port)).await;
 }
 
+#[tokio::test]
+async fn jdbc_finds_the_metadata_that_postgres_gives() {
+    compare(|port| java("Metadata", port)).await;
+}
+
 async fn check_follower(program: impl Fn(u16) -> Command) {
     let (server, writer) = TestServer::with(block("sql")).await;
     let mut command = program(server.address().port());

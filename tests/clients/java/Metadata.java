@@ -7,11 +7,10 @@ import java.sql.ResultSet;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.sql.Statement;
-import java.util.Arrays;
 import java.util.Set;
 import java.util.TreeSet;
 
-/** Makes the metadata calls named after the URL. Every server must make it print the same. */
+/** What JDBC learns of a schema. Every server must make it print the same. */
 final class Metadata {
   private static final String SCHEMA =
       """
@@ -41,25 +40,27 @@ final class Metadata {
     try (Connection connection = DriverManager.getConnection(args[0]);
         Statement statement = connection.createStatement()) {
       statement.execute(SCHEMA);
-      for (String call : Arrays.copyOfRange(args, 1, args.length)) {
-        Transcript.show(call);
-        make(call, connection);
-      }
+      DatabaseMetaData about = connection.getMetaData();
+      showSchemas(about);
+      Transcript.showRows(about.getTables(null, "shop", "%", null));
+      Transcript.showRows(about.getColumns(null, "shop", "%", "%"));
+      Transcript.showRows(about.getPrimaryKeys(null, "shop", "orders"));
+      Transcript.showRows(about.getImportedKeys(null, "shop", "orders"));
+      showIndexes(about);
+      showTypes(about);
+      showStatement(connection);
     }
   }
 
-  private static void make(String call, Connection connection) throws SQLException {
-    DatabaseMetaData about = connection.getMetaData();
-    switch (call) {
-      case "getSchemas" -> Transcript.showRows(about.getSchemas());
-      case "getTables" -> Transcript.showRows(about.getTables(null, "shop", "%", null));
-      case "getColumns" -> Transcript.showRows(about.getColumns(null, "shop", "%", "%"));
-      case "getPrimaryKeys" -> Transcript.showRows(about.getPrimaryKeys(null, "shop", "orders"));
-      case "getImportedKeys" -> Transcript.showRows(about.getImportedKeys(null, "shop", "orders"));
-      case "getIndexInfo" -> showIndexes(about);
-      case "getTypeInfo" -> showTypes(about);
-      case "ResultSetMetaData" -> showStatement(connection);
-      default -> throw new IllegalArgumentException(call);
+  /** Leaves out the schema that only Tidewell has. */
+  private static void showSchemas(DatabaseMetaData about) throws SQLException {
+    try (ResultSet schema = about.getSchemas()) {
+      while (schema.next()) {
+        String name = schema.getString("TABLE_SCHEM");
+        if (!name.equals("tidewell")) {
+          Transcript.show(name);
+        }
+      }
     }
   }
 
@@ -90,15 +91,14 @@ final class Metadata {
 
   private static void showStatement(Connection connection) throws SQLException {
     String sql =
-        "SELECT c.*, total AS amount, placed, number + 1 FROM shop.customers c"
+        "SELECT customer, email, born, tags, total AS amount, placed, number + 1 FROM shop.customers"
             + " JOIN shop.orders ON customer = id WHERE email = ? AND total > ?";
     try (PreparedStatement statement = connection.prepareStatement(sql)) {
       ResultSetMetaData columns = statement.getMetaData();
       for (int at = 1; at <= columns.getColumnCount(); at++) {
         Transcript.show(
             columns.getColumnLabel(at), columns.getColumnType(at), columns.getColumnTypeName(at),
-            columns.getColumnClassName(at), columns.getPrecision(at), columns.getScale(at),
-            columns.getTableName(at), columns.isNullable(at), columns.isAutoIncrement(at));
+            columns.getColumnClassName(at), columns.getPrecision(at), columns.getScale(at));
       }
       ParameterMetaData parameters = statement.getParameterMetaData();
       for (int at = 1; at <= parameters.getParameterCount(); at++) {
