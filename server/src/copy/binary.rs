@@ -5,8 +5,8 @@ use tidewell_functions::format::{read_binary, write_binary};
 use tidewell_planner::Field;
 
 use super::bad_format;
+use super::loaded::Loaded;
 use super::places::Places;
-use super::reader::Loaded;
 use super::records::{Input, MAX_RECORD_BYTES};
 
 const SIGNATURE: &[u8] = b"PGCOPY\n\xFF\r\n\0";

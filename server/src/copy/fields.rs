@@ -62,6 +62,20 @@ impl<'a> RawField<'a> {
     }
 }
 
+/// The values of a line, as far as they can be read, for guessing what it is.
+pub(super) fn split(line: &[u8], format: &CopyFormat) -> Vec<String> {
+    /// More than any table has columns.
+    const MOST: usize = 2000;
+    const LONGEST: usize = 200;
+    let (mut scratch, mut values) = (Vec::new(), Vec::new());
+    let record = Record { bytes: line, length: line.len(), escaped: true };
+    let mut fields = Fields::new(record, format, &mut scratch);
+    while let Some(raw) = fields.next().ok().flatten().filter(|_| values.len() < MOST) {
+        values.push(String::from_utf8_lossy(&raw.value[..raw.value.len().min(LONGEST)]).into());
+    }
+    values
+}
+
 /// Appends the value of the first CSV field to `out`, and returns where the field ends.
 fn unquote(input: &[u8], delimiter: u8, csv: Quoting, out: &mut Vec<u8>) -> usize {
     let (mut at, mut in_quotes) = (0, false);
@@ -91,7 +105,7 @@ fn unescape(input: &[u8], delimiter: u8, out: &mut Vec<u8>) -> Result<usize> {
             return Ok(input.len() - rest.len() + plain);
         };
         let (byte, length) = match escape {
-            [] => return Err(bad_format("the data ends with a lone backslash")),
+            [] => return Ok(input.len()),
             [b'.', ..] => {
                 return Err(bad_format("end-of-copy marker corrupt").with_hint(
                     "\"\\.\" must be alone on its line. Write a backslash as \"\\\\\".",

@@ -4,6 +4,7 @@ use tidewell_data::{Error, Result, SqlState};
 use tidewell_planner::{Field, TailFormat};
 use tidewell_syntax::ast::{CopyDirection, NamedOption, OptionValue};
 
+use super::encoding::Encoding;
 use crate::options;
 
 #[derive(Clone, Debug)]
@@ -16,6 +17,25 @@ pub(crate) struct CopyFormat {
     pub(super) csv: Option<Quoting>,
     /// One for each column.
     pub(super) forced: Vec<Forced>,
+    /// Absent for UTF-8.
+    pub(super) encoding: Option<Encoding>,
+    pub(super) on_error: OnError,
+    pub(super) verbosity: Verbosity,
+}
+
+/// What a value that its type refuses does to the load.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum OnError {
+    #[default]
+    Stop,
+    Ignore,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Verbosity {
+    #[default]
+    Default,
+    Verbose,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,14 +104,16 @@ impl CopyFormat {
     }
 
     fn text(width: usize) -> Self {
-        let forced = vec![Forced::default(); width];
         Self {
             layout: Layout::Lines,
             delimiter: b'\t',
             null: "\\N".into(),
             header: Header::Absent,
             csv: None,
-            forced,
+            forced: vec![Forced::default(); width],
+            encoding: None,
+            on_error: OnError::Stop,
+            verbosity: Verbosity::Default,
         }
     }
 
@@ -119,11 +141,20 @@ impl CopyFormat {
             "quote" => self.quoting(option)?.quote = single_byte(option)?,
             "escape" => self.quoting(option)?.escape = single_byte(option)?,
             "encoding" => {
-                let name = options::text(option)?;
-                // Neither needs a conversion, and input is checked to be UTF-8 all the same.
-                if !matches!(&*name.replace(['-', '_'], "").to_lowercase(), "utf8" | "sqlascii") {
-                    return Err(Error::unsupported(format!("COPY in the encoding \"{name}\"")));
-                }
+                let named = Encoding::named(options::text(option)?);
+                self.encoding = named.map_err(|error| error.at(option.name.position))?;
+            }
+            "on_error" if direction == CopyDirection::To => {
+                let error = invalid("COPY ON_ERROR cannot be used with COPY TO");
+                return Err(error.at(option.name.position));
+            }
+            "on_error" => {
+                self.on_error =
+                    choice(option, [("stop", OnError::Stop), ("ignore", OnError::Ignore)])?;
+            }
+            "log_verbosity" => {
+                let levels = [("default", Verbosity::Default), ("verbose", Verbosity::Verbose)];
+                self.verbosity = choice(option, levels)?;
             }
             name @ ("force_quote" | "force_not_null" | "force_null") => {
                 self.quoting(option)?;
@@ -155,6 +186,10 @@ impl CopyFormat {
         if self.is_binary() && self.header != Header::Absent {
             return Err(refused("cannot specify HEADER in BINARY mode"));
         }
+        if self.is_binary() && self.on_error != OnError::Stop {
+            let message = "only ON_ERROR STOP is allowed in BINARY mode";
+            return Err(Error::new(SqlState::SYNTAX_ERROR, message));
+        }
         if self.null.contains(['\r', '\n']) {
             return Err(invalid("COPY null representation cannot use newline or carriage return"));
         }
@@ -174,6 +209,15 @@ impl CopyFormat {
             _ => Ok(()),
         }
     }
+}
+
+fn choice<T>(option: &NamedOption, choices: [(&str, T); 2]) -> Result<T> {
+    let text = options::text(option)?;
+    let found = choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+    found.map(|(_, value)| value).ok_or_else(|| {
+        let label = option.name.name.to_uppercase();
+        invalid(format!("COPY {label} \"{text}\" not recognized")).at(option.name.position)
+    })
 }
 
 fn single_byte(option: &NamedOption) -> Result<u8> {

@@ -1,16 +1,19 @@
 //! Parses the text and CSV formats into columns.
 
-use tidewell_data::{Batch, Column, Env, Error, Result};
-use tidewell_functions::format::{read_text, utf8};
+use tidewell_data::{Batch, Column, Env, Error, Result, SqlState};
+use tidewell_functions::format::read_text;
 use tidewell_planner::Field;
 
-use super::fields::Fields;
+use super::decoder::Decoder;
+use super::fields::{Fields, split};
 use super::format::{CopyFormat, Header};
+use super::hints::Suspect;
+use super::loaded::Loaded;
 use super::places::{Places, shown};
 use super::plain::PlainRows;
-use super::reader::Loaded;
-use super::records::{END_MARKER, Input, Record, Scanner};
-use super::{bad_format, hints, parallel};
+use super::records::{Input, Record, Scanner};
+use super::rejects::Rejects;
+use super::{bad_format, doubts, header, parallel, spelling};
 
 /// After this many rows, input is collected until it is worth several threads.
 const MANY_ROWS: usize = 10_000;
@@ -19,6 +22,7 @@ pub(super) struct LineReader {
     format: CopyFormat,
     fields: Vec<Field>,
     env: Env,
+    decoder: Decoder,
     scanner: Scanner,
     plain: PlainRows,
     /// The start of a record whose end has yet to arrive.
@@ -29,14 +33,35 @@ pub(super) struct LineReader {
     /// Where the next record starts, counting from 1.
     line: u64,
     places: Places,
-    ended: bool,
+    rejects: Rejects,
+    notices: Vec<Error>,
+    /// The fields of the header line, once it is read.
+    heading: Vec<String>,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Reading,
+    /// The end marker has come, and only white space since.
+    Ended,
+    Discarding,
+}
+
+/// The first value of a row that could not be read.
+struct BadValue {
+    column: usize,
+    text: Vec<u8>,
+    error: Error,
 }
 
 impl LineReader {
     pub(super) fn new(table: &str, fields: &[Field], format: CopyFormat, env: Env) -> Self {
         Self {
+            decoder: Decoder::new(format.encoding.clone()),
             scanner: Scanner::new(format.csv),
             plain: PlainRows::new(fields, &format),
+            rejects: Rejects::new(format.on_error, format.verbosity),
             format,
             env,
             fields: fields.to_vec(),
@@ -46,12 +71,14 @@ impl LineReader {
             rows: 0,
             line: 1,
             places: Places::new(table),
-            ended: false,
+            notices: Vec::new(),
+            heading: Vec::new(),
+            stage: Stage::Reading,
         }
     }
 
     pub(super) fn feed(&mut self, chunk: &[u8]) -> Result<()> {
-        self.pending.extend_from_slice(chunk);
+        self.decode(chunk, Input::Continues)?;
         if self.rows >= MANY_ROWS && self.pending.len() < parallel::worthwhile_bytes() {
             return Ok(());
         }
@@ -59,28 +86,74 @@ impl LineReader {
     }
 
     pub(super) fn finish(mut self) -> Result<Loaded> {
-        self.read_pending(Input::Ends)?;
-        Ok(Loaded::new(Batch::new(self.columns, vec![1; self.rows]), self.places))
+        self.decode(&[], Input::Ends)?;
+        let is_cut =
+            self.line == 1 && matches!(self.pending[..], [b'!'..=b'~']) && self.fields.len() > 1;
+        let cut = is_cut.then(doubts::one_byte);
+        let hint = cut.as_ref().and_then(|it| it.hint.as_ref());
+        self.read_pending(Input::Ends)
+            .map_err(|error| hint.into_iter().fold(error, Error::with_hint))?;
+        self.notices.extend(cut);
+        if self.line == 1 && self.format.header == Header::Match {
+            let nothing = Record { bytes: &[], length: 0, escaped: false };
+            self.read_header(nothing).map_err(|error| self.locate(error, &[], None))?;
+        }
+        let Self { columns, rows, places, rejects, mut notices, .. } = self;
+        let batch = Batch::new(columns, vec![1; rows]);
+        notices.extend(doubts::header_among(&batch, &self.fields, &places));
+        // The text format spells NULL out, and a skipped row has NULLs that the file does not.
+        if self.format.csv.is_some() && self.format.null.is_empty() && rejects.is_empty() {
+            notices.extend(doubts::empty_among(&batch, &places));
+        }
+        Ok(Loaded { batch, places, notices, rejects })
+    }
+
+    fn decode(&mut self, chunk: &[u8], input: Input) -> Result<()> {
+        if self.stage == Stage::Discarding {
+            return Ok(());
+        }
+        let Err(error) = self.decoder.decode(chunk, input, &mut self.pending) else {
+            return Ok(());
+        };
+        // The lines before the bad bytes tell their place, and may fail or end the data first.
+        self.pending.extend_from_slice("\u{FFFD}".as_bytes());
+        self.read_pending(Input::Continues)?;
+        if self.stage != Stage::Reading {
+            return Ok(());
+        }
+        Err(error.with_context(format!(
+            "{}: {}",
+            self.places.line(self.line),
+            shown(&self.pending)
+        )))
     }
 
     fn read_pending(&mut self, input: Input) -> Result<()> {
         let mut pending = std::mem::take(&mut self.pending);
-        let mut rest = self.read_plain(&pending)?;
-        while let Some(record) = self.scanner.next(rest, input).map_err(|error| {
-            let line = rest.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
-            self.locate(error, line)
-        })? {
-            self.read(record).map_err(|error| self.locate(error, record.bytes))?;
-            rest = self.read_plain(&rest[record.length..])?;
+        let mut rest = &pending[..];
+        while self.stage == Stage::Reading {
+            rest = self.read_plain(rest)?;
+            let found = self.scanner.next(rest, input).map_err(|error| {
+                let line = rest.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
+                self.locate(error, line, None)
+            })?;
+            let Some(record) = found else { break };
+            self.read(record)?;
+            rest = &rest[record.length..];
         }
-        pending.drain(..pending.len() - rest.len());
+        if self.stage == Stage::Ended && !rest.trim_ascii().is_empty() {
+            self.notices.push(doubts::after_end(self.line - 1));
+            self.stage = Stage::Discarding;
+        }
+        let left = if self.stage == Stage::Reading { rest.len() } else { 0 };
+        pending.drain(..pending.len() - left);
         self.pending = pending;
         Ok(())
     }
 
     /// Reads the plain lines with which `data` starts, and returns what follows them.
     fn read_plain<'a>(&mut self, data: &'a [u8]) -> Result<&'a [u8]> {
-        if self.ended || self.fields.is_empty() {
+        if self.fields.is_empty() {
             return Ok(data);
         }
         let mut lines = self.scanner.plain_lines(data);
@@ -91,43 +164,38 @@ impl LineReader {
             return Ok(rest);
         }
         while !lines.is_empty() {
-            let read = self.plain.read(lines, &self.format, &self.env, &mut self.columns);
-            lines = read.ok_or_else(|| self.explain(lines))?;
+            lines = match self.plain.read(lines, &self.format, &self.env, &mut self.columns) {
+                Some(others) => others,
+                None => self.read_bad(lines)?,
+            };
             self.rows += 1;
             self.line += 1;
         }
         Ok(rest)
     }
 
-    /// Why the first of some plain lines is bad.
+    /// Says why the first of some plain lines is bad, or else skips it and returns the others.
     #[cold]
-    fn explain(&mut self, lines: &[u8]) -> Error {
+    fn read_bad<'a>(&mut self, lines: &'a [u8]) -> Result<&'a [u8]> {
         let bytes = lines.split(|&byte| byte == b'\n').next().unwrap_or_default();
-        let error = self.read_row(Record { bytes, length: bytes.len() + 1, escaped: false }).err();
-        self.locate(error.unwrap_or_else(|| Error::internal("a line was misread")), bytes)
+        let length = bytes.len() + 1;
+        self.read_row(Record { bytes, length, escaped: false })?;
+        Ok(&lines[length..])
     }
 
     #[inline]
-    fn read(&mut self, record: Record<'_>) -> Result<()> {
+    fn read(&mut self, mut record: Record<'_>) -> Result<()> {
         let is_header = self.line == 1 && self.format.header != Header::Absent;
-        if self.ended {
-            if !record.bytes.is_empty() {
-                return Err(bad_format("data follows the end-of-copy marker").with_hint(
-                    "A line with only \"\\.\" ends the data. Quote or escape such a value.",
-                ));
-            }
-        } else if record.bytes == END_MARKER {
-            self.ended = true;
-        } else if is_header {
-            self.read_header(record)?;
-        } else {
-            self.read_row(record)?;
-            // PostgreSQL would make the mark an invisible part of the first value.
-            if self.line == 1 && record.bytes.starts_with(hints::UTF8_MARK) {
-                return Err(bad_format("byte-order mark found in data"));
-            }
-        }
         let inner_lines = if record.escaped { self.scanner.inner_lines(record) } else { 0 };
+        if let Some(bytes) = self.scanner.before_end_marker(record) {
+            (record.bytes, self.stage) = (bytes, Stage::Ended);
+        }
+        if is_header {
+            self.read_header(record).map_err(|error| self.locate(error, record.bytes, None))?;
+        } else if self.stage == Stage::Reading || !record.bytes.is_empty() {
+            self.read_row(record)?;
+            self.rows += 1;
+        }
         self.line += 1 + inner_lines;
         if is_header || inner_lines > 0 {
             self.places.jump(self.rows, self.line);
@@ -135,69 +203,87 @@ impl LineReader {
         Ok(())
     }
 
+    fn read_header(&mut self, record: Record<'_>) -> Result<()> {
+        self.notices.extend(header::read(record, &self.format, &self.fields, &self.env)?);
+        self.heading = split(record.bytes, &self.format);
+        Ok(())
+    }
+
+    /// Gives every column a value, even if the row is to be skipped.
     #[inline]
     fn read_row(&mut self, record: Record<'_>) -> Result<()> {
+        match self.read_values(record) {
+            Ok(None) => Ok(()),
+            Ok(Some(bad)) => self.reject(bad, record.bytes),
+            Err(error) => Err(self.locate(error, record.bytes, None)),
+        }
+    }
+
+    #[inline]
+    fn read_values(&mut self, record: Record<'_>) -> Result<Option<BadValue>> {
         let mut values = Fields::new(record, &self.format, &mut self.scratch);
-        let mut fault = None;
+        let mut bad: Option<BadValue> = None;
         let targets = self.fields.iter().zip(&mut self.columns).zip(&self.format.forced);
-        for ((field, column), &forced) in targets {
-            let Some(raw) = values.next()? else {
-                let missing = || bad_format(format!("missing data for column \"{}\"", field.name));
-                return Err(fault.unwrap_or_else(missing));
-            };
-            if raw.is_null(&self.format, forced) {
-                column.push_null();
-            } else if let Err(error) = read_text(raw.value, &field.ty, &self.env, column) {
-                let (place, value) = (self.places.line(self.line), shown(raw.value));
-                fault.get_or_insert(
-                    error.with_context(format!("{place}, column {}: {value}", field.name)),
-                );
+        for (at, ((field, column), &forced)) in targets.enumerate() {
+            match values.next()? {
+                None if bad.is_none() => {
+                    return Err(bad_format(format!("missing data for column \"{}\"", field.name)));
+                }
+                // The shortcut for plain lines has got this far.
+                Some(_) if column.len() > self.rows => {}
+                Some(raw) if !raw.is_null(&self.format, forced) => {
+                    let Err(error) = read_text(raw.value, &field.ty, &self.env, column) else {
+                        continue;
+                    };
+                    column.push_null();
+                    // A value that may be skipped must not hide one that may not.
+                    let tolerates = |error| self.rejects.tolerates(error);
+                    if bad.as_ref().is_none_or(|it| tolerates(&it.error) && !tolerates(&error)) {
+                        bad = Some(BadValue { column: at, text: raw.value.to_vec(), error });
+                    }
+                }
+                _ => column.push_null(),
             }
         }
         // A surplus of fields explains a bad value, so it is reported first.
         if values.has_more() && !(self.fields.is_empty() && record.bytes.is_empty()) {
             return Err(bad_format("extra data after last expected column"));
         }
-        self.rows += 1;
-        fault.map_or(Ok(()), Err)
-    }
-
-    fn read_header(&mut self, record: Record<'_>) -> Result<()> {
-        utf8(record.bytes)?;
-        if self.format.header != Header::Match {
-            return Ok(());
-        }
-        let mut values = Fields::new(record, &self.format, &mut self.scratch);
-        let mut names = Vec::new();
-        while let Some(raw) = values.next()? {
-            names.push(String::from_utf8_lossy(raw.value).into_owned());
-        }
-        let (got, expected) = (names.len(), self.fields.len());
-        if got != expected {
-            return Err(bad_format(format!(
-                "wrong number of fields in header line: got {got}, expected {expected}"
-            )));
-        }
-        match (1..)
-            .zip(names.iter().zip(&self.fields))
-            .find(|(_, (name, field))| **name != field.name)
-        {
-            None => Ok(()),
-            Some((number, (name, field))) => Err(bad_format(format!(
-                "column name mismatch in header line field {number}: got \"{name}\", expected \"{}\"",
-                field.name
-            ))),
-        }
+        Ok(bad)
     }
 
     #[cold]
-    fn locate(&self, mut error: Error, line: &[u8]) -> Error {
+    fn reject(&mut self, BadValue { column, text, error }: BadValue, line: &[u8]) -> Result<()> {
+        let field = &self.fields[column];
+        let guess = || spelling::guess(&text, &field.ty, &self.format, &self.env);
+        if !self.rejects.tolerates(&error) {
+            let place = self.places.line(self.line);
+            let context = format!("{place}, column {}: {}", field.name, shown(&text));
+            return Err(self.locate(error.with_context(context), line, guess()));
+        }
+        if self.rejects.is_empty() {
+            let hint = self.suspect(line).guess(guess());
+            self.rejects.hint = hint.map(|hint| format!("The first is line {}. {hint}", self.line));
+        }
+        self.rejects.add(self.rows, column, &field.name, &text);
+        Ok(())
+    }
+
+    /// `of_value` is a guess about the bad value, if the error is about one.
+    #[cold]
+    fn locate(&self, mut error: Error, line: &[u8], of_value: Option<String>) -> Error {
+        // The format's own hints are certain, while those of a type know nothing of the file.
+        let is_explained = error.state == SqlState::BAD_COPY_FILE_FORMAT && error.hint.is_some();
         if error.context.is_none() {
             error = error.with_context(format!("{}: {}", self.places.line(self.line), shown(line)));
         }
-        match hints::guess(line, self.line, &self.format, &self.fields) {
-            Some(hint) if error.hint.is_none() => error.with_hint(hint),
-            _ => error,
-        }
+        let suspect = self.suspect(line);
+        let hint = if is_explained { suspect.encoding() } else { suspect.guess(of_value) };
+        hint.into_iter().fold(error, Error::with_hint)
+    }
+
+    fn suspect<'a>(&'a self, line: &'a [u8]) -> Suspect<'a> {
+        let Self { format, fields, heading, .. } = self;
+        Suspect { line, number: self.line, heading, format, fields }
     }
 }

@@ -1,12 +1,12 @@
 //! Parses the input of `COPY … FROM` into columns, in whichever format it is.
 
-use tidewell_data::{Batch, Env, Result};
+use tidewell_data::{Env, Result};
 use tidewell_planner::Field;
 
 use super::binary::BinaryReader;
 use super::format::CopyFormat;
 use super::lines::LineReader;
-use super::places::Places;
+use super::loaded::Loaded;
 
 /// It must not be used again after an error.
 pub(crate) struct Reader(Parser);
@@ -14,11 +14,6 @@ pub(crate) struct Reader(Parser);
 enum Parser {
     Lines(Box<LineReader>),
     Binary(Box<BinaryReader>),
-}
-
-pub(crate) struct Loaded {
-    pub(crate) batch: Batch,
-    pub(crate) places: Places,
 }
 
 impl Reader {
@@ -47,11 +42,5 @@ impl Reader {
             Parser::Lines(reader) => reader.finish(),
             Parser::Binary(reader) => reader.finish(),
         }
-    }
-}
-
-impl Loaded {
-    pub(super) fn new(batch: Batch, places: Places) -> Self {
-        Self { batch, places }
     }
 }

@@ -89,6 +89,18 @@ impl Scanner {
         &plain[..memchr::memrchr(b'\n', plain).map_or(0, |last| last + 1)]
     }
 
+    /// What precedes the end marker, if the record ends with one. In CSV the marker must be a whole
+    /// line with its ending.
+    #[inline]
+    pub(super) fn before_end_marker<'a>(&self, record: Record<'a>) -> Option<&'a [u8]> {
+        let before = record.bytes.strip_suffix(END_MARKER)?;
+        let is_marker = match self.csv {
+            Some(_) => before.is_empty() && record.length > END_MARKER.len(),
+            None => !ends_in_escape(before),
+        };
+        is_marker.then_some(before)
+    }
+
     /// How many lines a record spans, beyond its first.
     pub(super) fn inner_lines(&self, record: Record<'_>) -> u64 {
         let ending = if self.ending == Some(Ending::Cr) { b'\r' } else { b'\n' };
@@ -102,9 +114,14 @@ impl Scanner {
         } else if input == Input::Continues || data.is_empty() {
             Ok(None)
         } else if self.in_quotes {
-            Err(bad_format("unterminated CSV quoted field"))
+            Err(bad_format("unterminated CSV quoted field").with_hint(
+                "A quote on this line is never closed. To have one in a value, quote the whole \
+                value and double it, or set the option ESCAPE if a backslash comes before it.",
+            ))
         } else {
-            Ok(Some(self.take(data, 0)))
+            // PostgreSQL drops a backslash that ends the data.
+            let lone = usize::from(self.csv.is_none() && ends_in_escape(data));
+            Ok(Some(self.take(&data[..data.len() - lone], lone)))
         }
     }
 
@@ -134,6 +151,11 @@ impl Scanner {
             "Every line must end as the first does. If the {name} is part of a value, {cure}."
         )))
     }
+}
+
+/// Whether the last byte is a backslash that is not itself escaped.
+fn ends_in_escape(text: &[u8]) -> bool {
+    text.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
 }
 
 impl Quoting {

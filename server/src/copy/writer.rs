@@ -1,6 +1,6 @@
 //! Writes rows as the data of `COPY … TO`.
 
-use tidewell_data::{Batch, Datum, Env};
+use tidewell_data::{Batch, Datum, Env, Result};
 use tidewell_functions::format::write_text;
 use tidewell_planner::Field;
 
@@ -30,21 +30,31 @@ impl Writer {
         self.format.is_binary()
     }
 
-    pub(crate) fn header(&self, fields: &[Field], out: &mut Vec<u8>) {
+    pub(crate) fn header(&self, fields: &[Field], out: &mut Vec<u8>) -> Result<()> {
+        let start = out.len();
         for (at, field) in fields.iter().enumerate() {
             out.extend((at > 0).then_some(self.format.delimiter));
             self.value(field.name.as_bytes(), out);
         }
         out.push(b'\n');
+        self.encode(start, out)
     }
 
-    pub(crate) fn row(&mut self, fields: &[Field], batch: &Batch, row: usize, out: &mut Vec<u8>) {
+    pub(crate) fn row(
+        &mut self,
+        fields: &[Field],
+        batch: &Batch,
+        row: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
         if self.format.is_binary() {
             self.begin_binary(out);
             binary::write_row(fields, batch, row, &self.env, out);
-        } else {
-            self.line(fields, batch, row, out);
+            return Ok(());
         }
+        let start = out.len();
+        self.line(fields, batch, row, out);
+        self.encode(start, out)
     }
 
     pub(crate) fn trailer(&mut self, out: &mut Vec<u8>) {
@@ -74,6 +84,18 @@ impl Writer {
             }
         }
         out.push(b'\n');
+    }
+
+    /// Converts what `out` has from `start` on. That follows the quoting, since a later byte of a
+    /// converted character may look like a delimiter.
+    #[inline]
+    fn encode(&self, start: usize, out: &mut Vec<u8>) -> Result<()> {
+        match &self.format.encoding {
+            Some(encoding) if !out[start..].is_ascii() => {
+                encoding.encode(&String::from_utf8_lossy(&out.split_off(start)), out)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn value(&self, value: &[u8], out: &mut Vec<u8>) {

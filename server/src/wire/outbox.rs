@@ -178,6 +178,7 @@ impl<'a> Outbox<'a> {
                 let length = (out.len() - start - 4) as u32;
                 out[start..start + 4].copy_from_slice(&length.to_be_bytes());
             }
+            Ok(())
         })
     }
 
@@ -191,16 +192,25 @@ impl<'a> Outbox<'a> {
         });
     }
 
+    /// Sends nothing if `write` fails.
     #[inline]
-    pub(super) fn copy_data(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+    pub(super) fn copy_data(
+        &mut self,
+        write: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
         self.long_message(b'd', write)
     }
 
     /// For a message of any size, of which there may be any number.
     #[inline]
-    fn long_message(&mut self, tag: u8, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
-        let start = self.complete;
-        self.message(tag, write);
+    fn long_message(
+        &mut self,
+        tag: u8,
+        write: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        let (start, mut outcome) = (self.complete, Ok(()));
+        self.message(tag, |out| outcome = write(out));
+        outcome.inspect_err(|_| self.complete = start)?;
         if self.complete - start > i32::MAX as usize {
             self.complete = start;
             return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "a row is longer than 2 GB"));

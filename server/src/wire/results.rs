@@ -64,7 +64,10 @@ impl Connection<'_> {
             outbox.copy_data(|out| writer.row(&fields, batch, row, out))
         })?;
         if writer.has_trailer() {
-            self.outbox.copy_data(|out| writer.trailer(out))?;
+            self.outbox.copy_data(|out| {
+                writer.trailer(out);
+                Ok(())
+            })?;
         }
         self.outbox.signal(Signal::CopyDone);
         Ok(Tag::Counted("COPY", rows))
@@ -87,7 +90,7 @@ impl Connection<'_> {
                     }
                     Ok(())
                 })?,
-                Message::CopyDone => return self.session.finish_load(load),
+                Message::CopyDone => return self.finish_copy_in(load),
                 Message::CopyFail(reason) => {
                     let message = format!("COPY from stdin failed: {reason}");
                     return Err(Error::new(SqlState::QUERY_CANCELED, message));
@@ -102,6 +105,15 @@ impl Connection<'_> {
                 }
             }
         }
+    }
+
+    fn finish_copy_in(&mut self, load: Load) -> Result<Tag> {
+        let outcome = self.session.finish_load(load);
+        for notice in self.session.take_notices() {
+            self.outbox.report(notice.severity, &notice.report, "");
+            self.outbox.flush_if_full()?;
+        }
+        outcome
     }
 
     fn stream(

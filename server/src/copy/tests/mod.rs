@@ -1,3 +1,8 @@
+mod binary;
+mod encodings;
+mod guesses;
+mod skipping;
+
 use rand::prelude::*;
 use tidewell_data::{Batch, Column, Datum, Env, Error, Result, Type};
 use tidewell_planner::Field;
@@ -24,10 +29,11 @@ fn load(options: &str, data: &[u8], chunk: usize) -> Result<Loaded> {
 
 /// Checks that every size of chunk gives these names.
 #[track_caller]
-fn check(options: &str, data: &str, names: &[Option<&str>]) {
+fn check(options: &str, data: impl AsRef<[u8]>, names: &[Option<&str>]) {
+    let data = data.as_ref();
     let expected: Column = names.iter().map(|name| name.map_or(Datum::Null, Datum::from)).collect();
     for chunk in 1..=data.len() {
-        let loaded = load(options, data.as_bytes(), chunk).unwrap();
+        let loaded = load(options, data, chunk).unwrap();
         assert_eq!(*loaded.batch.columns[1], expected, "in chunks of {chunk}");
     }
 }
@@ -41,13 +47,24 @@ fn refusal(options: &str, data: &[u8], start: &str) -> Error {
 }
 
 fn write(options: &str, batch: &Batch) -> Vec<u8> {
-    let mut writer = Writer::new(format(options, CopyDirection::To).unwrap(), Env::default());
+    try_write(options, batch).unwrap()
+}
+
+fn try_write(options: &str, batch: &Batch) -> Result<Vec<u8>> {
+    let mut writer = Writer::new(format(options, CopyDirection::To)?, Env::default());
     let mut out = Vec::new();
     if writer.has_header() {
-        writer.header(&fields(), &mut out);
+        writer.header(&fields(), &mut out)?;
     }
-    (0..batch.len()).for_each(|row| writer.row(&fields(), batch, row, &mut out));
-    out
+    (0..batch.len()).try_for_each(|row| writer.row(&fields(), batch, row, &mut out))?;
+    if writer.has_trailer() {
+        writer.trailer(&mut out);
+    }
+    Ok(out)
+}
+
+fn messages(loaded: &Loaded) -> Vec<&str> {
+    loaded.notices.iter().map(|notice| notice.message.as_str()).collect()
 }
 
 #[test]
@@ -72,10 +89,18 @@ fn forces_nulls_either_way() {
 }
 
 #[test]
-fn the_end_marker_hides_no_data() {
+fn the_end_marker_hides_no_data_in_silence() {
     check("", "1\ta\r\n\\.\n", &[Some("a")]);
-    refusal("CSV", b"1,a\n\\.\n2,b\n", "22P04: data follows");
-    refusal("", b"1\ta\\.\n2\tb\n", "22P04: end-of-copy marker corrupt");
+    check("", "1\ta\\\\.\n2\tb\\", &[Some("a\\."), Some("b")]);
+    assert!(load("", b"1\ta\n\\.\n\n", 1).unwrap().notices.is_empty());
+    for (options, data, line) in [("CSV", "1,a\n\\.\n2,\"b\n", 2), ("", "1\ta\\.\n2\tb\n", 1)] {
+        check(options, data, &[Some("a")]);
+        assert_eq!(
+            messages(&load(options, data.as_bytes(), 1).unwrap()),
+            [format!("the data after the end-of-copy marker on line {line} is ignored")]
+        );
+    }
+    refusal("", b"1\ta\\.b\n", "22P04: end-of-copy marker corrupt");
 }
 
 #[test]
@@ -108,22 +133,6 @@ fn names_the_line_column_and_value() {
 }
 
 #[test]
-fn hints_at_the_cause() {
-    let cases: [(&str, &[u8], &str); 6] = [
-        ("CSV", b"1;a\n", "semicolons"),
-        ("", b"1,a\n", "commas"),
-        ("CSV", b"id,name\n", "header"),
-        ("CSV", b"\xEF\xBB\xBF1,a\n", "byte-order mark"),
-        ("CSV", b"1,a\n\n", "empty"),
-        ("CSV", b"1,\xE9\n", "encoding"),
-    ];
-    for (options, data, cause) in cases {
-        let error = refusal(options, data, "22");
-        assert!(error.hint.as_ref().is_some_and(|hint| hint.contains(cause)), "{error:?}");
-    }
-}
-
-#[test]
 fn refuses_ambiguous_options() {
     let cases = [
         ("(DELIMITER 'ab')", "0A000"),
@@ -135,6 +144,13 @@ fn refuses_ambiguous_options() {
         ("(FORMAT csv, FORCE_NULL (other))", "42P10"),
         ("(HEADER, HEADER)", "42601"),
         ("(SPEED 1)", "42601"),
+        ("(FORMAT binary, HEADER)", "0A000"),
+        ("BINARY NULL 'x'", "42601"),
+        ("(FORMAT binary, ON_ERROR ignore)", "42601"),
+        ("(ON_ERROR retry)", "22023"),
+        ("(LOG_VERBOSITY loud)", "22023"),
+        ("(ENCODING 'UTF-16')", "22023"),
+        ("(ENCODING 'JOHAB')", "0A000"),
     ];
     for (options, state) in cases {
         assert_eq!(
@@ -161,7 +177,14 @@ fn reads_back_what_it_writes() {
     println!("seed {seed}");
     let mut random = StdRng::seed_from_u64(seed);
     let pieces = ["a", "é", "N", ".", ",", "|", "\"", "'", "\\", "\t", "\n", "\r", " "];
-    for options in ["", "(DELIMITER '|', HEADER)", "CSV", "CSV HEADER NULL 'N' ESCAPE '\\'"] {
+    for options in [
+        "",
+        "BINARY",
+        "ENCODING 'GB18030'",
+        "(DELIMITER '|', HEADER)",
+        "CSV",
+        "CSV HEADER NULL 'N' ESCAPE '\\'",
+    ] {
         let mut names = Column::default();
         for _ in 0..500 {
             let length = random.random_range(0..6);
