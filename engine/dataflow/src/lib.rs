@@ -32,5 +32,5 @@ pub use coordinator::{
     Uniqueness, ViewSpec, WriteError, Writes,
 };
 pub use coordinator::{Frozen, conflict};
-pub use coordinator::{Health, ViewStatus};
+pub use coordinator::{Health, OperatorUsage, SubscriberStatus, ViewStatus, WorkerUsage};
 pub use once::Rows;

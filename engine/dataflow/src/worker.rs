@@ -20,7 +20,7 @@ use timely::{CommunicationConfig, WorkerConfig};
 use crate::arrangement::Version;
 use crate::coordinator::{DataflowId, Reporter, Tier};
 use crate::kernel::Input;
-use crate::render::{self, Dataflow};
+use crate::render::{self, Dataflow, Readings};
 use crate::{Time, ViewSpec, recursion};
 
 /// Plans and expressions are walked recursively. Only the pages that are touched cost memory.
@@ -49,10 +49,10 @@ pub(crate) enum Command {
         at: usize,
         input: Input,
     },
-    /// Asks for the size of the dataflow's state.
+    /// Asks for the sizes and times of the dataflow's operators.
     Measure {
         id: DataflowId,
-        reply: Sender<usize>,
+        reply: Sender<Readings>,
     },
     Drop(DataflowId),
 }
@@ -174,8 +174,10 @@ fn serve(
                 }
             }
             Ok(Command::Measure { id, reply }) => {
-                // The asker may have given up.
-                reply.send(dataflows.get(&id).map_or(0, |(_, it)| it.state_bytes())).ok();
+                if let Some((_, dataflow)) = dataflows.get(&id) {
+                    // The asker may have given up.
+                    reply.send(dataflow.readings()).ok();
+                }
             }
             Ok(Command::Drop(id)) => {
                 if let Some((index, _)) = dataflows.remove(&id) {

@@ -7,8 +7,9 @@ use std::thread::{self, Thread};
 use parking_lot::Mutex;
 use tidewell_data::interrupt::Budget;
 use tidewell_data::{Batch, Error, Result, SqlState};
+use tidewell_plan::ArrangementId;
 
-use super::Time;
+use super::{SubscriberStatus, Time};
 use crate::arrangement::Version;
 use crate::kernel::Input;
 
@@ -67,6 +68,16 @@ impl Inbox {
 
     pub(super) fn is_eager(&self) -> bool {
         self.deltas_after.is_some()
+    }
+
+    pub(super) fn status(&self, of: ArrangementId) -> SubscriberStatus {
+        let queue = self.queue.lock();
+        SubscriberStatus {
+            of,
+            is_eager: self.is_eager(),
+            waiting_changes: queue.letters.len(),
+            waiting_bytes: queue.backlog.bytes,
+        }
     }
 
     /// Returns whether the subscription goes on.

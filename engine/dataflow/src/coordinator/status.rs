@@ -15,6 +15,14 @@ pub struct ViewStatus {
     pub lag: Duration,
 }
 
+pub struct SubscriberStatus {
+    pub of: ArrangementId,
+    pub is_eager: bool,
+    /// The commits and deltas that it has yet to take.
+    pub waiting_changes: usize,
+    pub waiting_bytes: usize,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Health {
     /// It has published nothing yet.
@@ -41,6 +49,14 @@ impl Engine {
             view.oldest_unshown_commit().map(|it| UNIX_EPOCH + Duration::from_micros(it.0));
         let lag = committed.and_then(|then| SystemTime::now().duration_since(then).ok());
         Some(ViewStatus { health, lag: lag.unwrap_or_default() })
+    }
+
+    pub fn subscribers(&self) -> Vec<SubscriberStatus> {
+        let state = self.0.state.lock();
+        let inboxes = state.entries.iter().flat_map(|(&id, entry)| {
+            entry.subscribers.iter().filter_map(move |inbox| Some(inbox.upgrade()?.status(id)))
+        });
+        inboxes.collect()
     }
 
     /// The rows that an arrangement last published, and about how many bytes they take.

@@ -12,6 +12,7 @@ use tidewell_lattice::operator::{Delta, Seal, Span};
 
 use super::courtesy::Courtesy;
 use super::guard::Creep;
+use super::meter::Meters;
 use crate::Time;
 use crate::arrangement::Version;
 use crate::coordinator::{DataflowId, Reporter};
@@ -48,8 +49,7 @@ pub(crate) struct Context {
     pub(super) ahead: RefCell<BTreeMap<(Time, usize), Input>>,
     /// Whether the view has eager subscribers.
     pub(super) listeners: Arc<AtomicBool>,
-    /// Each gives the size of one operator's state.
-    pub(super) meters: RefCell<Vec<Box<dyn Fn() -> usize>>>,
+    pub(super) meters: Meters,
 }
 
 impl Context {
@@ -80,12 +80,12 @@ impl Context {
     pub(crate) fn measure<T: 'static>(&self, state: &Rc<RefCell<T>>, bytes: fn(&T) -> usize) {
         let state = Rc::downgrade(state);
         let meter = move || state.upgrade().map_or(0, |state| bytes(&state.borrow()));
-        self.meters.borrow_mut().push(Box::new(meter));
+        self.meters.add_gauge(Box::new(meter));
     }
 
     /// About how much memory the operators hold on this worker.
     pub(super) fn state_bytes(&self) -> usize {
-        self.meters.borrow().iter().map(|meter| meter()).sum()
+        self.meters.read(self.worker).state_bytes()
     }
 
     pub(super) fn has_listeners(&self) -> bool {

@@ -141,7 +141,9 @@ impl Schedule for Guard {
         let step = || {
             let started = Instant::now();
             let is_incomplete = interrupt::allow(|| scope.schedule());
-            self.context.courtesy.end_step(started.elapsed());
+            let took = started.elapsed();
+            self.context.courtesy.end_step(took);
+            self.context.meters.total.add(took);
             interrupt::check()?;
             self.context.check_creep().map(|()| is_incomplete)
         };

@@ -21,6 +21,10 @@ impl<'scope> Renderer<'scope, '_> {
     }
 
     pub(super) fn flow(&mut self, node: &Node) -> Flow<'scope> {
+        self.metered(node, |this| this.on_path(node))
+    }
+
+    fn on_path(&mut self, node: &Node) -> Flow<'scope> {
         let width = node.width();
         match &node.operator {
             Operator::Values(rows) => Flow::plain(self.values(rows, width).appending()),
@@ -38,7 +42,7 @@ impl<'scope> Renderer<'scope, '_> {
             Operator::Stage(input, stage) => {
                 let rows = match &input.operator {
                     Operator::Reduce(..) if node.growth == Growth::Appends => {
-                        self.state_merge(input, Sends::Tops)
+                        self.metered(input, |this| this.state_merge(input, Sends::Tops))
                     }
                     _ => self.flow(input),
                 };
@@ -160,7 +164,7 @@ impl<'scope> Renderer<'scope, '_> {
                     tail.insert(0, Arc::clone(stage));
                     input
                 }
-                _ => self.bind(node),
+                _ => self.metered(node, |this| this.bind(node)),
             };
         }
         let flow = self.flow(node);

@@ -124,7 +124,7 @@ impl<'scope> Renderer<'scope, '_> {
             return false;
         };
         let (variable, candidates) = Variable::new(self.scope, input.width());
-        let value = self.first_in_loop(candidates, shape);
+        let value = self.metered(node, |this| this.first_in_loop(candidates, shape));
         self.locals.insert(*id, value);
         let candidates = self.render(input);
         variable.set(candidates, Bound { first_round: 1, ..bound }, &self.context);

@@ -20,6 +20,7 @@ use timely::progress::Antichain;
 use timely::progress::frontier::MutableAntichain;
 use timely::progress::operate::FrontierInterest;
 
+use super::meter::Stopwatch;
 use super::operator::TURN;
 use super::updates::Exchange;
 use super::{Collection, Context, Updates, earliest};
@@ -77,6 +78,7 @@ pub(super) fn run<'scope>(
         current: None,
         sealing: None,
         frontier: start,
+        stopwatch: context.meters.new_stopwatch(),
     };
     builder.build(move |_| {
         move |frontiers| {
@@ -119,6 +121,7 @@ struct Driver {
     sealing: Option<Capability<LoopTime>>,
     /// What the machine was last told.
     frontier: Time,
+    stopwatch: Stopwatch,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -147,9 +150,12 @@ impl Driver {
             (false, _) => Some(Next::OnChange),
             (true, is_patient) => is_patient.then_some(Next::Soon),
         };
-        let deadline = Instant::now() + TURN;
+        let started = Instant::now();
+        let deadline = started + TURN;
+        let mut now;
         let next = loop {
-            if Instant::now() >= deadline {
+            now = Instant::now();
+            if now >= deadline {
                 break Next::Soon;
             }
             if self.send_delta(machine) {
@@ -189,6 +195,7 @@ impl Driver {
             }
             self.push_first(machine);
         };
+        self.stopwatch.add(now - started);
         let busy = self.current.iter().map(|(held, _)| held.time());
         let busy = busy.chain(self.queue.keys().map(|(time, _)| time).take(1));
         match busy.map(|time| time.time()).chain(machine.first_open()).min() {

@@ -9,6 +9,7 @@ mod import;
 mod lattice;
 mod loops;
 mod machine;
+mod meter;
 mod operator;
 mod tail;
 mod updates;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 use tidewell_data::Result;
 use tidewell_data::interrupt::{self, Intent, Pressure};
+use tidewell_plan::explain::NodeKey;
 use tidewell_plan::fixpoint::{Fixpoint, Method};
 use tidewell_plan::physical::{self, Node, Operator, Step};
 use tidewell_plan::{Growth, Layout, LocalId, Passage};
@@ -33,6 +35,7 @@ use export::Tap;
 use flow::Flow;
 pub(crate) use guard::render;
 use import::{Import, Sent};
+pub(crate) use meter::Readings;
 use tail::{Map, OpenEnd};
 pub(crate) use updates::Updates;
 
@@ -130,9 +133,8 @@ impl Dataflow {
         self.context.ahead.borrow_mut().insert((time, at), input);
     }
 
-    /// About how much memory its operators hold on this worker.
-    pub(crate) fn state_bytes(&self) -> usize {
-        self.context.state_bytes()
+    pub(crate) fn readings(&self) -> Readings {
+        self.context.meters.read(self.context.worker)
     }
 }
 
@@ -229,6 +231,18 @@ impl<'scope> Renderer<'scope, '_> {
         if self.is_on_path(node) {
             return self.flow(node).sealed();
         }
+        self.metered(node, |this| this.off_path(node))
+    }
+
+    /// The operators that `build` makes count as the node's, but for those of its inputs.
+    fn metered<T>(&mut self, node: &Node, build: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.context.meters.node.replace(NodeKey::of(node));
+        let built = build(self);
+        self.context.meters.node.set(outer);
+        built
+    }
+
+    fn off_path(&mut self, node: &Node) -> Collection<'scope> {
         let width = node.width();
         match &node.operator {
             Operator::Values(rows) => self.values(rows, width),

@@ -14,6 +14,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::progress::frontier::MutableAntichain;
 use timely::progress::operate::FrontierInterest;
 
+use super::meter::Stopwatch;
 use super::tail::{Map, OpenEnd, Tail};
 use super::{Collection, Context, Updates, earliest};
 use crate::Time;
@@ -75,7 +76,7 @@ pub(super) fn stateless<'scope>(
                     queue.push_back((capability.delayed(&time, 0), delta.span.until, batch));
                 }
             });
-            let deadline = Instant::now() + TURN;
+            let deadline = runner.start_turn();
             while let Some((capability, until, batch)) = queue.front_mut() {
                 runner.until = *until;
                 if !runner.run(batch.take().map(|batch| (0, batch)), capability, deadline) {
@@ -145,7 +146,7 @@ pub(super) fn stateful<'scope>(
                     }
                 });
             }
-            let deadline = Instant::now() + TURN;
+            let deadline = runner.start_turn();
             while let Some(mut first) = commits.first_entry() {
                 match first.get_mut().advance(&mut runner, frontiers, deadline) {
                     Progress::Complete => drop(first.remove()),
@@ -225,6 +226,9 @@ struct Runner {
     context: Rc<Context>,
     /// The end of the span of the rows in hand, and so of what comes of them.
     until: Time,
+    stopwatch: Stopwatch,
+    /// The last reading of the clock in this turn. The stopwatch has the time before it.
+    clock: Instant,
 }
 
 impl Runner {
@@ -234,7 +238,15 @@ impl Runner {
         context: &Rc<Context>,
     ) -> (Self, OpenEnd) {
         let (kernel, (tail, end)) = (Rc::new(RefCell::new(kernel)), Tail::new());
-        (Self { kernel, tail, output, context: Rc::clone(context), until: Time::NEVER }, end)
+        let (stopwatch, clock) = (context.meters.new_stopwatch(), Instant::now());
+        let context = Rc::clone(context);
+        (Self { kernel, tail, output, context, until: Time::NEVER, stopwatch, clock }, end)
+    }
+
+    /// Returns the turn's deadline.
+    fn start_turn(&mut self) -> Instant {
+        self.clock = Instant::now();
+        self.clock + TURN
     }
 
     /// Pushes a batch to a port, if given one, and sends what the kernel yields. Returns false if
@@ -247,7 +259,11 @@ impl Runner {
     ) -> bool {
         let (time, mut errors) = (*capability.time(), Errors::default());
         let (mut kernel, courtesy) = (self.kernel.borrow_mut(), &self.context.courtesy);
-        let has_time = || Instant::now() < deadline && !courtesy.gives_way();
+        let before = self.clock;
+        let mut has_time = || {
+            self.clock = Instant::now();
+            self.clock < deadline && !courtesy.gives_way()
+        };
         let mut in_time = input.is_some() || !courtesy.gives_way();
         if let Some((port, batch)) = input {
             kernel.push(port, batch, &mut errors);
@@ -260,6 +276,9 @@ impl Runner {
                 self.output.activate().give(capability, &mut updates);
             }
             in_time = has_time();
+        }
+        if self.clock != before {
+            self.stopwatch.add(self.clock - before);
         }
         self.context.add_errors_over(Span { from: time.time(), until: self.until }, &mut errors);
         if !in_time {

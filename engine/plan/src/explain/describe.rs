@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::words::Words;
-use super::{Description, Edge, Flow, PointOfOrder, Render, Running, Verdict, lattice};
+use super::{Description, Edge, Flow, NodeKey, PointOfOrder, Render, Running, Verdict, lattice};
 use crate::monotone::Point;
 use crate::physical::{Node, Operator, Path, Plan};
 use crate::{Growth, LocalId};
@@ -83,7 +83,7 @@ impl Describer<'_> {
         let mut lines = self.words.lines(node);
         match &node.operator {
             Operator::Let { id, value, body } => {
-                let mut binding = self.start(lines);
+                let mut binding = self.start(Some(node), lines);
                 let taint = self.define(value, &mut binding);
                 self.locals.insert(*id, (binding.id, taint));
                 let point = self.point(node);
@@ -92,13 +92,14 @@ impl Describer<'_> {
                 return self.node(body, reader, out).into_iter().chain(point).collect();
             }
             Operator::Loop(of) => {
-                let mut head = self.start(lines);
+                let mut head = self.start(Some(node), lines);
                 let mut taint = Taint::new();
                 of.bindings.iter().for_each(|(_, value)| self.gather(value, &mut taint));
                 (head.point, head.defines) = (self.point(node), true);
                 taint.extend(head.point);
                 for (id, _) in &of.bindings {
-                    let binding = self.start(vec![format!("Set {} =", self.words.local(*id))]);
+                    let binding =
+                        self.start(None, vec![format!("Set {} =", self.words.local(*id))]);
                     self.locals.insert(*id, (binding.id, taint.clone()));
                     head.inputs.push(binding);
                 }
@@ -123,7 +124,7 @@ impl Describer<'_> {
             }
             _ => {}
         }
-        let mut operator = self.start(lines);
+        let mut operator = self.start(Some(node), lines);
         let mut taint = Taint::from_iter((self.marks == Marks::Void).then_some(1));
         if let Operator::Get(id) = &node.operator {
             let (binding, inherited) = &self.locals[id];
@@ -149,10 +150,11 @@ impl Describer<'_> {
         taint
     }
 
-    fn start(&mut self, lines: Vec<String>) -> super::Operator {
+    fn start(&mut self, node: Option<&Node>, lines: Vec<String>) -> super::Operator {
         self.operators += 1;
         let (method, edge, point, reads, defines, inputs) = Default::default();
-        super::Operator { id: self.operators, lines, method, edge, point, reads, defines, inputs }
+        let (id, node) = (self.operators, node.map(NodeKey::of));
+        super::Operator { id, node, lines, method, edge, point, reads, defines, inputs }
     }
 
     fn define(&mut self, value: &Node, binding: &mut super::Operator) -> Taint {

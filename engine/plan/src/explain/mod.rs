@@ -44,9 +44,26 @@ pub struct Description {
     hints: Vec<String>,
 }
 
+/// Tells a node from the others of its plan, for as long as the plan stays where it is in memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NodeKey(usize);
+
+/// An operator of a description, apart from its inputs.
+pub struct Listed<'a> {
+    /// The `Id` of the JSON format.
+    pub id: usize,
+    /// A loop's bindings have none.
+    pub node: Option<NodeKey>,
+    pub kind: &'a str,
+    /// The steps that are fused in it, in order.
+    pub steps: String,
+    pub point_of_order: Option<usize>,
+}
+
 struct Operator {
     /// Unique within its description.
     id: usize,
+    node: Option<NodeKey>,
     /// The steps that are fused in it, the last first. There is at least one.
     lines: Vec<String>,
     /// How it does its work.
@@ -98,7 +115,31 @@ impl Plan {
     }
 }
 
+impl NodeKey {
+    pub fn of(node: &Node) -> Self {
+        Self(std::ptr::from_ref(node).addr())
+    }
+}
+
 impl Description {
+    /// Its operators, by id.
+    pub fn list(&self) -> Vec<Listed<'_>> {
+        let (mut listed, mut unvisited) = (Vec::new(), Vec::from_iter(&self.operators));
+        while let Some(operator) = unvisited.pop() {
+            unvisited.extend(&operator.inputs);
+            let steps: Vec<&str> = operator.lines.iter().rev().map(String::as_str).collect();
+            listed.push(Listed {
+                id: operator.id,
+                node: operator.node,
+                kind: operator.kind(),
+                steps: steps.join("; "),
+                point_of_order: operator.point,
+            });
+        }
+        listed.sort_by_key(|it| it.id);
+        listed
+    }
+
     /// Stands in for a plan that cannot be made.
     pub fn impossible(reason: String) -> Self {
         Self { hints: vec![reason], ..Self::default() }
