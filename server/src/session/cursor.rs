@@ -4,20 +4,29 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Instant;
 
-use tidewell_data::{Env, Error, Result, SqlState, Value};
+use tidewell_data::{Batch, Env, Error, Result, SqlState, Value};
 use tidewell_planner::{Field, Work};
 use tidewell_syntax::ast::{Declare, Fetch, FetchDirection, Ident};
 
+use super::feed::Source;
 use super::reply::Patience;
 use super::{Prepared, Pull, Reply, Results, Session, Tag};
 use crate::options;
 
-/// It lasts until its transaction ends.
 pub(crate) struct Portal {
     pub(crate) fields: Option<Rc<[Field]>>,
     pub(crate) formats: Formats,
     /// Whoever runs the portal takes this, and puts back what is left.
     pub(crate) state: Cell<PortalState>,
+    pub(crate) lifetime: Cell<Lifetime>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lifetime {
+    Transaction,
+    /// `WITH HOLD`, in a transaction that has yet to commit.
+    Promised,
+    Session,
 }
 
 #[derive(Default)]
@@ -73,31 +82,65 @@ impl Session {
         declare: &Declare,
         env: &Env,
     ) -> Result<&'static str> {
-        if declare.hold {
-            return Err(Error::unsupported("a cursor WITH HOLD"));
-        }
         if declare.scroll == Some(true) {
             return Err(Error::unsupported("a SCROLL cursor"));
         }
-        if !self.in_block() {
+        if !declare.hold && !self.in_block() {
             return Err(super::transaction::outside_block("DECLARE CURSOR"));
         }
-        if matches!(&self.compile(prepared)?.work, Work::Write(it) if it.changes().next().is_some())
-        {
-            let message = "DECLARE CURSOR must not contain data-modifying statements in WITH";
-            return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        match &self.compile(prepared)?.work {
+            Work::Write(write) if write.changes().next().is_some() => {
+                let message = "DECLARE CURSOR must not contain data-modifying statements in WITH";
+                return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+            }
+            Work::Write(_) if declare.hold => {
+                return Err(Error::unsupported("a cursor WITH HOLD that locks rows"));
+            }
+            Work::Subscribe(_) if declare.hold => {
+                return Err(Error::unsupported("a cursor WITH HOLD for a subscription"));
+            }
+            _ => {}
         }
         let (Reply::Rows(results) | Reply::CopyOut(results, _)) = self.run(prepared, env)? else {
             let message = "a cursor needs a statement that returns rows";
             return Err(Error::new(SqlState::SYNTAX_ERROR, message));
         };
+        let (results, lifetime) = if declare.hold {
+            (self.compute_whole(results)?, Lifetime::Promised)
+        } else {
+            (results, Lifetime::Transaction)
+        };
         let portal = Portal {
+            lifetime: Cell::new(lifetime),
             fields: Some(Rc::clone(&results.fields)),
             formats: Formats(vec![if declare.binary { Format::Binary } else { Format::Text }]),
             state: Cell::new(PortalState::Open(results)),
         };
         self.open_portal(&declare.name.name, portal)?;
         Ok("DECLARE CURSOR")
+    }
+
+    /// A held cursor keeps only its rows, so that it pins no table and cannot fail later.
+    fn compute_whole(&self, mut results: Results) -> Result<Results> {
+        let mut all = Batch::empty(results.fields.len());
+        while let Pull::Rows { batch, .. } = results.pull(u64::MAX, &self.cancel)? {
+            all.append(batch);
+        }
+        Ok(Results::new(results.fields, Source::Listed(Some(all))))
+    }
+
+    /// Comes before a commit, which may yet fail.
+    pub(super) fn close_unheld_portals(&mut self) {
+        self.portals.retain(|_, portal| portal.lifetime.get() != Lifetime::Transaction);
+    }
+
+    /// Comes after a commit.
+    pub(super) fn hold_portals(&mut self) {
+        self.portals.values().for_each(|portal| portal.lifetime.set(Lifetime::Session));
+    }
+
+    pub(super) fn roll_back_portals(&mut self) {
+        self.portals.retain(|_, portal| portal.lifetime.get() == Lifetime::Session);
     }
 
     pub(super) fn fetch(&mut self, fetch: &Fetch) -> Result<Results> {

@@ -37,7 +37,7 @@ use tidewell_dataflow::Cancel;
 use tidewell_plan::ArrangementId;
 use tidewell_syntax::ast::OnCommit;
 
-pub(crate) use cursor::{Format, Formats, Portal, PortalState};
+pub(crate) use cursor::{Format, Formats, Lifetime, Portal, PortalState};
 pub(crate) use execute::Company;
 pub(crate) use feed::Pull;
 pub(crate) use prepared::Prepared;

@@ -10,7 +10,7 @@ use super::connection::{Batch, Connection};
 use super::decode::{Bind, Target, tag};
 use super::outbox::Signal;
 use super::violation;
-use crate::session::{Company, Format, Formats, Portal, PortalState, Prepared, Reply};
+use crate::session::{Company, Format, Formats, Lifetime, Portal, PortalState, Prepared, Reply};
 
 const UNSPECIFIED_OID: u32 = 0;
 
@@ -59,7 +59,8 @@ impl Connection<'_> {
             )));
         }
         let state = Cell::new(PortalState::Bound(prepared, parameters));
-        self.session.open_portal(bind.portal, Portal { fields, formats, state })?;
+        let lifetime = Cell::new(Lifetime::Transaction);
+        self.session.open_portal(bind.portal, Portal { fields, formats, state, lifetime })?;
         self.outbox.signal(Signal::BindComplete);
         Ok(())
     }

@@ -88,6 +88,24 @@ async function cursors() {
   await show("ROLLBACK");
 }
 
+async function heldCursors() {
+  const declare = "CURSOR WITH HOLD FOR SELECT n FROM held ORDER BY n";
+  await show("CREATE TABLE held AS SELECT n / 2 AS n FROM generate_series(1, 5000) n");
+  await show(`DECLARE alone ${declare}`);
+  await show("DECLARE empty CURSOR WITH HOLD FOR SELECT 'x' WHERE $1", [false]);
+  for (const step of [
+    ...["BEGIN", "DELETE FROM held WHERE n < 5", `DECLARE kept ${declare}`, "FETCH kept", "COMMIT"],
+    ...["BEGIN", `DECLARE lost ${declare}`, "FETCH 2 kept", "ROLLBACK", "DROP TABLE held"],
+    ...["FETCH 2 kept", "MOVE 4997 alone", "FETCH ALL alone", "FETCH empty", "CLOSE alone"],
+  ]) {
+    await show(step);
+  }
+  await showFailure(client.query("FETCH lost"));
+  await show("FETCH kept");
+  await show("DISCARD ALL");
+  await showFailure(client.query("FETCH kept"));
+}
+
 async function errors() {
   await showFailure(client.query("SELEC 1"));
   await showFailure(client.query("SELECT 'é', nothing FROM items WHERE id = $1", [1]));
@@ -102,7 +120,7 @@ async function errors() {
   await show("DROP TABLE IF EXISTS nowhere");
 }
 
-for (const part of [parameters, transactions, cursors, errors]) {
+for (const part of [parameters, transactions, cursors, heldCursors, errors]) {
   console.log(`# ${part.name}`);
   await part();
 }

@@ -215,7 +215,7 @@ impl Session {
 
     /// The block ends even if this fails.
     fn commit(&mut self) -> Result<()> {
-        self.portals.clear();
+        self.close_unheld_portals();
         self.transaction.block = Block::Implicit;
         self.transaction.savepoints.clear();
         self.check_deferred()?;
@@ -238,13 +238,14 @@ impl Session {
         if let Some(change) = change {
             change.commit();
         }
+        self.hold_portals();
         self.locks.release_all();
         self.settings.commit();
         Ok(())
     }
 
     pub(super) fn roll_back(&mut self) {
-        self.portals.clear();
+        self.roll_back_portals();
         self.transaction = Transaction::default();
         self.locks.release_all();
         self.settings.roll_back();
