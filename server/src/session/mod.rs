@@ -40,7 +40,7 @@ use tidewell_syntax::ast::OnCommit;
 pub(crate) use cursor::{Format, Formats, Lifetime, Portal, PortalState};
 pub(crate) use execute::Company;
 pub(crate) use feed::Pull;
-pub(crate) use prepared::Prepared;
+pub(crate) use prepared::{Prepared, RESULT_TYPE_CHANGED};
 pub(crate) use reply::{Notice, Reply, Results, Severity, Tag};
 pub(crate) use settings::Settings;
 pub(crate) use transaction::Block;

@@ -26,6 +26,8 @@ const REPLAN_FACTOR: usize = 4;
 /// Below this many rows, sizes hardly matter to a plan.
 const SMALL_ROWS: usize = 16;
 
+pub(crate) const RESULT_TYPE_CHANGED: &str = "cached plan must not change result type";
+
 pub(crate) struct Prepared {
     /// What the positions in errors refer to.
     pub(crate) text: Rc<str>,
@@ -198,8 +200,7 @@ impl Session {
             }))
         })?;
         if prepared.fields.is_some() && prepared.fields != compiled.fields {
-            let message = "cached plan must not change result type";
-            return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+            return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, RESULT_TYPE_CHANGED));
         }
         prepared.compiled.replace(Some(Rc::clone(&compiled)));
         Ok(compiled)

@@ -9,7 +9,7 @@ use tidewell_functions::types;
 use tidewell_planner::Field;
 
 use crate::clients::{CancelKey, connection_lost};
-use crate::session::{Block, Format, Formats, Severity, Tag};
+use crate::session::{Block, Format, Formats, RESULT_TYPE_CHANGED, Severity, Tag};
 
 /// A longer answer is written in parts of about this size.
 const BUFFER_BYTES: usize = 64 << 10;
@@ -111,6 +111,8 @@ impl<'a> Outbox<'a> {
         };
         let before = report.position.and_then(|offset| text.get(..offset));
         let position = before.map(|before| (before.chars().count() + 1).to_string());
+        // JDBC prepares a statement again only if the error names PostgreSQL's routine.
+        let routine = (report.message == RESULT_TYPE_CHANGED).then_some("RevalidateCachedQuery");
         let fields = [
             (b'S', Some(severity)),
             (b'V', Some(severity)),
@@ -120,6 +122,7 @@ impl<'a> Outbox<'a> {
             (b'H', report.hint.as_deref()),
             (b'P', position.as_deref()),
             (b'W', report.context.as_deref()),
+            (b'R', routine),
         ];
         self.message(tag, |out| {
             for (code, value) in fields {

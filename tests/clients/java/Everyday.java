@@ -81,7 +81,7 @@ final class Everyday {
   private void changedTables() throws SQLException {
     run("CREATE TABLE changing AS SELECT 1 AS a");
     try (PreparedStatement select = connection.prepareStatement("SELECT * FROM changing")) {
-      for (String change : new String[] {"ALTER TABLE changing ADD CHECK (a > 0)", "DEALLOCATE ALL"}) {
+      for (String change : new String[] {"ALTER TABLE changing ADD b text", "DEALLOCATE ALL"}) {
         for (int n = 0; n < PAST_THE_THRESHOLD; n++) {
           select.executeQuery().close();
         }
