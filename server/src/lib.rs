@@ -27,6 +27,7 @@ macro_rules! log {
 mod clients;
 mod copy;
 mod database;
+mod http;
 mod lock;
 mod memory;
 mod options;

@@ -86,6 +86,10 @@ struct Serve {
     #[arg(value_parser = resolve)]
     listen: SocketAddr,
 
+    /// A loopback address for the console and the HTTP API, such as 127.0.0.1:7480 [default: off]
+    #[arg(long, env = "TIDEWELL_HTTP", value_name = "ADDR", value_parser = resolve)]
+    http: Option<SocketAddr>,
+
     /// Threads that keep views up to date [default: the number of cores]
     #[arg(long, env = "TIDEWELL_WORKERS", value_name = "N")]
     workers: Option<NonZeroUsize>,
@@ -122,12 +126,14 @@ fn serve(arguments: &Serve) -> anyhow::Result<()> {
     let mut signals = signals.context("cannot handle signals")?;
     let server = Server::start(&Config {
         listen: arguments.listen,
+        http: arguments.http,
         workers,
         data: (!arguments.memory).then(|| arguments.folder.path()),
         memory_limit: arguments.memory_limit,
         ..Config::default()
     })?;
     log!("listening on {}", server.address());
+    server.http_address().inspect(|address| log!("the console is at http://{address}"));
     signals.forever().next();
     drop(server);
     Ok(())

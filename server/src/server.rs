@@ -16,6 +16,7 @@ use tidewell_store::{Claim, Disk, FileSystem};
 
 use crate::clients::Clients;
 use crate::database::Databases;
+use crate::http::{self, Http};
 use crate::memory::Trimmer;
 use crate::storage::{Keeper, Storage, recover};
 use crate::wire;
@@ -35,6 +36,8 @@ const LISTENER: Token = Token(0);
 pub struct Config {
     /// A loopback address. Port 0 picks a free port.
     pub listen: SocketAddr,
+    /// A loopback address for the console and the HTTP API, which are off without one.
+    pub http: Option<SocketAddr>,
     pub workers: usize,
     /// Without a folder, all data is lost when the server stops.
     pub data: Option<PathBuf>,
@@ -51,7 +54,15 @@ impl Default for Config {
     fn default() -> Self {
         let listen = (Ipv4Addr::LOCALHOST, 0).into();
         let (disk, checkpoint_slack) = (Arc::new(FileSystem), CHECKPOINT_SLACK);
-        Self { listen, workers: 1, data: None, memory_limit: None, disk, checkpoint_slack }
+        Self {
+            listen,
+            http: None,
+            workers: 1,
+            data: None,
+            memory_limit: None,
+            disk,
+            checkpoint_slack,
+        }
     }
 }
 
@@ -62,6 +73,7 @@ pub struct Server {
     acceptor: Option<JoinHandle<()>>,
     storage: Option<Arc<Storage>>,
     keeper: Option<Keeper>,
+    http: Option<Http>,
 }
 
 /// What all connections use.
@@ -89,6 +101,7 @@ impl Server {
             TcpListener::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
+        let http_port = config.http.map(http::Port::bind).transpose()?;
         let poll = Poll::new()?;
         let mut source = SourceFd(&listener.as_raw_fd());
         poll.registry().register(&mut source, LISTENER, Interest::READABLE)?;
@@ -105,7 +118,8 @@ impl Server {
             let shared = Arc::clone(&shared);
             move || listen_until_stopped(&listener, poll, &shared)
         })?;
-        let mut server = Self { address, shared, acceptor: Some(acceptor), storage, keeper: None };
+        let mut server =
+            Self { address, shared, acceptor: Some(acceptor), storage, keeper: None, http: None };
         let (Shared { engine, databases, .. }, storage) = (&*server.shared, &server.storage);
         let rebuilding = claim.zip(storage.as_ref()).map(|(claim, storage)| {
             let recover = || recover(claim, storage, engine, databases).map_err(worded);
@@ -120,12 +134,17 @@ impl Server {
         let (rebuilding, slack) =
             (rebuilding.transpose()?.unwrap_or_default(), config.checkpoint_slack);
         server.keeper = Some(Keeper::start(engine.clone(), storage.clone(), slack, rebuilding)?);
+        server.http = http_port.map(|port| port.serve(address)).transpose()?;
         Ok(server)
     }
 
     /// The address that was bound.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    pub fn http_address(&self) -> Option<SocketAddr> {
+        self.http.as_ref().map(Http::address)
     }
 
     /// How many connections to a database wait for a lock.
@@ -140,6 +159,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        self.http = None;
         self.shared.clients.stop();
         if let Some(acceptor) = self.acceptor.take() {
             // A panic there has been printed already.
