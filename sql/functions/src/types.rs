@@ -89,7 +89,7 @@ pub fn info(ty: &Type) -> TypeInfo {
         Type::Bpchar => ("bpchar", 1042, -1, Category::String),
         Type::Name => ("name", 19, 64, Category::String),
         Type::Oid => ("oid", 26, 4, Category::Numeric),
-        Type::RegType => ("regtype", 2206, 4, Category::Other),
+        Type::RegType => ("regtype", 2206, 4, Category::Numeric),
         Type::Reg(Reg::Class) => ("regclass", 2205, 4, Category::Numeric),
         Type::Reg(Reg::Namespace) => ("regnamespace", 4089, 4, Category::Numeric),
         Type::Reg(Reg::Proc) => ("regproc", 24, 4, Category::Numeric),

@@ -132,7 +132,7 @@ impl Inspector<'_> {
                     let start = first - usize::from(text.follows(first, "only"));
                     let is_table_command = text.follows(start, "table");
                     replaced.start = text.tokens[start - usize::from(is_table_command)].start;
-                    let item = self.from_item(it, id, alias_columns, &text);
+                    let item = self.item_of_from(it, id, alias_columns, &text);
                     if is_table_command { format!("SELECT * FROM {item}") } else { item }
                 }),
             };
@@ -146,7 +146,7 @@ impl Inspector<'_> {
     }
 
     /// A relation, under the name and with the columns that the text knew.
-    fn from_item(
+    fn item_of_from(
         &self,
         relation: &Object,
         id: ArrangementId,

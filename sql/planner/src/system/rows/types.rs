@@ -92,7 +92,6 @@ fn add(sheet: &mut Sheet, ty: &Type, schema: u32, relation: u32) {
         _ if is_pseudo => 'P',
         _ if *ty == Type::Char => 'Z',
         Category::Numeric => 'N',
-        _ if *ty == Type::RegType => 'N',
         Category::Boolean => 'B',
         Category::String => 'S',
         Category::DateTime => 'D',
