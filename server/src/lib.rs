@@ -31,6 +31,7 @@ mod http;
 mod lock;
 mod memory;
 mod options;
+mod security;
 mod server;
 mod session;
 mod storage;
@@ -38,5 +39,6 @@ mod wire;
 
 pub use clients::MAX_CONNECTIONS;
 pub use memory::{Allocator, parse_size};
+pub use security::{Password, Tls};
 pub use server::{Config, Server, back_up};
 pub use tidewell_store::{Access, Disk, File, FileSystem, Point};

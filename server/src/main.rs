@@ -14,7 +14,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, Parser};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
-use tidewell::{Config, Server, log};
+use tidewell::{Config, Password, Server, Tls, log};
 
 #[global_allocator]
 static ALLOCATOR: tidewell::Allocator = tidewell::Allocator;
@@ -28,11 +28,16 @@ To get started, run `tidewell demo`. Or run `tidewell serve`, connect with
   INSERT INTO sales VALUES ('tea', 3), ('tea', 4);
   TAIL totals;   -- prints each change that other connections make, until Ctrl-C";
 
+const SERVING: &str = "\
+Then connect with: psql -h localhost -p 7432
+
+To require a password, set TIDEWELL_PASSWORD, and connect as the user postgres.";
+
 #[derive(Parser)]
 #[command(version, about, after_help = GETTING_STARTED)]
 enum Command {
     /// Run a server, until SIGTERM or SIGINT
-    #[command(after_help = "Then connect with: psql -h localhost -p 7432")]
+    #[command(after_help = SERVING)]
     Serve(Serve),
     /// Copy a data folder, which a server may be using
     #[command(after_help = "To restore it: tidewell serve --data DIR")]
@@ -81,7 +86,7 @@ struct Serve {
     #[arg(long, env = "TIDEWELL_MEMORY", value_parser = BoolishValueParser::new())]
     memory: bool,
 
-    /// The loopback address to listen on; port 0 picks a free port
+    /// Where to listen; port 0 picks a free port. Beyond loopback, it takes a password
     #[arg(long, env = "TIDEWELL_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7432")]
     #[arg(value_parser = resolve)]
     listen: SocketAddr,
@@ -89,6 +94,14 @@ struct Serve {
     /// A loopback address for the console and the HTTP API, such as 127.0.0.1:7480 [default: off]
     #[arg(long, env = "TIDEWELL_HTTP", value_name = "ADDR", value_parser = resolve)]
     http: Option<SocketAddr>,
+
+    /// A PEM certificate chain. With it, clients on other machines must use TLS
+    #[arg(long, env = "TIDEWELL_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// The certificate's private key, in PEM
+    #[arg(long, env = "TIDEWELL_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
 
     /// Threads that keep views up to date [default: the number of cores]
     #[arg(long, env = "TIDEWELL_WORKERS", value_name = "N")]
@@ -124,9 +137,15 @@ fn serve(arguments: &Serve) -> anyhow::Result<()> {
     let ignored = signal_hook::flag::register(SIGXFSZ, Arc::default());
     let signals = ignored.and_then(|_| Signals::new([SIGINT, SIGTERM]));
     let mut signals = signals.context("cannot handle signals")?;
+    // It has no flag, since anyone on the machine can read a command line.
+    let password = std::env::var_os("TIDEWELL_PASSWORD").map(|text| text.into_string());
+    let password = password.transpose().ok().context("TIDEWELL_PASSWORD is not UTF-8")?;
+    let files = arguments.tls_cert.as_deref().zip(arguments.tls_key.as_deref());
     let server = Server::start(&Config {
         listen: arguments.listen,
         http: arguments.http,
+        password: password.map(Password::new),
+        tls: files.map(|(certificate, key)| Tls::from_files(certificate, key)).transpose()?,
         workers,
         data: (!arguments.memory).then(|| arguments.folder.path()),
         memory_limit: arguments.memory_limit,

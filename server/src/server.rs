@@ -18,7 +18,8 @@ use crate::clients::Clients;
 use crate::database::Databases;
 use crate::http::{self, Http};
 use crate::memory::Trimmer;
-use crate::storage::{Keeper, Storage, recover};
+use crate::security::{Password, Tls};
+use crate::storage::{Folder, Keeper, Storage, recover};
 use crate::wire;
 
 /// Planning recurses over the statement. Only the pages that are touched take memory.
@@ -34,10 +35,14 @@ const LISTENER: Token = Token(0);
 
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// A loopback address. Port 0 picks a free port.
+    /// Beyond loopback, some role must have a password. Port 0 picks a free port.
     pub listen: SocketAddr,
     /// A loopback address for the console and the HTTP API, which are off without one.
     pub http: Option<SocketAddr>,
+    /// The password of `postgres`, in place of any that is stored.
+    pub password: Option<Password>,
+    /// With it, clients on other machines must use TLS.
+    pub tls: Option<Tls>,
     pub workers: usize,
     /// Without a folder, all data is lost when the server stops.
     pub data: Option<PathBuf>,
@@ -57,6 +62,8 @@ impl Default for Config {
         Self {
             listen,
             http: None,
+            password: None,
+            tls: None,
             workers: 1,
             data: None,
             memory_limit: None,
@@ -79,6 +86,7 @@ pub struct Server {
 /// What all connections use.
 pub(crate) struct Shared {
     pub(crate) engine: Engine,
+    pub(crate) tls: Option<Tls>,
     pub(crate) databases: Databases,
     pub(crate) clients: Clients,
     pub(crate) trimmer: Trimmer,
@@ -88,15 +96,22 @@ impl Server {
     /// Takes connections at once, and returns when the tables are loaded. Views may be ready later.
     pub fn start(config: &Config) -> anyhow::Result<Self> {
         let Config { listen, workers, .. } = *config;
-        ensure!(
-            listen.ip().to_canonical().is_loopback(),
-            "refusing to listen on {listen}: there is no authentication, so only a loopback \
-             address such as 127.0.0.1 is allowed"
-        );
         crate::memory::set_limit(config.memory_limit);
+        let password =
+            config.password.as_ref().map(Password::verifier).transpose().map_err(worded)?;
         let claim = |path| Claim::new(Arc::clone(&config.disk), path);
-        let claim = config.data.as_deref().map(claim).transpose().map_err(worded)?;
+        let mut claim = config.data.as_deref().map(claim).transpose().map_err(worded)?;
         let storage = claim.as_ref().map(|_| Arc::new(Storage::new(Arc::clone(&config.disk))));
+        let mut read_folder = || claim.take().map(Folder::read).transpose().map_err(worded);
+        let mut folder = None;
+        if !listen.ip().to_canonical().is_loopback() && password.is_none() {
+            folder = read_folder()?;
+            ensure!(
+                folder.as_ref().is_some_and(|folder| folder.cluster.has_password()),
+                "refusing to listen on {listen}, beyond loopback, without a password: set \
+                 TIDEWELL_PASSWORD, or first give a role a password on 127.0.0.1"
+            );
+        }
         let listener =
             TcpListener::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
         listener.set_nonblocking(true)?;
@@ -111,6 +126,7 @@ impl Server {
         let shared = Arc::new(Shared {
             databases: Databases::new(&engine, storage.as_ref()),
             engine,
+            tls: config.tls.clone(),
             clients: Clients::new(poll.registry().try_clone()?, waker),
             trimmer: Trimmer::start()?,
         });
@@ -121,8 +137,12 @@ impl Server {
         let mut server =
             Self { address, shared, acceptor: Some(acceptor), storage, keeper: None, http: None };
         let (Shared { engine, databases, .. }, storage) = (&*server.shared, &server.storage);
-        let rebuilding = claim.zip(storage.as_ref()).map(|(claim, storage)| {
-            let recover = || recover(claim, storage, engine, databases).map_err(worded);
+        let folder = read_folder()?.or(folder);
+        let mut cluster = folder.as_ref().map(|folder| folder.cluster.clone()).unwrap_or_default();
+        password.into_iter().for_each(|verifier| cluster.set_superuser_password(verifier));
+        databases.set_cluster(&Arc::new(cluster));
+        let rebuilding = folder.zip(storage.as_ref()).map(|(folder, storage)| {
+            let recover = || recover(folder, storage, engine, databases).map_err(worded);
             thread::scope(|scope| {
                 let loader = thread::Builder::new().name("loader".into()).stack_size(STACK_BYTES);
                 loader

@@ -12,7 +12,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 use tokio::sync::mpsc;
 
-use crate::support::{Connection, Postgres, TestServer, patiently, server_error};
+use crate::support::{Connection, Postgres, TestServer, output, patiently, server_error};
 
 const PAGE: &str = include_str!("../../docs/clients.md");
 const CHANGE: &str = "INSERT INTO sales VALUES ('tea', 4)";
@@ -117,13 +117,6 @@ async fn compare(program: impl Fn(u16) -> Command) {
         assert_eq!(found, expected, "line {number}, from Tidewell and from PostgreSQL");
     }
     assert_eq!(found, expected);
-}
-
-async fn output(mut command: Command) -> String {
-    let what = format!("{:?}", command.as_std());
-    let output = patiently(&what, command.kill_on_drop(true).output()).await.unwrap();
-    assert!(output.status.success(), "{what}\n{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
 }
 
 fn node(file: &str, port: u16) -> Command {

@@ -7,47 +7,16 @@ use futures_util::SinkExt;
 use futures_util::future::join_all;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
-use tokio_postgres::SimpleQueryMessage;
 
 use crate::support::{
-    Connection, Postgres, TestServer, WORKER_COUNTS, patiently, row_of, seed, server_error, values,
+    Connection, Postgres, TestServer, compare_script, outcome, patiently, seed, server_error,
 };
 
 const LEVELS: [&str; 2] = ["READ COMMITTED", "REPEATABLE READ"];
 
-/// The rows and the count, or the error.
-async fn outcome(connection: &Connection, sql: &str) -> String {
-    let messages = match patiently(sql, connection.simple_query(sql)).await {
-        Ok(messages) => messages,
-        Err(error) => {
-            let error = server_error(error);
-            return format!("{} {} {:?}", error.code().code(), error.message(), error.detail());
-        }
-    };
-    let rows: Vec<_> = messages.iter().filter_map(row_of).map(values).collect();
-    let Some(SimpleQueryMessage::CommandComplete(count)) = messages.last() else { panic!("{sql}") };
-    format!("{count} {rows:?}")
-}
-
 #[tokio::test]
 async fn a_script_goes_as_in_postgres() {
-    let (postgres, mut expected) = (Postgres::start(), Vec::new());
-    let theirs = postgres.connect().await;
-    let lines = include_str!("foreign_keys.sql").lines();
-    for line in lines.filter(|line| !line.is_empty() && !line.starts_with("--")) {
-        expected.push((line, outcome(&theirs, line).await));
-    }
-    for workers in WORKER_COUNTS {
-        let server = TestServer::start(workers);
-        let (ours, mut differences) = (server.connect().await, String::new());
-        for (line, expected) in &expected {
-            let actual = outcome(&ours, line).await;
-            if actual != *expected {
-                differences += &format!("{line}\n  expected {expected}\n  actual   {actual}\n");
-            }
-        }
-        assert!(differences.is_empty(), "{differences}");
-    }
+    compare_script(include_str!("foreign_keys.sql")).await;
 }
 
 /// One transaction writes, a second starts a statement, and the first ends. The outcome is the

@@ -1,8 +1,11 @@
 //! Cancelling loops that never end, and rebuilding the timely instance under its users.
 
+use std::process::Stdio;
+
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio_postgres::error::SqlState;
 
-use crate::support::{Subscriber, TestServer, WORKER_COUNTS};
+use crate::support::{Subscriber, TestServer, WORKER_COUNTS, patiently, program};
 
 /// Each round replaces the one row by the next, so it takes time but no memory.
 const ENDLESS: &str = "WITH MUTUALLY RECURSIVE counter (n bigint) AS (
@@ -92,4 +95,18 @@ async fn rebuilds_among_writes_miss_and_repeat_nothing() {
         writer.run("DROP TABLE t CASCADE").await;
         assert_eq!(chain.end().await.code(), &SqlState::UNDEFINED_TABLE);
     }
+}
+
+#[tokio::test]
+async fn a_long_create_tells_of_its_progress() {
+    let (server, _owner) =
+        TestServer::with("CREATE TABLE t (n bigint); INSERT INTO t VALUES (0)").await;
+    let endless = &format!("CREATE MATERIALIZED VIEW slow AS {ENDLESS}");
+    let limit = "SET recursion_limit = 10000000";
+    let mut psql = program("psql", &["-Xc", limit, "-c", endless, &server.url()]);
+    let mut psql =
+        psql.stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let mut lines = BufReader::new(psql.stderr.take().unwrap()).lines();
+    let notice = patiently("a notice", lines.next_line()).await.unwrap().unwrap();
+    assert!(notice.starts_with("NOTICE:  still building \"slow\": "), "{notice}");
 }

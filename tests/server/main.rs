@@ -3,7 +3,9 @@
 //! Each test starts its own server in this process, on a free loopback port. They are one binary
 //! because each binary links the engine.
 
+mod access;
 mod behind;
+mod catalog;
 mod clients;
 mod comparison;
 mod concurrency;

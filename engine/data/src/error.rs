@@ -66,6 +66,11 @@ impl Error {
     }
 
     /// Drops a position that refers to some text other than the client's.
+    pub fn without_detail(mut self) -> Self {
+        self.0.detail = None;
+        self
+    }
+
     pub fn without_position(mut self) -> Self {
         self.0.position = None;
         self
@@ -119,6 +124,7 @@ macro_rules! states {
 states! {
     SUCCESSFUL_COMPLETION = b"00000",
     WARNING = b"01000",
+    INVALID_GRANT_OPERATION = b"0LP01",
     CONNECTION_FAILURE = b"08006",
     PROTOCOL_VIOLATION = b"08P01",
     FEATURE_NOT_SUPPORTED = b"0A000",
@@ -160,6 +166,7 @@ states! {
     IN_FAILED_SQL_TRANSACTION = b"25P02",
     INVALID_SQL_STATEMENT_NAME = b"26000",
     INVALID_AUTHORIZATION_SPECIFICATION = b"28000",
+    INVALID_PASSWORD = b"28P01",
     DEPENDENT_OBJECTS_STILL_EXIST = b"2BP01",
     INVALID_CURSOR_NAME = b"34000",
     INVALID_CATALOG_NAME = b"3D000",
@@ -189,6 +196,7 @@ states! {
     DUPLICATE_COLUMN = b"42701",
     DUPLICATE_CURSOR = b"42P03",
     DUPLICATE_PREPARED_STATEMENT = b"42P05",
+    DUPLICATE_DATABASE = b"42P04",
     DUPLICATE_SCHEMA = b"42P06",
     DUPLICATE_TABLE = b"42P07",
     DUPLICATE_ALIAS = b"42712",

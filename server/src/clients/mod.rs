@@ -92,10 +92,7 @@ impl Clients {
         }
         let key = CancelKey { id: open.unused_id(), secret };
         open.starting.retain(|(_, other)| other.as_ptr() != Arc::as_ptr(&socket));
-        let presence = Arc::new(Mutex::new(Presence {
-            address: socket.peer_addr().ok(),
-            ..Presence::default()
-        }));
+        let presence = Arc::new(Mutex::new(Presence::at(socket.peer_addr().ok())));
         let client = Arc::new(Client {
             key,
             socket,

@@ -4,6 +4,7 @@ use std::net::{Shutdown, SocketAddr};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tidewell_planner::RoleId;
 
 use super::{Activity, Admission, Clients, cancelled, shutting_down};
 
@@ -16,13 +17,15 @@ pub(crate) struct Presence {
     /// Its name and its OID.
     pub(crate) database: (String, u32),
     pub(crate) user: String,
+    /// There is none until its session has begun.
+    pub(crate) role: Option<RoleId>,
     pub(crate) application: String,
     pub(crate) address: Option<SocketAddr>,
     pub(crate) connected: i64,
     pub(crate) transaction_start: Option<i64>,
     pub(crate) query_start: Option<i64>,
     /// The latest statement.
-    pub(crate) query: String,
+    query: String,
 }
 
 #[derive(Clone, Copy)]
@@ -32,8 +35,23 @@ pub(crate) enum Interruption {
 }
 
 impl Presence {
+    pub(super) fn at(address: Option<SocketAddr>) -> Self {
+        Self { address, ..Self::default() }
+    }
+
     pub(crate) fn set_query(&mut self, text: &str) {
         text[..text.floor_char_boundary(QUERY_BYTES)].clone_into(&mut self.query);
+    }
+
+    /// A text that may set a password is cut short.
+    pub(crate) fn query(&self) -> String {
+        const KEYWORD: &str = "password";
+        let lower = self.query.to_ascii_lowercase();
+        let defines = |&at: &usize| ["create", "alter"].iter().any(|it| lower[..at].contains(it));
+        match lower.match_indices(KEYWORD).map(|it| it.0).find(defines) {
+            Some(at) => format!("{} ********", &self.query[..at + KEYWORD.len()]),
+            None => self.query.clone(),
+        }
     }
 }
 

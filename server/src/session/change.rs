@@ -12,7 +12,7 @@ use tidewell_planner::{Catalog, Edit, Table};
 
 use super::Session;
 use super::ddl::definition;
-use super::durable::Unsaved;
+use super::durable::{Unsaved, edits};
 use crate::database::Database;
 
 /// What it creates is in the engine at once, where only this catalog names it. What it drops stays
@@ -25,7 +25,7 @@ pub(super) struct CatalogChange {
     pub(super) undo: Vec<Undo>,
     pub(super) dropped: Vec<ArrangementId>,
     /// The version of the committed catalog to which the edits were made.
-    base: u64,
+    pub(super) base: u64,
     /// The tables whose growth the commit declares.
     declared: BTreeSet<ArrangementId>,
     database: Arc<Database>,
@@ -37,6 +37,7 @@ pub(super) enum Undo {
     /// Makes an arrangement unique again.
     Restrict(ArrangementId),
     Declare(ArrangementId, Growth),
+    Reopen(Arc<Database>),
 }
 
 /// How far a change had got.
@@ -70,11 +71,8 @@ impl Session {
         let Some(change) = &mut self.transaction.change else { return Ok(()) };
         let committed = self.database.catalog();
         if committed.version() != change.base {
-            let edits = change.unsaved.iter().filter_map(|step| match step {
-                Unsaved::Edit(edit) => Some(edit.clone()),
-                _ => None,
-            });
-            change.catalog = edited(&committed, &edits.collect::<Vec<_>>())?;
+            let edits: Vec<_> = edits(&change.unsaved).cloned().collect();
+            change.catalog = edited(&committed, &edits)?;
             change.base = committed.version();
         }
         Ok(())
@@ -141,6 +139,7 @@ impl CatalogChange {
                 Undo::Narrow(table) => engine.narrow(table),
                 Undo::Restrict(id) => engine.set_uniqueness(id, Uniqueness::Unique),
                 Undo::Declare(table, growth) => engine.set_growth(table, growth),
+                Undo::Reopen(database) => database.reopen(),
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Statements that change the catalog.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tidewell_data::{Env, Error, Result, SqlState, interrupt};
 use tidewell_dataflow::{Uniqueness, ViewSpec};
@@ -11,7 +12,11 @@ use tidewell_syntax::ast::Statement;
 use super::change::edited;
 use super::durable::Unsaved;
 use super::write::TableChange;
-use super::{Prepared, Session, Severity, Tag};
+use super::{Notice, Prepared, Session, Severity, Tag, Tell};
+
+/// When a client first hears of a view that is still being built. The pauses then double.
+const FIRST_PROGRESS: Duration = Duration::from_secs(2);
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
 impl Session {
     pub(super) fn define(
@@ -19,6 +24,7 @@ impl Session {
         prepared: &Prepared,
         statement: &Statement,
         env: &Env,
+        tell: Tell<'_>,
     ) -> Result<Tag> {
         let ddl = self.plan_locked(prepared, |session, context| {
             let Work::Ddl(ddl) = tidewell_planner::plan(statement, context)?.work else {
@@ -27,15 +33,19 @@ impl Session {
             match ddl.command {
                 Command::Vacuum => session.check_outside_block("VACUUM")?,
                 Command::Analyze => {}
+                command @ (Command::CreateDatabase | Command::DropDatabase) => {
+                    session.check_outside_block(command.tag())?;
+                    session.check_writable(command.tag())?;
+                }
                 command => session.check_writable(command.tag())?,
             }
             Ok(ddl)
         })?;
-        self.carry_out(ddl, env)
+        self.carry_out(ddl, env, tell)
     }
 
     /// The change comes from [`Self::plan_locked`].
-    pub(super) fn carry_out(&mut self, ddl: Ddl, env: &Env) -> Result<Tag> {
+    pub(super) fn carry_out(&mut self, ddl: Ddl, env: &Env, tell: Tell<'_>) -> Result<Tag> {
         for notice in ddl.notices {
             self.notify(Severity::Notice, notice);
         }
@@ -45,15 +55,18 @@ impl Session {
         let (mut tag, mut view) = (Tag::Plain(ddl.command.tag()), None);
         let mut linked = Vec::new();
         for action in ddl.actions {
-            if let (Command::CreateMaterializedView, Action::CreateView { id, .. }) =
-                (ddl.command, &action)
-            {
-                view = Some(*id).filter(|&id| catalog.get(id).is_some_and(|it| !it.is_withheld));
-            }
+            let built = if let Action::CreateView { id, .. } = action { Some(id) } else { None };
             self.act(action, &catalog, &env, &mut tag, &mut linked)?;
+            let Some(id) = built else { continue };
+            let object = catalog.get(id);
+            self.await_view(id, object.map_or("", |it| &it.name), tell)?;
+            if ddl.command == Command::CreateMaterializedView {
+                view = object.filter(|it| !it.is_withheld).map(|it| it.id);
+            }
         }
         if !ddl.edits.is_empty() {
             self.change().edit(ddl.edits)?;
+            self.check_dropped_roles()?;
         }
         if !linked.is_empty() {
             self.enforce_foreign_keys(linked)?;
@@ -106,7 +119,6 @@ impl Session {
             Action::CreateView { id, name, query, layout } => {
                 self.create_view(id, &name, &query, layout, env.clone())?;
                 self.change().adopt(id);
-                engine.wait_ready(id, &self.cancel)?;
             }
             Action::Remove(id) => self.change().dropped.push(id),
             Action::Load { table, query } => {
@@ -127,8 +139,24 @@ impl Session {
             Action::Relax { table, key } => self.relax(table, key),
             Action::OnCommit(table, action) => self.on_commit.push((table, action)),
             Action::Declare(table) => self.change().declare(table, edited),
+            Action::CloseDatabase { oid, force } => self.close_database(oid, force, edited)?,
         }
         Ok(())
+    }
+
+    fn await_view(&self, view: ArrangementId, name: &str, tell: Tell<'_>) -> Result<()> {
+        let (engine, started) = (&self.database.engine, Instant::now());
+        engine.wait_ready_reporting(view, &self.cancel, FIRST_PROGRESS, || {
+            let (taken, megabytes) = (started.elapsed(), engine.state_bytes(view) >> 20);
+            let seconds = taken.as_secs();
+            let message =
+                format!("still building \"{name}\": {seconds} s, {megabytes} MB of state");
+            if self.settings.shows(Severity::Notice) {
+                let report = Error::new(SqlState::SUCCESSFUL_COMPLETION, message);
+                tell(Notice { severity: Severity::Notice, report });
+            }
+            taken.min(LONGEST_SILENCE)
+        })
     }
 
     fn count_rows(&mut self, view: ArrangementId) -> Result<u64> {

@@ -10,6 +10,7 @@ use tidewell_planner::{Catalog, Edit, Object, ObjectKind, TEMPORARY_PREFIX};
 use tidewell_store::{Entry, Point};
 
 use super::Session;
+use crate::database::Database;
 use crate::storage::Keys;
 
 /// One step of a change of the catalog, as the store must hear of it.
@@ -69,6 +70,7 @@ impl Session {
 
     /// `CHECKPOINT`.
     pub(super) fn checkpoint(&self) -> Result<&'static str> {
+        self.check_superuser("do CHECKPOINT")?;
         let (engine, storage) = (&self.database.engine, &self.database.storage);
         storage.iter().try_for_each(|storage| storage.checkpoint(engine, &self.cancel))?;
         Ok("CHECKPOINT")
@@ -77,7 +79,7 @@ impl Session {
     /// Views that had run out of memory begin their histories anew. A restart that replayed the
     /// earlier part would run out again.
     pub(super) fn refresh(&self, view: ArrangementId, catalog: &Catalog) -> Result<()> {
-        let (engine, keys) = (&self.database.engine, Keys(self.database.name));
+        let (engine, keys) = (&self.database.engine, self.database.keys());
         let has_failed = |id: &ArrangementId| {
             engine.view_status(*id).is_some_and(|it| it.health == Health::Failed)
         };
@@ -94,14 +96,19 @@ impl Session {
     }
 
     fn entries(&self, steps: &[Unsaved], edited: &Catalog, objects: &[Edited<'_>]) -> Vec<Entry> {
-        let keys = Keys(self.database.name);
-        let mut entries = vec![keys.put_last_id(self.database.engine.new_id())];
-        for (key, value) in tidewell_planner::stored_changes(edits(steps)) {
-            entries.push(match value {
-                Some(value) => Entry::Put(keys.catalog(&key), value),
-                None => Entry::Delete(keys.catalog(&key)),
-            });
+        let keys = self.database.keys();
+        let (last_id, mut entries) = (self.database.engine.new_id(), Vec::new());
+        let (shared, own): (Vec<_>, Vec<_>) = edits(steps).partition(|edit| edit.is_shared());
+        for (keys, edits) in [(Keys::SERVER, shared), (keys, own)] {
+            entries.extend((!edits.is_empty()).then(|| keys.put_last_id(last_id)));
+            for (key, value) in tidewell_planner::stored_changes(edits) {
+                entries.push(match value {
+                    Some(value) => Entry::Put(keys.catalog(&key), value),
+                    None => Entry::Delete(keys.catalog(&key)),
+                });
+            }
         }
+        self.dropped_databases(steps).iter().for_each(|database| erase(database, &mut entries));
         entries.extend(steps.iter().filter_map(|step| match *step {
             Unsaved::Table { id, width } if edited.get(id).is_some_and(|it| is_stored(it)) => {
                 Some(Entry::Create { table: id.0, width })
@@ -144,6 +151,16 @@ impl Edited<'_> {
     }
 }
 
+/// Adds the removal of all that is stored for a database.
+fn erase(database: &Database, entries: &mut Vec<Entry>) {
+    let (keys, catalog) = (database.keys(), database.catalog());
+    let own = catalog.stored_keys().map(|key| keys.catalog(&key));
+    entries.extend(own.chain([keys.last_id()]).map(Entry::Delete));
+    for object in catalog.objects().filter(|it| is_stored(it)) {
+        Edited { id: object.id, before: Some(object), after: None }.store(keys, entries);
+    }
+}
+
 pub(super) fn is_stored(object: &Object) -> bool {
     !object.schema.starts_with(TEMPORARY_PREFIX)
 }
@@ -152,7 +169,7 @@ fn has_history(object: &Object) -> bool {
     matches!(object.kind, ObjectKind::Table(_) | ObjectKind::MaterializedView(_))
 }
 
-fn edits(steps: &[Unsaved]) -> impl Iterator<Item = &Edit> {
+pub(super) fn edits(steps: &[Unsaved]) -> impl Iterator<Item = &Edit> {
     steps.iter().filter_map(|step| if let Unsaved::Edit(edit) = step { Some(edit) } else { None })
 }
 
@@ -160,7 +177,7 @@ fn edited_ids(steps: &[Unsaved]) -> BTreeSet<ArrangementId> {
     let id = |edit: &Edit| match edit {
         Edit::Create(object) | Edit::Replace(object) => Some(object.id),
         Edit::Drop(id) => Some(*id),
-        Edit::CreateSchema(_) | Edit::DropSchema(_) | Edit::CommentOnSchema(..) => None,
+        _ => None,
     };
     edits(steps).filter_map(id).collect()
 }

@@ -9,7 +9,7 @@ use tidewell_syntax::ast::{self, CopyDirection, Discard, Ident, SetValue, Statem
 use super::feed::Source;
 use super::prepared::Compiled;
 use super::settings::Scope;
-use super::{Prepared, Reply, Results, Session, Tag};
+use super::{Prepared, Reply, Results, Session, Tag, Tell};
 use crate::copy::CopyFormat;
 
 /// Whether other statements came in the same query or pipeline.
@@ -26,6 +26,7 @@ impl Session {
         prepared: &Prepared,
         parameters: Vec<Value>,
         company: Company,
+        tell: Tell<'_>,
     ) -> Result<Reply> {
         use StatementKind as Kind;
         self.check_usable(prepared)?;
@@ -59,7 +60,7 @@ impl Session {
                 if *local {
                     self.warn_outside_block("SET LOCAL");
                 }
-                self.settings.set(&name.name, value, scope)?;
+                self.set(&name.name, value, scope)?;
                 "SET"
             }
             Kind::SetConstraints { names, deferred } => {
@@ -68,9 +69,7 @@ impl Session {
             }
             Kind::Reset(name) => {
                 match name {
-                    Some(name) => {
-                        self.settings.set(&name.name, &SetValue::Default, Scope::Session)?
-                    }
+                    Some(name) => self.set(&name.name, &SetValue::Default, Scope::Session)?,
                     None => self.settings.reset_all(),
                 }
                 "RESET"
@@ -93,7 +92,7 @@ impl Session {
                 self.deallocate_all();
                 "DEALLOCATE ALL"
             }
-            _ => return self.define(prepared, statement, &env).map(Reply::Done),
+            _ => return self.define(prepared, statement, &env, tell).map(Reply::Done),
         };
         Ok(Reply::Done(Tag::Plain(command)))
     }
@@ -140,13 +139,13 @@ impl Session {
                         (format, written.into_results(fields.into()))
                     }
                     RowSource::Subscribe(to) => {
-                        (format(&to.fields)?, self.subscribe(to, env.clone())?)
+                        (format(&to.fields)?, self.subscribe(to, compiled, env.clone())?)
                     }
                 };
                 Reply::CopyOut(results, format)
             }
             Work::Subscribe(request) => {
-                let results = self.subscribe(request, env.clone())?;
+                let results = self.subscribe(request, compiled, env.clone())?;
                 match request.tail {
                     Some(tail) => {
                         Reply::CopyOut(results, CopyFormat::tail(tail, request.fields.len()))
@@ -196,6 +195,8 @@ impl Session {
                 self.portals.clear();
                 self.deallocate_all();
                 self.settings.reset_all();
+                self.set("session_authorization", &SetValue::Default, Scope::Session)?;
+                self.set("role", &SetValue::Default, Scope::Session)?;
                 self.discard(Discard::Sequences)?;
                 self.discard(Discard::Temporary)?;
                 "DISCARD ALL"

@@ -8,12 +8,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use parking_lot::Mutex;
 use tidewell_data::{Column, Datum, Error, Result, SequenceName, SqlState, Value};
 use tidewell_plan::ArrangementId;
-use tidewell_planner::{Catalog, Counter, Object, SearchPath};
+use tidewell_planner::{Authority, Catalog, Counter, Object, Privileges, SearchPath, User};
 
-use super::Session;
 use super::durable::is_stored;
-use super::settings::{Assignment, Snapshot};
+use super::settings::{Assignment, Scope, Snapshot, names_role};
 use super::transaction::read_only;
+use super::{Login, Session};
 use crate::clients::{Admission, Presence};
 use crate::database::Database;
 use crate::server::Shared;
@@ -36,6 +36,7 @@ pub(super) struct Drawn {
 pub(super) struct Attendance {
     pub(super) shared: Arc<Shared>,
     pub(super) pid: u32,
+    pub(super) login: Login,
     presence: Arc<Mutex<Presence>>,
 }
 
@@ -52,16 +53,26 @@ pub(super) struct Facts {
 }
 
 impl Session {
-    pub(crate) fn of_client(mut self, shared: &Arc<Shared>, admission: &Admission<'_>) -> Self {
+    pub(crate) fn of_client(
+        mut self,
+        login: Login,
+        shared: &Arc<Shared>,
+        admission: &Admission<'_>,
+    ) -> Result<Self> {
+        let (catalog, database) = (&*self.catalog(), &*self.database.name);
+        Authority { catalog, database, role: login.role }.check_database(Privileges::CONNECT)?;
+        self.visit = Some(self.database.enter()?);
         let (presence, pid) = (admission.presence(), admission.key().id);
-        let (mut shown, settings) = (presence.lock(), self.snapshots.of(&self.settings));
-        (shown.database, shown.connected) =
-            ((self.database.name.to_owned(), self.database.oid), now());
-        (shown.user, shown.application) =
-            (settings.user().into(), self.settings.application().into());
+        let mut shown = presence.lock();
+        (shown.database, shown.connected) = ((database.to_owned(), self.database.oid), now());
+        (shown.user, shown.role) = (login.name.clone(), Some(login.role));
+        shown.application = self.settings.application().into();
         drop(shown);
-        self.server = Some(Arc::new(Attendance { shared: Arc::clone(shared), pid, presence }));
-        self
+        self.server =
+            Some(Arc::new(Attendance { shared: Arc::clone(shared), pid, login, presence }));
+        self.take_roles(Scope::Session)?;
+        self.settings.commit();
+        Ok(self)
     }
 
     /// Shows other connections the statement that has begun.
@@ -76,7 +87,10 @@ impl Session {
 
     pub(super) fn make_assignments(&mut self) -> Result<()> {
         let assignments = std::mem::take(&mut self.drawn.lock().assignments);
-        assignments.iter().try_for_each(|it| self.settings.assign(&it.name, &it.text, it.scope))
+        assignments.iter().try_for_each(|it| {
+            self.settings.assign(&it.name, &it.text, it.scope)?;
+            if names_role(&it.name) { self.take_roles(it.scope) } else { Ok(()) }
+        })
     }
 
     pub(super) fn facts(&self, catalog: Arc<Catalog>) -> Arc<dyn tidewell_data::Session> {
@@ -102,6 +116,28 @@ pub(super) fn now() -> i64 {
 }
 
 impl Facts {
+    pub(super) fn user(&self) -> User {
+        let user =
+            |it: &Arc<Attendance>| it.login.user(&self.settings.roles, self.catalog.cluster());
+        self.server.as_ref().map_or(User::SUPERUSER, user)
+    }
+
+    pub(super) fn authority(&self) -> Authority<'_> {
+        Authority {
+            catalog: &self.catalog,
+            database: &self.database.name,
+            role: self.user().current,
+        }
+    }
+
+    /// The sequence of this name, on which the role must have one of the privileges.
+    fn sequence(&self, name: &str, wanted: Privileges) -> Result<&Object> {
+        let (object, authority) = (self.path().written(name)?, self.authority());
+        object.as_sequence()?;
+        authority.check_schema(&object.schema, Privileges::USAGE)?;
+        authority.check(object, wanted).map(|()| &**object)
+    }
+
     fn path(&self) -> SearchPath<'_> {
         let (setting, temporary) = (&self.settings.search_path, &self.temporary_schema);
         SearchPath { catalog: &self.catalog, setting, temporary }
@@ -138,7 +174,7 @@ impl tidewell_data::Session for Facts {
     }
 
     fn database(&self) -> &str {
-        self.database.name
+        &self.database.name
     }
 
     fn setting(&self, name: &str) -> Result<String> {
@@ -157,8 +193,13 @@ impl tidewell_data::Session for Facts {
 
     fn next_value(&self, sequence: SequenceName<'_>) -> Result<i64> {
         let object = match sequence {
-            SequenceName::Written(name) => self.path().written(name)?,
-            SequenceName::Id(id) => self.path().by_id(ArrangementId(id))?,
+            SequenceName::Written(name) => {
+                self.sequence(name, Privileges::USAGE | Privileges::UPDATE)?
+            }
+            SequenceName::Id(id) => {
+                let object = self.path().by_id(ArrangementId(id))?;
+                self.authority().check_draws(object).map(|()| &**object)?
+            }
         };
         self.check_writable(object, "nextval()")?;
         let value = object.as_sequence()?.next(&object.name)?;
@@ -173,8 +214,7 @@ impl tidewell_data::Session for Facts {
         let drawn = self.drawn.lock();
         let (id, what) = match sequence {
             Some(name) => {
-                let object = self.path().written(name)?;
-                object.as_sequence()?;
+                let object = self.sequence(name, Privileges::USAGE | Privileges::SELECT)?;
                 (Some(object.id), format!("currval of sequence \"{}\"", object.name))
             }
             None => (drawn.last.filter(|&id| self.catalog.get(id).is_some()), "lastval".into()),
@@ -186,7 +226,7 @@ impl tidewell_data::Session for Facts {
     }
 
     fn set_value(&self, sequence: &str, value: i64, is_called: bool) -> Result<()> {
-        let object = self.path().written(sequence)?;
+        let object = self.sequence(sequence, Privileges::UPDATE)?;
         self.check_writable(object, "setval()")?;
         let counter = if is_called { Counter::After(value) } else { Counter::Before(value) };
         object.as_sequence()?.set(&object.name, counter)?;

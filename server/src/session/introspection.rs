@@ -4,22 +4,19 @@ use std::sync::Arc;
 
 use tidewell_data::{Column, Datum, Error, Result, SqlState, Value};
 use tidewell_plan::ArrangementId;
-use tidewell_planner::{Cell, Context, Inspector, OWNER_OID, Parameters, Sheet, row};
+use tidewell_planner::{Cell, Context, Inspector, Parameters, Sheet, row};
 
 use super::facts::Facts;
+use super::identity::{check_interrupts, oversees};
 use super::restore::env_of;
 use super::settings::{Assignment, Scope};
 use crate::clients::{Activity, Interruption};
 use crate::database::Database;
 
-const UTF8_NUMBER: i32 = 6;
-const DEFAULT_TABLESPACE: u32 = 1663;
-
 impl Facts {
     pub(super) fn rows(&self, relation: &str) -> Result<Vec<Column>> {
         let fill: fn(&Self, &mut Sheet) = match relation {
             _ if let Some(fill) = Self::filler_of(relation) => fill,
-            "pg_database" => Self::databases,
             "pg_settings" => |facts, sheet| facts.settings.list(sheet),
             "pg_stat_activity" => Self::activity,
             _ => return self.inspect(|inspector| inspector.rows(relation)),
@@ -32,17 +29,14 @@ impl Facts {
 
     pub(super) fn call(&self, function: &str, arguments: &[Datum<'_>]) -> Result<Value> {
         let text = |at: usize| String::from_utf8_lossy(arguments[at].bytes());
-        let interrupt = |how| {
-            let pid = arguments[0].word() as u32;
-            self.server.as_ref().is_some_and(|it| it.shared.clients.interrupt(pid, how))
-        };
+        let interrupt = |how| self.interrupt(arguments[0].word() as u32, how);
         Ok(match function {
             "pg_backend_pid" => self.server.as_ref().map(|it| it.pid).value(),
-            "pg_cancel_backend" => interrupt(Interruption::Cancel).value(),
-            "pg_terminate_backend" => interrupt(Interruption::Terminate).value(),
+            "pg_cancel_backend" => interrupt(Interruption::Cancel)?.value(),
+            "pg_terminate_backend" => interrupt(Interruption::Terminate)?.value(),
             "pg_database_size" => {
                 let is_it = |it: &Arc<Database>| {
-                    [Datum::Word(it.oid.into()), it.name.into()].contains(&arguments[0])
+                    [Datum::Word(it.oid.into()), it.name.as_str().into()].contains(&arguments[0])
                 };
                 let missing =
                     || Error::new(SqlState::INVALID_CATALOG_NAME, "the database does not exist");
@@ -65,11 +59,23 @@ impl Facts {
         })
     }
 
+    /// Returns whether there is such a connection.
+    fn interrupt(&self, pid: u32, how: Interruption) -> Result<bool> {
+        let Some(clients) = self.server.as_ref().map(|it| &it.shared.clients) else {
+            return Ok(false);
+        };
+        let found = clients.census().into_iter().find(|it| it.0 == pid);
+        found.map_or(Ok(false), |(_, _, client)| {
+            check_interrupts(self.authority(), &client).map(|()| clients.interrupt(pid, how))
+        })
+    }
+
     fn inspect<T>(&self, look: impl FnOnce(&Inspector<'_>) -> T) -> T {
         let context = Context {
             catalog: &self.catalog,
             text: "",
-            database: self.database.name,
+            database: &self.database.name,
+            user: self.user(),
             search_path: &self.settings.search_path,
             temporary_schema: &self.temporary_schema,
             recursion_limit: 1,
@@ -78,36 +84,20 @@ impl Facts {
             new_id: &|| ArrangementId(0),
         };
         let size = &|id| self.database.engine.size(id);
-        look(&Inspector { context, env_of: &env_of, user: self.settings.user(), size })
+        look(&Inspector { context, env_of: &env_of, user: &self.settings.roles.session, size })
     }
 
     fn all_databases(&self) -> Vec<Arc<Database>> {
-        self.server.iter().flat_map(|it| it.shared.databases.all()).cloned().collect()
-    }
-
-    fn databases(&self, sheet: &mut Sheet) {
-        for database in self.all_databases() {
-            row!(
-                sheet,
-                oid = database.oid,
-                datname = database.name,
-                datdba = OWNER_OID,
-                encoding = UTF8_NUMBER,
-                datlocprovider = 'c',
-                datallowconn = true,
-                datconnlimit = -1,
-                dattablespace = DEFAULT_TABLESPACE,
-                datcollate = "C",
-                datctype = "C",
-            );
-        }
+        self.server.iter().flat_map(|it| it.shared.databases.all()).collect()
     }
 
     fn activity(&self, sheet: &mut Sheet) {
         let Some(server) = &self.server else { return };
         for (pid, activity, client) in server.shared.clients.census() {
-            let role = self
-                .inspect(|it| it.roles().into_iter().find(|it| it.0 == client.user).map(|it| it.1));
+            let role = self.inspect(|it| it.roles().find(|it| it.name == client.user));
+            let is_shown = oversees(self.authority(), &client);
+            let address = client.address.filter(|_| is_shown);
+            let query = if is_shown { client.query() } else { "<insufficient privilege>".into() };
             let state = match activity {
                 Activity::Statement | Activity::Between => "active",
                 Activity::Idle => "idle",
@@ -118,16 +108,16 @@ impl Facts {
                 pid = pid,
                 datid = client.database.1,
                 datname = client.database.0,
-                usesysid = role,
+                usesysid = role.map(|it| it.id.0),
                 usename = client.user,
                 application_name = client.application,
                 state = state,
-                client_addr = client.address.map(|it| it.ip().to_string()),
-                client_port = client.address.map(|it| it.port()),
+                client_addr = address.map(|it| it.ip().to_string()),
+                client_port = address.map(|it| it.port()),
                 backend_start = client.connected,
                 xact_start = client.transaction_start.filter(|_| activity != Activity::Idle),
                 query_start = client.query_start,
-                query = client.query,
+                query = query,
                 backend_type = "client backend",
                 leader_pid = Value::Null,
                 backend_xid = Value::Null,

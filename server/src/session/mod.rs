@@ -4,6 +4,7 @@
 //! [`Session::end_batch`]. After any error it calls [`Session::fail`].
 
 mod change;
+mod cluster;
 mod cursor;
 mod ddl;
 mod durable;
@@ -12,6 +13,7 @@ mod explain;
 mod facts;
 mod feed;
 mod foreign;
+mod identity;
 mod introspection;
 mod limits;
 mod past;
@@ -40,13 +42,17 @@ use tidewell_syntax::ast::OnCommit;
 pub(crate) use cursor::{Format, Formats, Lifetime, Portal, PortalState};
 pub(crate) use execute::Company;
 pub(crate) use feed::Pull;
+pub(crate) use identity::Login;
 pub(crate) use prepared::{Prepared, RESULT_TYPE_CHANGED};
 pub(crate) use reply::{Notice, Reply, Results, Severity, Tag};
 pub(crate) use settings::Settings;
 pub(crate) use transaction::Block;
 pub(crate) use write::Load;
 
-use crate::database::Database;
+use crate::database::{Database, Visit};
+
+/// Sends the client a notice in the midst of a statement.
+type Tell<'a> = &'a mut dyn FnMut(Notice);
 
 pub(crate) struct Session {
     database: Arc<Database>,
@@ -70,6 +76,8 @@ pub(crate) struct Session {
     temporary_schema: Arc<str>,
     /// Some of these tables may have been dropped, or rolled back.
     on_commit: Vec<(ArrangementId, OnCommit)>,
+    /// Declared last, so that all else has gone when the database can be dropped.
+    visit: Option<Visit>,
 }
 
 impl Session {
@@ -90,6 +98,7 @@ impl Session {
             drawn: Arc::default(),
             temporary_schema: temporary::new_schema_name(),
             on_commit: Vec::new(),
+            visit: None,
         }
     }
 

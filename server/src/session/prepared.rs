@@ -229,11 +229,12 @@ impl Session {
         prepared: &Prepared,
         plan: impl FnOnce(&Context<'_>) -> Result<T>,
     ) -> Result<T> {
-        let planning = self.settings.planning();
+        let (planning, catalog) = (self.settings.planning(), self.catalog());
         plan(&Context {
-            catalog: &self.catalog(),
+            catalog: &catalog,
             text: &prepared.text,
-            database: self.database.name,
+            database: &self.database.name,
+            user: self.user(&catalog),
             search_path: &planning.search_path,
             temporary_schema: &self.temporary_schema,
             recursion_limit: planning.recursion_limit,

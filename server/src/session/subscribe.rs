@@ -13,6 +13,8 @@ use tidewell_plan::{ArrangementId, Layout, Mode, Query};
 use tidewell_planner::{Subscribe, SubscribeSource};
 
 use super::feed::Source;
+use super::identity::Permit;
+use super::prepared::Compiled;
 use super::{Results, Session, past};
 use crate::database::TransientView;
 
@@ -21,6 +23,7 @@ const TRANSIENT_NAME: &str = "subscription";
 
 pub(super) struct Changes {
     source: Followed,
+    permit: Permit,
     _view: Option<TransientView>,
 }
 
@@ -37,7 +40,12 @@ struct Timed {
 }
 
 impl Session {
-    pub(super) fn subscribe(&self, request: &Subscribe, env: Env) -> Result<Results> {
+    pub(super) fn subscribe(
+        &self,
+        request: &Subscribe,
+        compiled: &Compiled,
+        env: Env,
+    ) -> Result<Results> {
         let time = |time: &Option<_>| time.as_ref().map(|it| past::evaluate(it, &env)).transpose();
         let (start_time, up_to) = (time(&request.as_of)?, time(&request.up_to)?);
         let (id, view, as_of) = match &request.source {
@@ -72,7 +80,8 @@ impl Session {
             let subscription = subscription.with_width(width - 2 - usize::from(progress));
             Followed::InOrder(Box::new(Timed { subscription, progress, width }))
         };
-        let changes = Changes { source, _view: view };
+        let permit = self.permit(&request.reads, &compiled.catalog);
+        let changes = Changes { source, permit, _view: view };
         Ok(Results::new(request.fields.as_slice().into(), Source::Changes(changes)))
     }
 
@@ -115,10 +124,11 @@ impl Changes {
         deadline: Option<Instant>,
         cancel: &Cancel,
     ) -> Result<Option<Batch>> {
-        match &mut self.source {
+        let batch = match &mut self.source {
             Followed::InOrder(timed) => timed.next(deadline, cancel),
             Followed::Eagerly(subscription) => subscription.next(deadline, cancel),
-        }
+        };
+        self.permit.check().and(batch)
     }
 }
 

@@ -62,7 +62,7 @@ impl Session {
             ddl.edits.extend(last.clone());
             Ok(ddl)
         })?;
-        self.carry_out(ddl, &Env::default()).map(drop)
+        self.carry_out(ddl, &Env::default(), &mut drop).map(drop)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The named values that a database keeps in the store. Each key starts with the database's name.
+//! The named values that a database keeps in the store. Each key starts with the database's prefix.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +12,9 @@ pub(crate) struct Keys<'a>(pub(crate) &'a str);
 pub(super) type Values = BTreeMap<String, StoredValue>;
 
 impl Keys<'_> {
+    /// Those of the roles and the list of databases.
+    pub(crate) const SERVER: Self = Keys("server");
+
     /// One of the catalog's own keys.
     pub(crate) fn catalog(self, key: &str) -> String {
         format!("{}/catalog/{key}", self.0)
@@ -59,7 +62,7 @@ impl Keys<'_> {
         text(values, &self.last_id())?.parse().ok().map(ArrangementId)
     }
 
-    fn last_id(self) -> String {
+    pub(crate) fn last_id(self) -> String {
         format!("{}/last-id", self.0)
     }
 }

@@ -17,7 +17,7 @@ use tidewell_store::{Disk, Entry, Record, Store};
 
 pub(crate) use keeper::Keeper;
 pub(crate) use keys::Keys;
-pub(crate) use recover::recover;
+pub(crate) use recover::{Folder, recover};
 
 use crate::database::Database;
 
@@ -107,7 +107,7 @@ impl Journal for Storage {
         let counter = |(&id, database): (&ArrangementId, &Weak<Database>)| -> Option<Entry> {
             let database = database.upgrade()?;
             let counter = database.catalog().get(id)?.as_sequence().ok()?.counter();
-            Some(Keys(database.name).put_counter(id, counter))
+            Some(database.keys().put_counter(id, counter))
         };
         if let Some(first) = records.first_mut() {
             first.entries.splice(..0, drawn.iter().filter_map(counter));

@@ -14,8 +14,8 @@ use tidewell_dataflow::{
     earliest_within,
 };
 use tidewell_plan::ArrangementId;
-use tidewell_planner::{Action, Catalog, ObjectKind, Restored, Table};
-use tidewell_store::{Claim, Contents, Part, Point};
+use tidewell_planner::{Action, Catalog, Cluster, ObjectKind, Restored, Table, restore_cluster};
+use tidewell_store::{Claim, Contents, Part, Point, Store};
 
 use super::{Keys, Storage};
 use crate::database::{Database, Databases};
@@ -44,26 +44,43 @@ struct Recovery<'a> {
     reported: Instant,
 }
 
+/// A data folder whose files have been read and checked.
+pub(crate) struct Folder {
+    store: Store,
+    contents: Contents,
+    pub(crate) cluster: Cluster,
+    rebuilding: Rebuilding,
+}
+
+impl Folder {
+    pub(crate) fn read(claim: Claim) -> Result<Self> {
+        let (rebuilding, mut reported) = (Rebuilding::default(), Instant::now());
+        let (store, contents) = claim.open(|read, total| {
+            if is_time_to_report(&mut reported) {
+                log!("read {} of {} MB", read >> 20, total >> 20);
+            }
+        })?;
+        let cluster = restore_cluster(&Keys::SERVER.read_catalog(&contents.values))?;
+        Ok(Self { store, contents, cluster, rebuilding })
+    }
+}
+
 /// When it returns, statements can run. It plans views, so it needs a large stack.
 pub(crate) fn recover(
-    claim: Claim,
+    Folder { store, contents, rebuilding, .. }: Folder,
     storage: &Arc<Storage>,
     engine: &Engine,
     databases: &Databases,
 ) -> Result<Rebuilding> {
-    let (rebuilding, mut reported) = (Rebuilding::default(), Instant::now());
-    let (store, contents) = claim.open(|read, total| {
-        if is_time_to_report(&mut reported) {
-            log!("read {} of {} MB", read >> 20, total >> 20);
-        }
-    })?;
+    let reported = Instant::now();
+    Keys::SERVER.read_last_id(&contents.values).into_iter().for_each(|id| engine.skip_ids(id, 0));
     *storage.store.lock() = Some(Arc::new(store));
     engine.start_journal(Arc::clone(storage) as _, Time(contents.last_time));
     let tables = contents.tables.len();
     let (since, bookmarks, sizes) = Default::default();
     let mut recovery =
         Recovery { engine, storage, contents, since, bookmarks, sizes, rebuilding, reported };
-    databases.all().try_for_each(|database| recovery.restore(database))?;
+    databases.all().iter().try_for_each(|database| recovery.restore(database))?;
     if let Some(table) = recovery.contents.tables.keys().next() {
         return Err(inconsistent(format!("no catalog has the stored table {table}")));
     }
@@ -78,9 +95,9 @@ pub(crate) fn recover(
 
 impl Recovery<'_> {
     fn restore(&mut self, database: &Arc<Database>) -> Result<()> {
-        let (keys, values) = (Keys(database.name), &self.contents.values);
+        let (keys, values) = (database.keys(), &self.contents.values);
         let (catalog, restored) =
-            tidewell_planner::restore(database.name, &keys.read_catalog(values), &env_of)?;
+            tidewell_planner::restore(&database.name, &keys.read_catalog(values), &env_of)?;
         keys.read_last_id(values).into_iter().for_each(|id| self.engine.skip_ids(id, 0));
         for object in catalog.objects() {
             if let ObjectKind::Sequence(sequence) = &object.kind {

@@ -1,6 +1,5 @@
 //! A connection's loop over messages, its recovery from errors, and the simple protocol.
 
-use std::net::TcpStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -10,7 +9,7 @@ use tidewell_data::{Error, Result, SqlState, Value};
 
 use super::decode::{Message, tag};
 use super::outbox::Signal;
-use super::{Inbox, Outbox, say_farewell};
+use super::{Channel, Inbox, Outbox, say_farewell};
 use crate::clients::{Activity, Admission};
 use crate::memory;
 use crate::server::Shared;
@@ -20,7 +19,7 @@ use crate::session::{Block, Company, Prepared, Reply, Session, Severity};
 const LONG_BATCH: Duration = Duration::from_millis(20);
 
 pub(super) struct Connection<'a> {
-    pub(super) inbox: Inbox<&'a TcpStream>,
+    pub(super) inbox: Inbox<&'a Channel<'a>>,
     pub(super) outbox: Outbox<'a>,
     pub(super) session: Session,
     pub(super) admission: &'a Admission<'a>,
@@ -44,7 +43,7 @@ pub(super) enum Batch {
 
 impl<'a> Connection<'a> {
     pub(super) fn new(
-        inbox: Inbox<&'a TcpStream>,
+        inbox: Inbox<&'a Channel<'a>>,
         outbox: Outbox<'a>,
         session: Session,
         admission: &'a Admission<'a>,
@@ -84,7 +83,11 @@ impl<'a> Connection<'a> {
         company: Company,
     ) -> Result<Reply> {
         self.session.declare_intent(prepared)?;
-        let reply = self.session.execute(prepared, parameters, company);
+        let reply = self.session.execute(prepared, parameters, company, &mut |notice| {
+            self.outbox.report(notice.severity, &notice.report, &prepared.text);
+            // The hang-up of a client that has gone stops the statement.
+            let _ = self.outbox.flush();
+        });
         for notice in self.session.take_notices() {
             self.outbox.report(notice.severity, &notice.report, &prepared.text);
         }
@@ -191,6 +194,7 @@ impl<'a> Connection<'a> {
             return Err(error);
         }
         self.stop_time()?;
+        let error = self.session.censor(error);
         self.session.fail();
         self.batch = Batch::Failed;
         self.outbox.report(Severity::Error, &error, self.text.as_deref().unwrap_or_default());

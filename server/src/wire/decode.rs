@@ -19,13 +19,10 @@ pub(super) mod tag {
 /// The first message of a connection, which has no tag.
 #[derive(Debug, PartialEq)]
 pub(super) enum Opening<'a> {
-    /// A request for TLS or GSSAPI.
-    Encryption,
+    Tls,
+    GssEncryption,
     Cancel(CancelKey),
-    Startup {
-        minor_version: u16,
-        parameters: Vec<(&'a str, &'a str)>,
-    },
+    Startup { minor_version: u16, parameters: Vec<(&'a str, &'a str)> },
 }
 
 #[derive(Debug, PartialEq)]
@@ -64,7 +61,8 @@ impl<'a> Opening<'a> {
         let mut body = Body(body);
         let opening = match (body.u16()?, body.u16()?) {
             (1234, 5678) => Self::Cancel(CancelKey { id: body.u32()?, secret: body.u32()? }),
-            (1234, 5679 | 5680) => Self::Encryption,
+            (1234, 5679) => Self::Tls,
+            (1234, 5680) => Self::GssEncryption,
             (3, minor_version) => {
                 let mut parameters = Vec::new();
                 while let name = body.string()?
@@ -80,6 +78,13 @@ impl<'a> Opening<'a> {
         };
         body.end(opening)
     }
+}
+
+/// The mechanism that a `SASLInitialResponse` chooses, and the client's first message in it.
+pub(super) fn sasl_start(body: &[u8]) -> Result<(&str, &[u8])> {
+    let mut body = Body(body);
+    let start = (body.string()?, body.value()?.unwrap_or_default());
+    body.end(start)
 }
 
 impl<'a> Message<'a> {
@@ -232,7 +237,7 @@ mod tests {
     fn decodes_openings() {
         let startup = Opening::Startup { minor_version: 2, parameters: vec![("user", "ada")] };
         assert_eq!(Opening::decode(b"\0\x03\0\x02user\0ada\0\0"), Ok(startup));
-        assert_eq!(Opening::decode(&80_877_103_u32.to_be_bytes()), Ok(Opening::Encryption));
+        assert_eq!(Opening::decode(&80_877_103_u32.to_be_bytes()), Ok(Opening::Tls));
         assert_eq!(Opening::decode(b"\0\x02\0\0").unwrap_err().state.code(), "0A000");
     }
 

@@ -1,14 +1,13 @@
 //! Cuts the client's bytes into messages.
 
 use std::io::{BufRead, BufReader, ErrorKind, Read};
-use std::net::TcpStream;
 use std::time::Duration;
 
 use tidewell_data::{Error, Result, interrupt};
 use tidewell_dataflow::Cancel;
 
 use super::decode::{tag, unknown_tag};
-use super::violation;
+use super::{Channel, violation};
 use crate::clients::connection_lost;
 
 const MAX_OPENING_BYTES: usize = 10_000;
@@ -32,14 +31,23 @@ pub(super) struct Inbox<R> {
     skipped: Option<Error>,
 }
 
-impl Inbox<&TcpStream> {
+impl<'a> Inbox<&'a Channel<'a>> {
+    pub(super) fn channel(&self) -> &'a Channel<'a> {
+        self.reader.get_ref()
+    }
+
+    /// Whether bytes have arrived beyond the last message.
+    pub(super) fn has_more(&self) -> bool {
+        !self.reader.buffer().is_empty()
+    }
+
     /// Waits, in the midst of a statement, for the next message to start.
     pub(super) fn wait(&mut self, cancel: &Cancel) -> Result<()> {
         cancel.check()?;
-        if !self.reader.buffer().is_empty() {
+        if self.has_more() {
             return Ok(());
         }
-        let socket = *self.reader.get_ref();
+        let socket = self.channel().socket;
         let set_timeout = |timeout| socket.set_read_timeout(timeout).map_err(|_| connection_lost());
         set_timeout(Some(CANCEL_POLL))?;
         // The read that follows meets any other failure again.
@@ -61,6 +69,15 @@ impl<R: Read> Inbox<R> {
 
     pub(super) fn read_opening(&mut self, body: &mut Vec<u8>) -> Result<()> {
         self.read_body(body, MAX_OPENING_BYTES)
+    }
+
+    /// Reads a client's message in the exchange that checks its password.
+    pub(super) fn read_password(&mut self, body: &mut Vec<u8>) -> Result<()> {
+        if self.peek()? != b'p' {
+            return Err(violation("expected SASL response"));
+        }
+        self.reader.consume(1);
+        self.read_opening(body)
     }
 
     /// Returns the message's tag.

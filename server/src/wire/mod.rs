@@ -4,12 +4,15 @@
 //! is written. A query, or a pipeline up to its `Sync`, takes one read and one write unless it or
 //! its answer outgrows a buffer.
 
+mod channel;
 mod connection;
 mod decode;
 mod extended;
 mod inbox;
+mod login;
 mod outbox;
 mod results;
+mod scram;
 mod startup;
 
 use std::net::TcpStream;
@@ -19,13 +22,15 @@ use tidewell_data::{Error, SqlState};
 
 use crate::server::Shared;
 use crate::session::Severity;
+use channel::Channel;
 use connection::Connection;
 use inbox::Inbox;
 use outbox::Outbox;
 
 /// Serves one client until it leaves.
 pub(crate) fn serve(socket: &Arc<TcpStream>, shared: &Arc<Shared>) {
-    let (mut inbox, mut outbox) = (Inbox::new(&**socket), Outbox::new(socket));
+    let channel = Channel::new(socket);
+    let (mut inbox, mut outbox) = (Inbox::new(&channel), Outbox::new(&channel));
     match startup::greet(socket, &mut inbox, &mut outbox, shared) {
         Ok(Some((admission, session))) => {
             Connection::new(inbox, outbox, session, &admission, shared).serve();

@@ -1,13 +1,11 @@
 //! The server's messages, gathered in one buffer until they are flushed.
 
-use std::io::Write;
-use std::net::TcpStream;
-
 use tidewell_data::{Batch, Env, Error, Result, SqlState, Type, interrupt};
 use tidewell_functions::format::{write_binary, write_text};
 use tidewell_functions::types;
 use tidewell_planner::Field;
 
+use super::Channel;
 use crate::clients::{CancelKey, connection_lost};
 use crate::session::{Block, Format, Formats, RESULT_TYPE_CHANGED, Severity, Tag};
 
@@ -15,7 +13,7 @@ use crate::session::{Block, Format, Formats, RESULT_TYPE_CHANGED, Severity, Tag}
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) struct Outbox<'a> {
-    socket: &'a TcpStream,
+    channel: &'a Channel<'a>,
     buffer: Vec<u8>,
     /// Where the last whole message ends. What a panic leaves after it is never sent.
     complete: usize,
@@ -41,13 +39,21 @@ pub(super) enum CopyStart {
     Out = b'H',
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Authentication {
+    Ok = 0,
+    Sasl = 10,
+    SaslContinue = 11,
+    SaslFinal = 12,
+}
+
 impl<'a> Outbox<'a> {
-    pub(super) fn new(socket: &'a TcpStream) -> Self {
-        Self { socket, buffer: Vec::new(), complete: 0 }
+    pub(super) fn new(channel: &'a Channel<'a>) -> Self {
+        Self { channel, buffer: Vec::new(), complete: 0 }
     }
 
     pub(super) fn flush(&mut self) -> Result<()> {
-        let outcome = self.socket.write_all(&self.buffer[..std::mem::take(&mut self.complete)]);
+        let outcome = self.channel.send(&self.buffer[..std::mem::take(&mut self.complete)]);
         self.buffer.clear();
         self.buffer.shrink_to(2 * BUFFER_BYTES);
         outcome.map_err(|_| connection_lost())
@@ -58,8 +64,8 @@ impl<'a> Outbox<'a> {
         if self.complete >= BUFFER_BYTES { self.flush() } else { Ok(()) }
     }
 
-    pub(super) fn decline_encryption(&mut self) -> Result<()> {
-        self.socket.write_all(b"N").map_err(|_| connection_lost())
+    pub(super) fn answer_encryption(&mut self, is_willing: bool) -> Result<()> {
+        self.channel.send(if is_willing { b"S" } else { b"N" }).map_err(|_| connection_lost())
     }
 
     pub(super) fn negotiate_version(&mut self, unknown_options: &[&str]) {
@@ -70,8 +76,10 @@ impl<'a> Outbox<'a> {
         });
     }
 
-    pub(super) fn authentication_ok(&mut self) {
-        self.message(b'R', |out| out.extend([0; 4]));
+    pub(super) fn authentication(&mut self, step: Authentication, data: &str) {
+        self.message(b'R', |out| {
+            out.extend((step as u32).to_be_bytes().iter().chain(data.as_bytes()))
+        });
     }
 
     pub(super) fn cancel_key(&mut self, key: CancelKey) {

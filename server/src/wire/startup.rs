@@ -2,22 +2,30 @@
 
 use std::net::TcpStream;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tidewell_data::{Error, Result, SqlState};
+use tidewell_syntax::MAX_IDENTIFIER_BYTES;
 
 use super::decode::Opening;
-use super::{Inbox, Outbox, violation};
+use super::login::log_in;
+use super::outbox::Authentication;
+use super::{Channel, Inbox, Outbox, violation};
 use crate::clients::Admission;
 use crate::server::Shared;
-use crate::session::{Session, Settings};
+use crate::session::{Login, Session, Settings};
+
+/// A client is greeted once the tables are loaded, or after this long. So it is seldom let in by a
+/// server that is about to refuse its folder.
+const GREETING_DELAY: Duration = Duration::from_millis(500);
 
 /// One for TLS and one for GSSAPI.
 const MAX_ENCRYPTION_REQUESTS: usize = 2;
 
 /// Returns `None` for a cancel request, which gets no answer.
-pub(super) fn greet<'a>(
+pub(super) fn greet<'a, 'c>(
     socket: &Arc<TcpStream>,
-    inbox: &mut Inbox<&TcpStream>,
+    inbox: &mut Inbox<&'c Channel<'c>>,
     outbox: &mut Outbox<'_>,
     shared: &'a Arc<Shared>,
 ) -> Result<Option<(Admission<'a>, Session)>> {
@@ -25,7 +33,18 @@ pub(super) fn greet<'a>(
     for _ in 0..=MAX_ENCRYPTION_REQUESTS {
         inbox.read_opening(&mut body)?;
         match Opening::decode(&body)? {
-            Opening::Encryption => outbox.decline_encryption()?,
+            Opening::Tls
+                if let Some(tls) = &shared.tls
+                    && !inbox.channel().is_encrypted() =>
+            {
+                // Someone on the way could have added them.
+                if inbox.has_more() {
+                    return Err(violation("received unencrypted data after SSL request"));
+                }
+                outbox.answer_encryption(true)?;
+                inbox.channel().encrypt(tls)?;
+            }
+            Opening::Tls | Opening::GssEncryption => outbox.answer_encryption(false)?,
             Opening::Cancel(key) => {
                 shared.clients.cancel(key);
                 return Ok(None);
@@ -36,9 +55,11 @@ pub(super) fn greet<'a>(
                 if minor_version > 0 || !extensions.is_empty() {
                     outbox.negotiate_version(&extensions);
                 }
+                let user = user_of(&parameters)?;
+                let login = Login { role: log_in(user, inbox, outbox, shared)?, name: user.into() };
+                outbox.authentication(Authentication::Ok, "");
                 let admission = shared.clients.admit(Arc::clone(socket))?;
-                let mut session = open_session(&parameters, &admission, shared)?;
-                outbox.authentication_ok();
+                let mut session = open_session(login, &parameters, &admission, shared)?;
                 session.settings().report(|name, value| outbox.parameter_status(name, value));
                 outbox.cancel_key(admission.key());
                 outbox.ready(session.block());
@@ -50,16 +71,31 @@ pub(super) fn greet<'a>(
     Err(violation("too many requests for encryption"))
 }
 
+/// As in PostgreSQL, a name is cut to the length of an identifier.
+fn user_of<'a>(parameters: &[(&str, &'a str)]) -> Result<&'a str> {
+    let user = parameters.iter().rfind(|it| it.0 == "user").filter(|it| !it.1.is_empty());
+    user.map(|it| identifier(it.1)).ok_or_else(|| {
+        let message = "no user name specified in startup packet";
+        Error::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, message)
+    })
+}
+
+fn identifier(name: &str) -> &str {
+    &name[..name.floor_char_boundary(MAX_IDENTIFIER_BYTES)]
+}
+
 fn open_session(
+    login: Login,
     parameters: &[(&str, &str)],
     admission: &Admission<'_>,
     shared: &Arc<Shared>,
 ) -> Result<Session> {
-    let (mut user, mut database, mut options, mut settings) = ("", "", Vec::new(), Vec::new());
+    let (user, mut database, mut options, mut settings) =
+        (&*login.name, "", Vec::new(), Vec::new());
     for &(name, value) in parameters {
         match name {
-            "user" => user = value,
-            "database" => database = value,
+            "user" => {}
+            "database" => database = identifier(value),
             "options" => options = parse_options(value)?,
             "replication" if crate::options::boolean(value) == Some(false) => {}
             "replication" => return Err(Error::unsupported("a replication connection")),
@@ -67,15 +103,14 @@ fn open_session(
             _ => settings.push((name, value)),
         }
     }
-    if user.is_empty() {
-        let message = "no user name specified in startup packet";
-        return Err(Error::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, message));
-    }
     let database =
         shared.databases.find(if database.is_empty() { user } else { database }, user)?;
+    if let Some(storage) = &database.storage {
+        storage.wait_until_loaded(Some(Instant::now() + GREETING_DELAY), admission.cancel())?;
+    }
     let options = options.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     let settings = Settings::new(user, options.chain(settings))?;
-    Ok(Session::new(database, settings, admission.cancel().clone()).of_client(shared, admission))
+    Session::new(database, settings, admission.cancel().clone()).of_client(login, shared, admission)
 }
 
 fn is_extension(name: &str) -> bool {

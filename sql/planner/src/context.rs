@@ -3,7 +3,7 @@
 use tidewell_data::{Env, Type};
 use tidewell_plan::ArrangementId;
 
-use crate::{Catalog, SearchPath};
+use crate::{Authority, Catalog, SearchPath, User};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -11,6 +11,7 @@ pub struct Context<'a> {
     /// The text that the statement's spans refer to.
     pub text: &'a str,
     pub database: &'a str,
+    pub user: User,
     /// Schemas that do not exist are skipped.
     pub search_path: &'a [String],
     /// The name of this session's schema for temporary objects.
@@ -34,6 +35,10 @@ pub enum Parameters<'a> {
 }
 
 impl<'a> Context<'a> {
+    pub fn authority(&self) -> Authority<'a> {
+        Authority { catalog: self.catalog, database: self.database, role: self.user.current }
+    }
+
     pub(crate) fn path(&self) -> SearchPath<'a> {
         let (catalog, setting) = (self.catalog, self.search_path);
         SearchPath { catalog, setting, temporary: self.temporary_schema }

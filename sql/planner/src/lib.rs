@@ -21,6 +21,7 @@ macro_rules! fail {
     };
 }
 
+mod access;
 mod bind;
 mod catalog;
 mod context;
@@ -33,10 +34,13 @@ mod suggest;
 mod system;
 mod write;
 
+pub use access::{
+    Authority, Cluster, DatabaseEntry, Privileges, Rights, Role, RoleId, Swap, User, Verifier,
+};
 pub use catalog::{
     Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, ForeignKey, Identity,
-    Index, KeyPart, KeyRole, NO_TYPMOD, Object, ObjectKind, Sequence, Table, TableColumn,
-    UniqueKey, View, as_parent_key,
+    Index, KeyPart, KeyRole, NO_TYPMOD, Object, ObjectKind, SchemaInfo, Sequence, Table,
+    TableColumn, UniqueKey, View, as_parent_key,
 };
 pub use context::{Context, Parameters};
 pub use path::{SearchPath, TEMPORARY_PREFIX};
@@ -45,8 +49,8 @@ pub use planned::{
     Subscribe, SubscribeSource, TailFormat, Work,
 };
 pub use statement::plan_removal;
-pub use stored::{Restored, StoredSettings, restore, stored_changes};
-pub use system::{Cell, INTROSPECTION_SCHEMA, Inspector, OWNER_OID, Sheet};
+pub use stored::{Restored, StoredSettings, restore, restore_cluster, stored_changes};
+pub use system::{Cell, INTROSPECTION_SCHEMA, Inspector, Sheet};
 pub use write::{
     Answer, Arbiter, Change, ConflictUpdate, Lock, LockTarget, OnConflict, Step, Write, WriteKind,
 };
@@ -66,6 +70,7 @@ pub fn plan(statement: &ast::Statement, context: &Context<'_>) -> Result<Planned
     let catalog = traced.as_ref().unwrap_or(context.catalog);
     let mut binder = Binder::new(Context { catalog, ..*context });
     let work = binder.statement(statement)?;
+    binder.check_unreadable()?;
     Ok(Planned { work, parameters: binder.parameter_types()? })
 }
 

@@ -9,7 +9,7 @@ use tidewell_syntax::ast::{self, Ident, Name};
 use crate::catalog::Use;
 use crate::suggest::closest;
 use crate::system::{SYSTEM_SCHEMA, is_system_schema, relation_oid};
-use crate::{Context, Object, ObjectKind};
+use crate::{Context, Object, ObjectKind, Privileges};
 
 impl<'a> Context<'a> {
     pub fn relation(&self, name: &Name) -> Result<&'a Arc<Object>> {
@@ -59,6 +59,9 @@ impl<'a> Context<'a> {
     pub(crate) fn find(&self, name: &Name) -> Result<Option<&'a Arc<Object>>> {
         self.check_database(name)?;
         let found = self.path().find(name.schema.as_deref(), &name.name);
+        found
+            .iter()
+            .try_for_each(|it| self.authority().check_schema(&it.schema, Privileges::USAGE))?;
         Ok(found.inspect(|object| self.catalog.note_use(name.position, Use::Name(object.id))))
     }
 

@@ -124,6 +124,10 @@ pub enum Command {
     Alter(ObjectKind),
     Drop(ObjectKind),
     Comment,
+    CreateDatabase,
+    DropDatabase,
+    /// Another statement about roles, privileges or databases, and its tag.
+    Access(&'static str),
     Refresh,
     Truncate,
     Vacuum,
@@ -150,6 +154,9 @@ impl Command {
             Self::Alter(ObjectKind::Schema) => "ALTER SCHEMA",
             Self::Alter(ObjectKind::Type) => "ALTER TYPE",
             Self::Comment => "COMMENT",
+            Self::CreateDatabase => "CREATE DATABASE",
+            Self::DropDatabase => "DROP DATABASE",
+            Self::Access(tag) => tag,
             Self::Drop(ObjectKind::Table) => "DROP TABLE",
             Self::Drop(ObjectKind::View) => "DROP VIEW",
             Self::Drop(ObjectKind::MaterializedView) => "DROP MATERIALIZED VIEW",
@@ -220,6 +227,11 @@ pub enum Action {
     OnCommit(ArrangementId, OnCommit),
     /// [`Table::growth`] may have changed.
     Declare(ArrangementId),
+    /// Keeps clients out of a database that is to be dropped. With `force`, ends those that are in.
+    CloseDatabase {
+        oid: u32,
+        force: bool,
+    },
 }
 
 /// What the rows that a table has get in a new column.

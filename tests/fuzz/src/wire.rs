@@ -16,6 +16,9 @@ fn check(input: &[u8]) -> Verdict {
     match *input {
         [] => Verdict::Refused,
         [0, ref body @ ..] => Verdict::of(Opening::decode(body).map(|it| check_opening(it, body))),
+        [b'p', ref body @ ..] => Verdict::of(decode::sasl_start(body).map(|(mechanism, first)| {
+            assert_eq!(mechanism.len() + 5 + first.len(), body.len());
+        })),
         [tag, ref body @ ..] => Verdict::of(Message::decode(tag, body).map(|message| {
             assert!(decode::tag::ALL.contains(&tag), "{message:?}");
             match message {
@@ -31,7 +34,7 @@ fn check(input: &[u8]) -> Verdict {
 
 fn check_opening(opening: Opening<'_>, body: &[u8]) {
     let rest = match opening {
-        Opening::Encryption => Vec::new(),
+        Opening::Tls | Opening::GssEncryption => Vec::new(),
         Opening::Cancel(key) => [key.id, key.secret].map(u32::to_be_bytes).concat(),
         Opening::Startup { parameters, .. } => {
             let texts = parameters.into_iter().flat_map(|(name, value)| [name, value]);
@@ -62,8 +65,12 @@ fn seeds() -> Vec<Vec<u8>> {
         Message::CopyDone,
         Message::CopyFail("no more"),
     ];
-    let openings: [&[u8]; 3] =
-        [b"\0\0\x03\0\0user\0ada\0\0", b"\0\x04\xd2\x16\x2f", b"\0\x04\xd2\x16\x2e12345678"];
+    let openings: [&[u8]; 4] = [
+        b"pSCRAM\0\0\0\0\x03n,,",
+        b"\0\0\x03\0\0user\0ada\0\0",
+        b"\0\x04\xd2\x16\x2f",
+        b"\0\x04\xd2\x16\x2e12345678",
+    ];
     messages.iter().map(encode).chain(openings.map(Vec::from)).collect()
 }
 

@@ -2,6 +2,8 @@
 
 mod methods;
 mod postgres;
+mod program;
+mod script;
 mod subscriber;
 
 use std::ops::{Deref, DerefMut};
@@ -16,6 +18,8 @@ use tokio_postgres::{Client, NoTls, SimpleQueryMessage, SimpleQueryRow};
 
 pub(crate) use methods::Methods;
 pub(crate) use postgres::Postgres;
+pub(crate) use program::{output, program};
+pub(crate) use script::{compare_script, outcome};
 pub(crate) use subscriber::Subscriber;
 
 /// One worker exchanges nothing, and three divide no power of two evenly.
@@ -29,13 +33,16 @@ pub(crate) struct TestServer(Server);
 pub(crate) struct Connection(Client);
 
 impl TestServer {
+    pub(crate) fn new(config: &Config) -> Self {
+        Self(Server::start(config).unwrap())
+    }
+
     pub(crate) fn start(workers: usize) -> Self {
-        Self(Server::start(&Config { workers, ..Config::default() }).unwrap())
+        Self::new(&Config { workers, ..Config::default() })
     }
 
     pub(crate) fn open(folder: &Path, workers: usize) -> Self {
-        let data = Some(folder.to_owned());
-        Self(Server::start(&Config { workers, data, ..Config::default() }).unwrap())
+        Self::new(&Config { workers, data: Some(folder.to_owned()), ..Config::default() })
     }
 
     /// A server on which `setup` has run, and the connection that ran it.
@@ -53,13 +60,23 @@ impl TestServer {
     pub(crate) async fn connect(&self) -> Connection {
         Connection::open(&self.url()).await
     }
+
+    /// `who` is a user, and perhaps a colon and a password.
+    pub(crate) async fn log_in(&self, who: &str, database: &str) -> Result<Connection, DbError> {
+        Connection::try_open(&format!("postgresql://{who}@{}/{database}", self.address())).await
+    }
 }
 
 impl Connection {
     async fn open(url: &str) -> Self {
-        let (client, driver) = patiently(url, tokio_postgres::connect(url, NoTls)).await.unwrap();
+        Self::try_open(url).await.unwrap()
+    }
+
+    async fn try_open(url: &str) -> Result<Self, DbError> {
+        let opened = patiently(url, tokio_postgres::connect(url, NoTls)).await;
+        let (client, driver) = opened.map_err(server_error)?;
         tokio::spawn(driver);
-        Self(client)
+        Ok(Self(client))
     }
 
     pub(crate) async fn run(&self, sql: &str) {

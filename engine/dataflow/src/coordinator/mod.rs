@@ -32,6 +32,7 @@ mod write;
 use std::ops::Range;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tidewell_data::{Env, Result};
@@ -159,6 +160,23 @@ impl Engine {
     /// Waits until the arrangement reflects every commit so far, whether with rows or an error.
     pub fn wait_ready(&self, id: ArrangementId, cancel: &Cancel) -> Result<()> {
         let hold = self.0.state.lock().hold(id)?;
+        hold.wait(cancel).map(drop)
+    }
+
+    /// Like [`Self::wait_ready`]. It calls `report` after `pause`, and then after each pause that
+    /// `report` returns.
+    pub fn wait_ready_reporting(
+        &self,
+        id: ArrangementId,
+        cancel: &Cancel,
+        mut pause: Duration,
+        mut report: impl FnMut() -> Duration,
+    ) -> Result<()> {
+        let hold = self.0.state.lock().hold(id)?;
+        while cancel.wait(Some(Instant::now() + pause), || hold.is_ready().then_some(()))?.is_none()
+        {
+            pause = report();
+        }
         hold.wait(cancel).map(drop)
     }
 

@@ -28,6 +28,13 @@ pub(super) struct Slot {
 }
 
 impl Hold {
+    pub(super) fn is_ready(&self) -> bool {
+        match self {
+            Self::Ready(_) => true,
+            Self::Awaited(slot) => slot.version.get().is_some(),
+        }
+    }
+
     pub(super) fn wait(self, cancel: &Cancel) -> Result<Arc<Version>> {
         match self {
             Self::Ready(version) => Ok(version),

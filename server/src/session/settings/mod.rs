@@ -49,10 +49,19 @@ pub(super) enum Scope {
 /// The settings on which a plan depends.
 #[derive(Default, PartialEq, Eq)]
 pub(super) struct Planning {
+    pub(super) roles: RoleNames,
     pub(super) search_path: Vec<String>,
     pub(super) recursion_limit: u32,
     pub(super) optimizer: bool,
     pub(super) lattice_paths: bool,
+}
+
+/// Who the session says that it is.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct RoleNames {
+    pub(super) session: String,
+    /// That of `SET ROLE`.
+    pub(super) chosen: Option<String>,
 }
 
 impl Settings {
@@ -62,11 +71,11 @@ impl Settings {
     ) -> Result<Self> {
         let texts = SETTINGS.iter().map(|setting| setting.default.into()).collect();
         let mut values = Values { texts, planning: Rc::default(), calendar: Calendar::default() };
-        values.put(const { known("session_authorization") }, user.to_owned());
         for (name, text) in requested {
             let at = find(name)?;
             values.put(at, SETTINGS[at].accept(text, &values.texts[at])?);
         }
+        values.put(AUTHORIZATION, user.to_owned());
         let initial = Rc::new(values.for_new_transaction());
         let [committed, lasting, current] = [(); 3].map(|()| Rc::clone(&initial));
         Ok(Self {
@@ -135,17 +144,36 @@ impl Settings {
         let at = find(name)?;
         let text = SETTINGS[at].accept(text, &self.current.texts[at])?;
         self.check_mode(at, &text)?;
+        self.put(at, text, scope);
+        if at == AUTHORIZATION {
+            self.put(ROLE, SETTINGS[ROLE].default.to_owned(), scope);
+        }
+        Ok(())
+    }
+
+    pub(super) fn show_superuser(&mut self, is_superuser: bool, scope: Scope) {
+        let text = if is_superuser { "on" } else { "off" };
+        if self.current.texts[IS_SUPERUSER] != text || self.lasting.texts[IS_SUPERUSER] != text {
+            self.put(IS_SUPERUSER, text.to_owned(), scope);
+        }
+    }
+
+    fn put(&mut self, at: usize, text: String, scope: Scope) {
         if scope == Scope::Session {
             Rc::make_mut(&mut self.lasting).put(at, text.clone());
         }
         Rc::make_mut(&mut self.current).put(at, text);
-        Ok(())
     }
 
-    /// The transaction keeps its modes.
+    /// The transaction keeps its modes, and the session its roles.
     pub(super) fn reset_all(&mut self) {
         let before = std::mem::replace(&mut self.current, Rc::clone(&self.initial));
-        self.lasting = Rc::new(Values::clone(&self.initial));
+        let lasted = std::mem::replace(&mut self.lasting, Rc::new(Values::clone(&self.initial)));
+        for (now, then) in [(&mut self.current, &before), (&mut self.lasting, &lasted)] {
+            for at in [AUTHORIZATION, ROLE, IS_SUPERUSER] {
+                Rc::make_mut(now).put(at, then.texts[at].to_string());
+            }
+        }
         for (mode, _) in MODES {
             Rc::make_mut(&mut self.current).texts[mode] = before.texts[mode].clone();
         }
@@ -185,6 +213,15 @@ pub(super) fn show_fields(name: Option<&Ident>) -> Result<Rc<[Field]>> {
     })
 }
 
+/// Whether it is one of the settings that say who the session is.
+pub(super) fn names_role(setting: &str) -> bool {
+    find(setting).is_ok_and(|at| at == AUTHORIZATION || at == ROLE)
+}
+
+const AUTHORIZATION: usize = known("session_authorization");
+const ROLE: usize = known("role");
+const IS_SUPERUSER: usize = known("is_superuser");
+
 /// Each mode of a transaction, and the setting from which it starts.
 const MODES: [(usize, usize); 3] = [
     (known("transaction_deferrable"), known("default_transaction_deferrable")),
@@ -211,16 +248,18 @@ impl Values {
         }
         let (path, limit) = const { (known("search_path"), known("recursion_limit")) };
         let mut search_path = table::names(&self.texts[path]).unwrap_or_default();
-        let user = self.texts[const { known("session_authorization") }].to_string();
+        let chosen = Some(self.texts[ROLE].to_string()).filter(|it| it != SETTINGS[ROLE].default);
+        let roles = RoleNames { session: self.texts[AUTHORIZATION].to_string(), chosen };
+        let user = roles.chosen.as_ref().unwrap_or(&roles.session);
         // The user `tidewell` does not own the schema of that name.
         if user != tidewell_planner::INTROSPECTION_SCHEMA {
-            search_path.iter_mut().filter(|it| *it == "$user").for_each(|it| it.clone_from(&user));
+            search_path.iter_mut().filter(|it| *it == "$user").for_each(|it| it.clone_from(user));
         }
         let recursion_limit = self.texts[limit].parse().unwrap_or_default();
         let optimizer = self.texts[const { known("optimizer") }] == "on";
         let lattice_paths = self.texts[const { known("lattice_paths") }] == "on";
         self.planning =
-            Rc::new(Planning { optimizer, lattice_paths, search_path, recursion_limit });
+            Rc::new(Planning { roles, optimizer, lattice_paths, search_path, recursion_limit });
     }
 
     fn for_new_transaction(mut self) -> Self {

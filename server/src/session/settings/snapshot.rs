@@ -8,13 +8,14 @@ use std::sync::Arc;
 use tidewell_data::{Env, Result};
 use tidewell_planner::{Sheet, row};
 
-use super::table::{SETTINGS, find, known};
-use super::{Settings, Values};
+use super::table::{SETTINGS, find};
+use super::{RoleNames, Settings, Values};
 
 #[derive(Debug)]
 pub(in crate::session) struct Snapshot {
     texts: Vec<Cow<'static, str>>,
     pub(in crate::session) search_path: Vec<String>,
+    pub(in crate::session) roles: RoleNames,
     pub(in crate::session) env: Env,
 }
 
@@ -25,10 +26,6 @@ pub(in crate::session) struct Snapshots(RefCell<Option<(Rc<Values>, Arc<Snapshot
 impl Snapshot {
     pub(in crate::session) fn get(&self, name: &str) -> Result<String> {
         Ok(self.texts[find(&name.to_ascii_lowercase())?].to_string())
-    }
-
-    pub(in crate::session) fn user(&self) -> &str {
-        &self.texts[const { known("session_authorization") }]
     }
 
     /// The value that a setting would have, or with no text its default.
@@ -68,7 +65,8 @@ impl Snapshots {
         let (_, snapshot) = latest.get_or_insert_with(|| {
             let (texts, search_path) =
                 (current.texts.clone(), current.planning.search_path.clone());
-            (Rc::clone(current), Arc::new(Snapshot { texts, search_path, env: settings.env() }))
+            let (roles, env) = (current.planning.roles.clone(), settings.env());
+            (Rc::clone(current), Arc::new(Snapshot { texts, search_path, roles, env }))
         });
         Arc::clone(snapshot)
     }

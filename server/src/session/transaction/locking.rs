@@ -7,7 +7,9 @@ use std::collections::BTreeSet;
 
 use tidewell_data::{Batch, Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
-use tidewell_planner::{Action, Catalog, Context, Ddl, Edit, Object, ObjectKind, Table, Work};
+use tidewell_planner::{
+    Action, Catalog, Context, Ddl, Edit, Object, ObjectKind, Privileges, Table, Work,
+};
 use tidewell_syntax::ast::{LockTable, LockWait};
 
 use super::outside_block;
@@ -25,6 +27,7 @@ impl Session {
         mode: Mode,
     ) -> Result<()> {
         self.lock(Scope::Objects, &[table.into()], mode)?;
+        self.transaction.written.extend((mode == Mode::RowExclusive).then_some(table));
         self.refresh_catalog()
     }
 
@@ -84,7 +87,9 @@ impl Session {
             let mut locked = BTreeSet::new();
             loop {
                 let named = self.with_context(prepared, |context| {
-                    lockable(context.relation(name)?, context.catalog)
+                    let relation = context.relation(name)?;
+                    context.authority().check(relation, privileges_to_lock(request.mode))?;
+                    lockable(relation, context.catalog)
                 })?;
                 if named == locked {
                     break;
@@ -183,9 +188,11 @@ impl<'a> Needs<'a> {
                 Edit::Drop(id) => needs.edit(stored(*id), None),
                 Edit::CreateSchema(name)
                 | Edit::DropSchema(name)
-                | Edit::CommentOnSchema(name, _) => {
+                | Edit::DescribeSchema(name, _) => {
                     needs.name(Key::of(name), Mode::AccessExclusive);
                 }
+                // Two such changes are not waited for: the later commit fails.
+                Edit::Role(_) | Edit::Database(_) => {}
             }
         }
         for action in &ddl.actions {
@@ -245,6 +252,16 @@ impl<'a> Needs<'a> {
 
     fn name(&mut self, key: Key, mode: Mode) {
         self.locks.insert((Scope::Names, key, Reverse(mode)));
+    }
+}
+
+/// Any one of them will do.
+fn privileges_to_lock(mode: Mode) -> Privileges {
+    let changing = Privileges::UPDATE | Privileges::DELETE | Privileges::TRUNCATE;
+    match mode {
+        Mode::AccessShare => Privileges::SELECT,
+        Mode::RowExclusive => changing | Privileges::INSERT,
+        _ => changing,
     }
 }
 

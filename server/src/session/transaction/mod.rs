@@ -4,11 +4,13 @@ mod isolation;
 mod locking;
 mod savepoint;
 
+use std::collections::BTreeSet;
 use std::rc::Weak;
 use std::sync::Arc;
 
 use tidewell_data::{Env, Error, Result, SqlState};
 use tidewell_dataflow::{Rows, Writes};
+use tidewell_plan::ArrangementId;
 use tidewell_plan::physical::Plan;
 use tidewell_planner::Catalog;
 use tidewell_syntax::ast::{Isolation, StatementKind, Transaction as Command, TransactionMode};
@@ -25,6 +27,8 @@ pub(super) struct Transaction {
     /// That of the latest statement.
     pub(super) company: Company,
     pub(super) writes: Writes,
+    /// The tables that it has locked for writing.
+    pub(super) written: BTreeSet<ArrangementId>,
     /// What its commit tells those who watch.
     pub(super) replaced: Vec<Replaced>,
     pub(super) change: Option<CatalogChange>,
@@ -221,10 +225,14 @@ impl Session {
         self.check_deferred()?;
         self.act_on_commit()?;
         self.lock_merged()?;
+        let server = self.changed_server();
+        let mut _alone = None;
         if self.transaction.change.is_some() {
             let (scope, key) = (lock::Scope::Catalog, Key::of(()));
             self.locks.acquire(scope, &[key], Mode::AccessExclusive, &self.cancel, None)?;
+            _alone = server.as_ref().map(|server| server.databases.lock_cluster());
             self.refresh_catalog()?;
+            self.check_dropped_roles()?;
         }
         let mut writes = std::mem::take(&mut self.transaction.writes);
         writes.read_from(None);
@@ -236,6 +244,7 @@ impl Session {
             self.database.locks.watchers.tell(time, &replaced);
         }
         if let Some(change) = change {
+            server.iter().for_each(|it| it.databases.set_cluster(change.catalog.cluster()));
             change.commit();
         }
         self.hold_portals();

@@ -37,6 +37,10 @@ pub(crate) struct Binder<'a> {
     ctes: Vec<Cte<'a>>,
     /// The catalog objects that have been named.
     pub(crate) reads: BTreeSet<ArrangementId>,
+    /// The columns of the tables that the statement changes but may not read, and those tables.
+    pub(crate) unreadable: HashMap<ColumnId, ArrangementId>,
+    /// Those tables, if an expression names one of their columns all the same.
+    read_anyway: BTreeSet<ArrangementId>,
     /// The columns that stand for subqueries, and what a copy of each adds to the plan.
     subquery_sizes: HashMap<ColumnId, usize>,
     pub(crate) drafts: crate::statement::Drafts<'a>,
@@ -64,6 +68,8 @@ impl<'a> Binder<'a> {
             outer: Vec::new(),
             ctes: Vec::new(),
             reads: BTreeSet::new(),
+            unreadable: HashMap::new(),
+            read_anyway: BTreeSet::new(),
             subquery_sizes: HashMap::new(),
             drafts: Default::default(),
             defining: false,
@@ -100,6 +106,11 @@ impl<'a> Binder<'a> {
         self.expand_views(&mut query.output.rel, views::Depth::default())?;
         query.columns = std::mem::take(&mut self.pool);
         Ok(query)
+    }
+
+    pub(crate) fn check_unreadable(&self) -> Result<()> {
+        let mut tables = self.read_anyway.iter().filter_map(|&id| self.context.catalog.get(id));
+        tables.try_for_each(|table| self.context.authority().check_read(table))
     }
 
     pub(crate) fn parameter_types(self) -> Result<Vec<Type>> {

@@ -240,6 +240,7 @@ impl Binder<'_> {
 
     /// Uses a column in an expression. The mention is kept by the level that has the column.
     pub(crate) fn mention(&mut self, column: ColumnId, position: usize) -> Expr {
+        self.read_anyway.extend(self.unreadable.get(&column));
         let outside = self.outer.iter().any(|level| !level.scopes.is_empty());
         let owner = if outside { self.levels().position(|level| level.owns(column)) } else { None };
         let mut levels = std::iter::once(&mut self.level).chain(self.outer.iter_mut().rev());

@@ -5,6 +5,7 @@
 
 mod foreign_key;
 mod object;
+mod schema;
 mod sequence;
 mod storage;
 mod table;
@@ -20,6 +21,7 @@ use tidewell_plan::ArrangementId;
 pub use foreign_key::{ForeignKey, as_parent_key};
 pub(crate) use object::{Commented, named_type, object_id, type_objects};
 pub use object::{Field, Index, NO_TYPMOD, Object, ObjectKind, View};
+pub use schema::{DEFAULT_SCHEMA, SchemaInfo};
 pub(crate) use sequence::SequenceRange;
 pub use sequence::{Counter, Sequence};
 pub use storage::CatalogStorage;
@@ -27,17 +29,18 @@ pub(crate) use table::no_column;
 pub use table::{Check, Identity, KeyPart, KeyRole, Table, TableColumn, UniqueKey};
 pub(crate) use uses::{Use, Uses};
 
+use crate::access::{Cluster, DatabaseEntry, Role, Swap};
 use crate::stored::source::Named;
 use crate::system::{PartOids, is_system_schema, system_catalog};
-
-pub const DEFAULT_SCHEMA: &str = "public";
 
 static VERSIONS: AtomicU64 = AtomicU64::new(1);
 
 #[derive(Clone, Debug)]
 pub struct Catalog {
     schemas: Map<String, Map<String, ArrangementId>>,
-    schema_comments: Map<String, String>,
+    /// A schema that is not here has the default.
+    schema_infos: Map<String, SchemaInfo>,
+    cluster: Arc<Cluster>,
     objects: Map<ArrangementId, Arc<Object>>,
     dependents: Links,
     /// From a relation to its indexes: the few of its dependents that planning a read needs.
@@ -62,15 +65,23 @@ pub enum Edit {
     CreateSchema(String),
     /// It must be empty.
     DropSchema(String),
-    CommentOnSchema(String, Option<String>),
+    DescribeSchema(String, SchemaInfo),
+    /// It acts on every database, as the next does.
+    Role(Swap<Role>),
+    Database(Swap<DatabaseEntry>),
+}
+
+impl Edit {
+    /// Whether it changes the [`Cluster`], and not one database.
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Self::Role(_) | Self::Database(_))
+    }
 }
 
 impl Default for Catalog {
     fn default() -> Self {
         let mut catalog = system_catalog().clone();
-        catalog
-            .schema_comments
-            .insert_mut(DEFAULT_SCHEMA.to_owned(), "standard public schema".to_owned());
+        catalog.schema_infos.insert_mut(DEFAULT_SCHEMA.to_owned(), SchemaInfo::of_public());
         Self { version: 0, ..catalog }
     }
 }
@@ -99,7 +110,20 @@ impl Catalog {
     }
 
     pub(crate) fn schema_comment(&self, schema: &str) -> Option<&str> {
-        self.schema_comments.get(schema).map(String::as_str)
+        self.schema_infos.get(schema)?.comment.as_deref()
+    }
+
+    pub(crate) fn schema_info(&self, schema: &str) -> SchemaInfo {
+        self.schema_infos.get(schema).cloned().unwrap_or_default()
+    }
+
+    pub fn cluster(&self) -> &Arc<Cluster> {
+        &self.cluster
+    }
+
+    /// A copy with other roles and databases.
+    pub fn in_cluster(&self, cluster: Arc<Cluster>) -> Self {
+        Self { cluster, version: VERSIONS.fetch_add(1, Ordering::Relaxed), ..self.clone() }
     }
 
     pub(crate) fn part_oids(&self) -> &PartOids {
@@ -164,13 +188,14 @@ impl Catalog {
                     if next.contents(name).next().is_some() || !next.schemas.remove_mut(name) {
                         return Err(conflict());
                     }
-                    next.schema_comments.remove_mut(name);
+                    next.schema_infos.remove_mut(name);
                 }
-                Edit::CommentOnSchema(name, _) if !next.has_schema(name) => return Err(conflict()),
-                Edit::CommentOnSchema(name, None) => _ = next.schema_comments.remove_mut(name),
-                Edit::CommentOnSchema(name, Some(text)) => {
-                    next.schema_comments.insert_mut(name.clone(), text.clone());
+                Edit::DescribeSchema(name, _) if !next.has_schema(name) => return Err(conflict()),
+                Edit::DescribeSchema(name, info) => {
+                    next.schema_infos.insert_mut(name.clone(), info.clone());
                 }
+                Edit::Role(swap) => next.change_cluster(|it| it.swap_role(swap))?,
+                Edit::Database(swap) => next.change_cluster(|it| it.swap_database(swap))?,
             }
             (next.version, next.part_oids) =
                 (VERSIONS.fetch_add(1, Ordering::Relaxed), Arc::default());
@@ -200,11 +225,11 @@ impl Catalog {
     /// Has no schema at all.
     pub(crate) fn empty() -> Self {
         let (dependents, indexes, children, version, trace, uses, part_oids) = Default::default();
-        let (schemas, schema_comments, objects) =
-            (Map::new_sync(), Map::new_sync(), Map::new_sync());
+        let (schemas, schema_infos, objects) = (Map::new_sync(), Map::new_sync(), Map::new_sync());
         Self {
             schemas,
-            schema_comments,
+            schema_infos,
+            cluster: Arc::default(),
             objects,
             dependents,
             indexes,
@@ -237,6 +262,10 @@ impl Catalog {
         })
     }
 
+    fn change_cluster(&mut self, change: impl FnOnce(&mut Cluster) -> bool) -> Result<()> {
+        change(Arc::make_mut(&mut self.cluster)).then_some(()).ok_or_else(conflict)
+    }
+
     fn check_editable(&self, edit: &Edit) -> Result<()> {
         let schema_of = |id| self.get(id).map(|object| &object.schema);
         let touched = match edit {
@@ -244,9 +273,10 @@ impl Catalog {
                 [Some(&object.schema), schema_of(object.id)]
             }
             Edit::Drop(id) => [schema_of(*id), None],
-            Edit::CreateSchema(name) | Edit::DropSchema(name) | Edit::CommentOnSchema(name, _) => {
+            Edit::CreateSchema(name) | Edit::DropSchema(name) | Edit::DescribeSchema(name, _) => {
                 [Some(name), None]
             }
+            Edit::Role(_) | Edit::Database(_) => [None, None],
         };
         match touched.into_iter().flatten().find(|schema| is_system_schema(schema)) {
             Some(schema) => fail!(INSUFFICIENT_PRIVILEGE, "the schema {schema} is read-only"),

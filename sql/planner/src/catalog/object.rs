@@ -10,6 +10,7 @@ use tidewell_functions::types::FIRST_USER_OID;
 use tidewell_plan::{ArrangementId, Layout, Query};
 
 use super::{ForeignKey, Sequence, Table, UniqueKey};
+use crate::access::{Privileges, Rights};
 use crate::stored::form;
 
 /// The type modifier of a value that has none.
@@ -29,6 +30,8 @@ pub struct Object {
     pub(crate) comments: Arc<BTreeMap<Commented, String>>,
     /// A materialized view `WITH NO DATA`. It is kept up to date, but cannot be read before a `REFRESH`.
     pub is_withheld: bool,
+    /// A part of a relation has the owner of that.
+    pub(crate) rights: Rights,
 }
 
 /// The part of an object that a comment is on. The names are stored.
@@ -105,8 +108,16 @@ impl Field {
 impl Object {
     /// It depends on nothing.
     pub(crate) fn new(id: ArrangementId, schema: String, name: String, kind: ObjectKind) -> Self {
-        let (dependencies, retention, comments, is_withheld) = Default::default();
-        Self { id, schema, name, dependencies, retention, kind, comments, is_withheld }
+        let (dependencies, retention, comments, is_withheld, rights) = Default::default();
+        Self { id, schema, name, dependencies, retention, kind, comments, is_withheld, rights }
+    }
+
+    /// Those that can be held on it.
+    pub(crate) fn privileges(&self) -> Privileges {
+        match self.kind {
+            ObjectKind::Sequence(_) => Privileges::OF_SEQUENCE,
+            _ => Privileges::OF_TABLE,
+        }
     }
 
     pub(crate) fn foreign_keys(&self) -> &[Arc<ForeignKey>] {

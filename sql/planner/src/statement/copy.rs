@@ -9,7 +9,9 @@ use tidewell_syntax::ast::{self, CopyDirection, CopyEndpoint, CopySubject, Ident
 use super::write::{by_position, default_value, null_row, target_column};
 use crate::bind::Binder;
 use crate::lookup::check_distinct_columns;
-use crate::{CopyIn, CopyOut, Object, ObjectKind, RowSource, Select, Table, TableColumn, Work};
+use crate::{
+    CopyIn, CopyOut, Object, ObjectKind, Privileges, RowSource, Select, Table, TableColumn, Work,
+};
 
 impl<'a> Binder<'a> {
     pub(super) fn copy_statement(&mut self, copy: &'a ast::CopyStatement) -> Result<Work> {
@@ -23,6 +25,7 @@ impl<'a> Binder<'a> {
                 let object = self.context.relation(name)?;
                 if copy.direction == CopyDirection::From {
                     let table = table(object, "to")?;
+                    self.context.authority().check(object, Privileges::INSERT)?;
                     let filter = copy.filter.as_ref().map(|it| self.copy_filter(it, name, table));
                     let filter = filter.transpose()?;
                     return Ok(Work::CopyIn(CopyIn {

@@ -61,6 +61,7 @@ impl<'a> Binder<'a> {
 
     fn explain_existing(&mut self, name: &ast::Name) -> Result<Explained> {
         let (view, definition) = self.materialized_view(name)?;
+        self.context.authority().check_read(self.context.relation(name)?)?;
         Ok(Explained::Existing { view, query: self.expand(definition.query.clone())? })
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::access::Rights;
 use crate::catalog::Commented;
 
 pub(super) const VERSION: u32 = 1;
@@ -29,6 +30,17 @@ pub(super) struct Schema {
     pub exists: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
+    /// Without them it has those that a schema of its name starts with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rights: Option<Rights>,
+}
+
+/// A role or a database.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Shared<T> {
+    pub version: u32,
+    pub value: T,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +57,8 @@ pub(super) struct Object {
     pub comments: Vec<(Commented, String)>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub withheld: bool,
+    #[serde(default, skip_serializing_if = "Rights::is_default")]
+    pub rights: Rights,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub types: Vec<Compound>,
 }

@@ -5,6 +5,7 @@
 //! outline of each object that the text named, as that object then was. Binding the text against
 //! those outlines gives the same meaning, whatever has been renamed, added or dropped since.
 
+mod cluster;
 pub(crate) mod form;
 mod restore;
 mod save;
@@ -15,6 +16,7 @@ use std::fmt::Display;
 
 use tidewell_data::Error;
 
+pub use cluster::restore_cluster;
 pub use form::StoredSettings;
 pub use restore::{Restored, restore};
 pub use save::stored_changes;

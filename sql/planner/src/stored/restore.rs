@@ -20,7 +20,7 @@ use crate::catalog::SequenceRange;
 use crate::statement::define::{Purpose, sort_key};
 use crate::{
     Action, Catalog, Check, Edit, ForeignKey, Identity, Index, KeyPart, KeyRole, Object,
-    ObjectKind, Sequence, Table, UniqueKey, View,
+    ObjectKind, SchemaInfo, Sequence, Table, UniqueKey, View,
 };
 
 /// How to make one arrangement again.
@@ -45,13 +45,17 @@ pub fn restore(
 ) -> Result<(Catalog, Vec<Restored>)> {
     let host = Host { database, env_of, uses: None };
     let (mut schemas, mut edits, mut objects) = (Vec::new(), Vec::new(), Vec::new());
-    let mut stored = BTreeMap::new();
+    let (mut stored, mut catalog) = (BTreeMap::new(), Catalog::default());
     for (key, bytes) in values {
         if let Some(name) = key.strip_prefix(SCHEMA_PREFIX) {
             match decode(bytes).map_err(within(key))? {
-                form::Schema { exists: true, comment, .. } => {
+                form::Schema { exists: true, comment, rights, .. } => {
                     schemas.push(name);
-                    edits.push(Edit::CommentOnSchema(name.to_owned(), comment));
+                    let rights = rights.unwrap_or_else(|| catalog.schema_info(name).rights);
+                    edits.push(Edit::DescribeSchema(
+                        name.to_owned(),
+                        SchemaInfo { comment, rights },
+                    ));
                 }
                 _ => edits.push(Edit::DropSchema(name.to_owned())),
             }
@@ -64,7 +68,6 @@ pub fn restore(
         }
     }
     let is_index = |object: &form::Object| matches!(object.definition, Definition::Index(_));
-    let mut catalog = Catalog::default();
     for (key, object) in stored.values().filter(|(_, object)| !is_index(object)) {
         objects.push(load(object, &catalog, host).map_err(within(key))?);
     }
@@ -92,11 +95,11 @@ pub fn restore(
     Ok((catalog, restored))
 }
 
-fn within(key: &str) -> impl Fn(Error) -> Error {
+pub(super) fn within(key: &str) -> impl Fn(Error) -> Error {
     move |error| damaged(format_args!("cannot restore the stored {key}: {}", error.message))
 }
 
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u32,
@@ -132,6 +135,7 @@ fn load(stored: &form::Object, catalog: &Catalog, host: Host<'_>) -> Result<Obje
         dependencies: stored.dependencies.iter().copied().map(ArrangementId).collect(),
         comments: Arc::new(stored.comments.iter().cloned().collect()),
         is_withheld: stored.withheld,
+        rights: stored.rights.clone(),
         retention: Duration::from_micros(stored.retention_microseconds),
         ..Object::new(ArrangementId(stored.id), stored.schema.clone(), stored.name.clone(), kind)
     })

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use tidewell_plan::{Lattice, Role};
 use tidewell_syntax::ast::{ReferentialAction, Timing};
 
+use super::cluster::{DATABASE_PREFIX, ROLE_PREFIX, encode};
 use super::form::{self, Definition, Merge, Provision, Reaction, VERSION};
 use super::types::TypeWriter;
 use super::{OBJECT_PREFIX, SCHEMA_PREFIX};
 use crate::catalog::SequenceRange;
 use crate::system::is_system_schema;
 use crate::{
-    DEFAULT_SCHEMA, Edit, ForeignKey, Identity, KeyRole, Object, ObjectKind, TEMPORARY_PREFIX,
-    Table, TableColumn, View,
+    Catalog, DEFAULT_SCHEMA, Edit, ForeignKey, Identity, KeyRole, Object, ObjectKind, SchemaInfo,
+    TEMPORARY_PREFIX, Table, TableColumn, View,
 };
 
 /// The net effect of [`Edit::stored`] for each edit in turn. Only a key's last value is encoded.
@@ -28,21 +29,25 @@ impl Edit {
     /// The key that it changes, and the new value, or `None` to delete the key. There is nothing
     /// for what is temporary, except that any `Drop` deletes a key, whether or not it was stored.
     pub fn stored(&self) -> Option<(String, Option<Vec<u8>>)> {
-        let schema = |exists, comment| {
-            serde_json::to_vec(&form::Schema { version: VERSION, exists, comment })
+        let schema = |exists, info: Option<&SchemaInfo>| {
+            let comment = info.and_then(|info| info.comment.clone());
+            let rights = info.map(|info| info.rights.clone());
+            serde_json::to_vec(&form::Schema { version: VERSION, exists, comment, rights })
         };
         let value = match self {
             Self::Create(object) | Self::Replace(object) if !is_stored(&object.schema) => {
                 return None;
             }
-            Self::CreateSchema(name) | Self::DropSchema(name) | Self::CommentOnSchema(name, _)
+            Self::CreateSchema(name) | Self::DropSchema(name) | Self::DescribeSchema(name, _)
                 if !is_stored(name) =>
             {
                 return None;
             }
             Self::Create(object) | Self::Replace(object) => Some(serde_json::to_vec(&save(object))),
             Self::CreateSchema(_) => Some(schema(true, None)),
-            Self::CommentOnSchema(_, text) => Some(schema(true, text.clone())),
+            Self::DescribeSchema(_, info) => Some(schema(true, Some(info))),
+            Self::Role(swap) => encode(swap),
+            Self::Database(swap) => encode(swap),
             Self::DropSchema(name) if name == DEFAULT_SCHEMA => Some(schema(false, None)),
             Self::DropSchema(_) | Self::Drop(_) => None,
         };
@@ -53,10 +58,21 @@ impl Edit {
         match self {
             Self::Create(it) | Self::Replace(it) => format!("{OBJECT_PREFIX}{}", it.id.0),
             Self::Drop(id) => format!("{OBJECT_PREFIX}{}", id.0),
-            Self::CreateSchema(name) | Self::DropSchema(name) | Self::CommentOnSchema(name, _) => {
+            Self::CreateSchema(name) | Self::DropSchema(name) | Self::DescribeSchema(name, _) => {
                 format!("{SCHEMA_PREFIX}{name}")
             }
+            Self::Role(swap) => format!("{ROLE_PREFIX}{}", swap.subject().id.0),
+            Self::Database(swap) => format!("{DATABASE_PREFIX}{}", swap.subject().oid),
         }
+    }
+}
+
+impl Catalog {
+    /// Every key that may have a value.
+    pub fn stored_keys(&self) -> impl Iterator<Item = String> {
+        let objects = self.objects().filter(|it| is_stored(&it.schema)).map(|it| Edit::Drop(it.id));
+        let schemas = self.schemas().filter(|it| is_stored(it)).chain([DEFAULT_SCHEMA]);
+        objects.chain(schemas.map(|name| Edit::DropSchema(name.to_owned()))).map(|it| it.key())
     }
 }
 
@@ -103,6 +119,7 @@ fn save(object: &Object) -> form::Object {
         definition,
         comments: object.comments.iter().map(|(on, text)| (on.clone(), text.clone())).collect(),
         withheld: object.is_withheld,
+        rights: object.rights.clone(),
         types: types.listed,
     }
 }

@@ -65,6 +65,7 @@ impl StoredSettings {
             catalog,
             text: "",
             database: host.database,
+            user: crate::User::SUPERUSER,
             search_path: &[],
             temporary_schema: TEMPORARY_PREFIX,
             recursion_limit: limit.ok_or_else(|| damaged("there is no recursion limit"))?,

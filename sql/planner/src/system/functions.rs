@@ -6,8 +6,8 @@ use tidewell_syntax::{parse_name, parse_type_name, quote_identifier};
 
 use super::deparse::Style;
 use super::oids::Part;
-use super::rows::{Comment, function_at, function_name, function_oid};
-use super::{Cell, Inspector, OWNER, SYSTEM_SCHEMA, relation_oid};
+use super::rows::{Comment, acl_name, function_at, function_name, function_oid};
+use super::{Cell, Inspector, SYSTEM_SCHEMA, relation_oid};
 use crate::{Object, ObjectKind, TEMPORARY_PREFIX};
 
 impl Inspector<'_> {
@@ -88,7 +88,7 @@ impl Inspector<'_> {
             "pg_relation_is_publishable" => self.relation(oid).map(|_| false).value(),
             "acldefault" => default_rights(
                 oid as u8,
-                &self.role_name(argument(1).word() as u32).unwrap_or(OWNER.into()),
+                &self.role_name(argument(1).word() as u32).unwrap_or_default(),
             )?
             .value(),
             "regclassout" => self.relation(oid).map(|it| self.name_of(it)).value(),
@@ -114,7 +114,7 @@ impl Inspector<'_> {
                 self.oid_named(kind, text(0))?.value()
             }
             _ if function.starts_with("has_") || function == "pg_has_role" => {
-                self.has_privilege(function, argument(arguments.len().saturating_sub(2)))?.value()
+                self.has_privilege(function, arguments)?.value()
             }
             // The others describe kinds of object of which there are none.
             _ => Value::Null,
@@ -134,11 +134,7 @@ impl Inspector<'_> {
                 let oid = Some(self.schema_oid(&name)).filter(|&oid| oid != 0);
                 oid.ok_or_else(|| error!(INVALID_SCHEMA_NAME, "schema \"{name}\" does not exist"))
             }
-            "regrole" => {
-                let name = name()?.name;
-                let oid = self.roles().into_iter().find(|it| it.0 == name).map(|it| it.1);
-                oid.ok_or_else(|| error!(UNDEFINED_OBJECT, "role \"{name}\" does not exist"))
-            }
+            "regrole" => self.role_oid(&name()?.name),
             _ => {
                 let name = Some(name()?)
                     .filter(|it| it.schema.as_deref().is_none_or(|it| it == SYSTEM_SCHEMA));
@@ -148,26 +144,7 @@ impl Inspector<'_> {
         }
     }
 
-    /// Every user is a superuser, so the object need only exist.
-    fn has_privilege(&self, function: &str, object: Datum<'_>) -> Result<Option<bool>> {
-        let (oid, name) =
-            (object.word() as u32, str::from_utf8(object.bytes()).unwrap_or_default());
-        let is_relation = ["table", "column", "sequence"].iter().any(|it| function.contains(it));
-        Ok(match object {
-            Datum::Word(_) if is_relation => self.relation(oid).map(|_| true),
-            _ if is_relation => Some(self.context.relation_oid(name).map(|_| true)?),
-            Datum::Bytes(_) if function.contains("schema") => {
-                Some(self.oid_named("regnamespace", &quote_identifier(name)).map(|_| true)?)
-            }
-            _ => Some(true),
-        })
-    }
-
-    fn role_name(&self, oid: u32) -> Option<String> {
-        self.roles().into_iter().find(|it| it.1 == oid).map(|it| it.0.to_owned())
-    }
-
-    fn schema_at(&self, oid: u32) -> Option<&str> {
+    pub(super) fn schema_at(&self, oid: u32) -> Option<&str> {
         if let Part::Schema(name) = self.part(oid)? { Some(name) } else { None }
     }
 
@@ -222,6 +199,7 @@ fn default_rights(kind: u8, owner: &str) -> Result<Vec<String>> {
             char::from(kind)
         ),
     };
+    let owner = acl_name(owner);
     let public = (!public.is_empty()).then(|| format!("={public}/{owner}"));
     Ok(public.into_iter().chain([format!("{owner}={own}/{owner}")]).collect())
 }

@@ -26,9 +26,8 @@ pub(crate) const SYSTEM_SCHEMA: &str = "pg_catalog";
 pub const INTROSPECTION_SCHEMA: &str = "tidewell";
 pub(crate) const INFORMATION_SCHEMA: &str = "information_schema";
 
-/// The role that owns every object.
-pub(crate) const OWNER: &str = "postgres";
-pub const OWNER_OID: u32 = 10;
+/// The owner of what is built in.
+const OWNER_OID: u32 = crate::RoleId::SUPERUSER.0;
 
 /// Describes a catalog, with names as one session would write them.
 pub struct Inspector<'a> {

@@ -114,6 +114,7 @@ fn build() -> Result<Catalog> {
             catalog: &catalog,
             text,
             database: "",
+            user: crate::User::SUPERUSER,
             search_path: &[],
             temporary_schema: crate::TEMPORARY_PREFIX,
             recursion_limit: 1,

@@ -30,11 +30,14 @@ SELECT rolname AS usename, oid AS usesysid, rolcreatedb AS usecreatedb, rolsuper
   rolvaliduntil AS valuntil, rolconfig AS useconfig
 FROM pg_roles WHERE rolcanlogin;
 
--- What the views below need of a relation. Other sessions' temporary ones are left out.
+-- What the views below need of a relation. Left out are other sessions' temporary ones, and those on
+-- which the user has no privilege.
 CREATE VIEW information_schema._pg_relations AS
 SELECT c.oid, current_database() AS catalog, nspname AS schema, relname AS name, relkind AS kind,
   relpersistence = 't' AS is_temporary, relkind = 'r' AND nspname <> 'pg_catalog' AS is_writable
-FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE NOT pg_is_other_temp_schema(n.oid);
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE NOT pg_is_other_temp_schema(n.oid)
+  AND (pg_has_role(relowner, 'USAGE')
+    OR has_table_privilege(c.oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER'));
 
 CREATE VIEW information_schema.schemata AS
 SELECT current_database() AS catalog_name, nspname AS schema_name, pg_get_userbyid(nspowner) AS schema_owner,

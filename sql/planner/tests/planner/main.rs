@@ -36,6 +36,7 @@ impl Database {
             catalog: &self.catalog,
             text,
             database: "tidewell",
+            user: tidewell_planner::User::SUPERUSER,
             search_path: &self.search_path,
             temporary_schema: "pg_temp_1",
             recursion_limit: self.recursion_limit,

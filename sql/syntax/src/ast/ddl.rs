@@ -303,8 +303,7 @@ pub enum AlterAction {
     ValidateConstraint(Ident),
     SetOptions(Vec<NamedOption>),
     ResetOptions(Vec<NamedOption>),
-    /// `OWNER TO`, with no role for `CURRENT_USER` and its kin.
-    SetOwner(Option<Ident>),
+    SetOwner(super::RoleSpec),
     /// `OWNED BY`, of a sequence.
     SetOwningColumn(Option<Vec<Ident>>),
 }

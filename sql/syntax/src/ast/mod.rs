@@ -1,6 +1,7 @@
 //! The syntax tree, normalized as PostgreSQL's raw parse tree is: one node for each meaning,
 //! however many spellings it has. Every `position` is a byte offset into the parsed text.
 
+mod access;
 mod ddl;
 mod expr;
 mod query;
@@ -9,6 +10,7 @@ mod write;
 
 use std::fmt;
 
+pub use access::*;
 pub use ddl::*;
 pub use expr::*;
 pub use query::*;

@@ -1,9 +1,9 @@
 //! The list of statements, and those that act on the session.
 
 use super::{
-    Alter, Comment, CopyStatement, CreateIndex, CreateSequence, CreateTable, CreateTableAs,
+    Access, Alter, Comment, CopyStatement, CreateIndex, CreateSequence, CreateTable, CreateTableAs,
     CreateType, CreateView, Dml, DropObjects, Expr, Ident, LockWait, Name, NamedOption, Query,
-    Span, Truncate, TypeName,
+    RoleSpec, Span, Truncate, TypeName,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +30,8 @@ pub enum StatementKind {
     CreateSchema {
         name: Ident,
         if_not_exists: bool,
+        /// `AUTHORIZATION`.
+        owner: RoleSpec,
     },
     CreateType(Box<CreateType>),
     CreateSequence(Box<CreateSequence>),
@@ -40,6 +42,7 @@ pub enum StatementKind {
     Alter(Box<Alter>),
     Drop(DropObjects),
     Comment(Box<Comment>),
+    Access(Box<Access>),
 
     Checkpoint,
     /// Nothing can be listened to, so there is nothing to stop.

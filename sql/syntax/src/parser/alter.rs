@@ -154,8 +154,7 @@ impl Parser<'_> {
             "reset" => self.take_then(Self::options).map(AlterAction::ResetOptions),
             "owner" => {
                 self.expect_phrase("owner to")?;
-                let is_own = self.eat_any(&["current_user", "current_role", "session_user"]);
-                (!is_own).then(|| self.ident()).transpose().map(AlterAction::SetOwner)
+                self.role_spec().map(AlterAction::SetOwner)
             }
             "validate" => {
                 self.expect_phrase("validate constraint")?;

@@ -8,11 +8,13 @@ use super::select::select_all_from;
 use super::{Parser, malformed};
 use crate::ast::{
     CreateIndex, CreateSequence, CreateType, CreateView, Cte, Dml, Expr, ExprKind, Ident, IndexKey,
-    Name, OptionValue, Persistence, Query, QueryBody, SequenceOption, StatementKind,
+    Name, OptionValue, Persistence, Query, QueryBody, RoleSpec, SequenceOption, StatementKind,
     TypeDefinition, ViewKind, With, WithKind,
 };
 
-/// The words after `CREATE`, `ALTER` or `DROP` for the kinds of object that have no syntax tree.
+/// The words after `CREATE`, `ALTER` or `DROP` for the kinds of object that [`ObjectKind`] lacks.
+///
+/// [`ObjectKind`]: crate::ast::ObjectKind
 pub(super) const OTHER_OBJECTS: &[&str] = &[
     "access method",
     "aggregate",
@@ -200,10 +202,16 @@ impl Parser<'_> {
 
     fn create_schema(&mut self) -> Result<StatementKind> {
         let if_not_exists = self.if_not_exists();
-        self.refuse_after("create schema ", &["authorization"])?;
-        let name = self.ident()?;
-        self.refuse_after("create schema ... ", &["authorization", "create", "grant"])?;
-        Ok(StatementKind::CreateSchema { name, if_not_exists })
+        let name = if self.word == "authorization" { None } else { Some(self.ident()?) };
+        let position = self.position();
+        let owner = self.after("authorization", Self::role_spec)?.unwrap_or(RoleSpec::CurrentUser);
+        self.refuse_after("create schema ... ", &["create", "grant"])?;
+        let name = match (name, &owner) {
+            (Some(name), _) => name,
+            (None, RoleSpec::Named(name)) => Ident { name: name.clone(), position },
+            _ => return self.unsupported("a schema that is named after the current user"),
+        };
+        Ok(StatementKind::CreateSchema { name, if_not_exists, owner })
     }
 
     fn create_type(&mut self) -> Result<StatementKind> {

@@ -4,6 +4,7 @@
 //! name never matches, because its spelling includes its quotes. The parser looks ahead but never
 //! goes back.
 
+mod access;
 mod alter;
 mod call;
 mod copy;

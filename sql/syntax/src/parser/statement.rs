@@ -15,14 +15,12 @@ const OTHER_STATEMENTS: &[&str] = &[
     "cluster",
     "commit prepared",
     "do",
-    "grant",
     "import foreign schema",
     "listen",
     "load",
     "notify",
     "reassign owned",
     "reindex",
-    "revoke",
     "rollback prepared",
     "security label",
 ];
@@ -55,6 +53,7 @@ impl Parser<'_> {
     fn any_statement(&mut self) -> Result<StatementKind> {
         self.refuse(OTHER_STATEMENTS)?;
         let rule: fn(&mut Self) -> Result<StatementKind> = match self.word {
+            _ if self.at_access() => return self.access(),
             "subscribe" | "tail" => return self.subscribe().map(StatementKind::Subscribe),
             "begin" | "start" | "commit" | "end" | "rollback" | "abort" | "savepoint"
             | "release" => return self.transaction().map(StatementKind::Transaction),

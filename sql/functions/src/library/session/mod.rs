@@ -10,8 +10,7 @@ use super::convert::typed;
 use crate::lift::{Definition, Lift, Row};
 use crate::routine::Signature;
 
-const USER_NAMES: [&str; 5] =
-    ["current_user", "current_role", "session_user", "user", "getpgusername"];
+const USER_NAMES: [&str; 4] = ["current_user", "current_role", "user", "getpgusername"];
 
 type Step = fn(Row<'_>, &mut Column) -> Result<()>;
 
@@ -21,6 +20,7 @@ pub(super) fn register(library: &mut Library) {
         library.define(name, definition.with_volatility(Statement));
     };
     USER_NAMES.into_iter().for_each(|name| fact(name, &[], Type::Name, current_user));
+    fact("session_user", &[], Type::Name, session_user);
     fact("current_database", &[], Type::Name, current_database);
     fact("current_catalog", &[], Type::Name, current_database);
     fact("current_schema", &[], Type::Name, current_schema);
@@ -55,6 +55,14 @@ fn session(env: &Env) -> Result<&dyn Session> {
 }
 
 fn current_user(row: Row<'_>, column: &mut Column) -> Result<()> {
+    match current_setting("role", row.env)?.as_str() {
+        "none" => return session_user(row, column),
+        role => column.push(role.into()),
+    }
+    Ok(())
+}
+
+fn session_user(row: Row<'_>, column: &mut Column) -> Result<()> {
     column.push(current_setting("session_authorization", row.env)?.as_str().into());
     Ok(())
 }

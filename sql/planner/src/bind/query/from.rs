@@ -49,6 +49,12 @@ impl<'a> Binder<'a> {
 
     /// Reads a table or a view: all its stored columns, and the names of those that have one.
     pub(crate) fn read_object(&mut self, object: &Object) -> Result<(Rel, ScopeTable)> {
+        let read = self.read_unchecked(object)?;
+        self.context.authority().check_read(object).map(|()| read)
+    }
+
+    /// The same, whatever the user's privileges.
+    pub(crate) fn read_unchecked(&mut self, object: &Object) -> Result<(Rel, ScopeTable)> {
         let source = Source::Stored(object.id);
         let (rel, mut table) = match &object.kind {
             ObjectKind::Table(table) => self.read_table(table)?,

@@ -13,7 +13,7 @@ use tidewell_syntax::ast::{self, LockStrength, LockWait, Locking, QueryBody};
 use super::order::Ordering;
 use super::{Item, Relation};
 use crate::bind::Binder;
-use crate::{Lock, LockTarget, ObjectKind};
+use crate::{Lock, LockTarget, ObjectKind, Privileges};
 
 /// The clauses of the `SELECT` whose `FROM` is being bound, and what they have applied to so far.
 #[derive(Default)]
@@ -96,6 +96,10 @@ impl<'a> Binder<'a> {
         }
         let columns = rel.columns();
         for target in &mut targets {
+            let table = self.context.catalog.get(target.table.id);
+            table
+                .iter()
+                .try_for_each(|it| self.context.authority().check(it, Privileges::UPDATE))?;
             let first = columns.iter().position(|&id| id == target.marker);
             target.first = first.ok_or_else(|| Error::internal("a locked row is out of reach"))?;
         }

@@ -13,14 +13,16 @@ use super::drop::{Behavior, check_kind, describe};
 use super::expression::stored_columns;
 use super::parameters::Wanted;
 use crate::catalog::no_column;
-use crate::system::OWNER;
 use crate::{Object, ObjectKind, UniqueKey};
 
 impl<'a> Draft<'a> {
     pub(super) fn alter(&mut self, alter: &'a ast::Alter) -> Result<()> {
         if alter.kind == ast::ObjectKind::Schema {
-            self.schema(&alter.name)?;
-            return alter.actions.iter().try_for_each(keep_owner);
+            let schema = self.schema(&alter.name)?;
+            return alter.actions.iter().try_for_each(|action| match action {
+                AlterAction::SetOwner(owner) => self.give_schema(schema.clone(), owner),
+                _ => Err(Error::unsupported("ALTER SCHEMA")),
+            });
         }
         let object = match self.context.object(&alter.name, alter.kind) {
             Ok(object) => object,
@@ -60,7 +62,7 @@ impl<'a> Draft<'a> {
             self.check_row_type_unused(object)?;
         }
         match (action, &object.kind) {
-            (AlterAction::SetOwner(_), _) => keep_owner(action),
+            (AlterAction::SetOwner(owner), _) => self.give(object, owner),
             (AlterAction::SetOwningColumn(path), _) => {
                 self.set_owning_column(object, path.as_deref())
             }
@@ -171,17 +173,6 @@ impl<'a> Draft<'a> {
             ),
             None => Ok(()),
         }
-    }
-}
-
-/// One role owns everything.
-fn keep_owner(action: &AlterAction) -> Result<()> {
-    match action {
-        AlterAction::SetOwner(Some(role)) if role.name != OWNER => {
-            Err(Error::unsupported(format!("an owner other than {OWNER}")).at(role.position))
-        }
-        AlterAction::SetOwner(_) => Ok(()),
-        _ => Err(Error::unsupported("ALTER SCHEMA")),
     }
 }
 

@@ -9,7 +9,6 @@ use tidewell_syntax::ast::{self, CommentSubject};
 use super::draft::Draft;
 use super::drop::check_kind;
 use super::expression::stored_columns;
-use crate::Edit;
 use crate::catalog::{Commented, no_column};
 
 impl Draft<'_> {
@@ -19,7 +18,7 @@ impl Draft<'_> {
     ) -> Result<()> {
         let (id, subject) = match subject {
             CommentSubject::Object(ast::ObjectKind::Schema) => {
-                return self.edit(Edit::CommentOnSchema(self.schema(name)?, text.clone()));
+                return self.change_schema(self.schema(name)?, |it| it.comment.clone_from(text));
             }
             CommentSubject::Object(kind) => {
                 let object = self.context.object(name, *kind)?;

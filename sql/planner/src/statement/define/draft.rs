@@ -72,7 +72,9 @@ impl<'a> Draft<'a> {
             self.edit(Edit::CreateSchema(schema.clone()))?;
         }
         let dependencies = dependencies.into_iter().collect();
-        let object = Object { dependencies, ..Object::new(id, schema, name, kind) };
+        let mut object = Object { dependencies, ..Object::new(id, schema, name, kind) };
+        let whole = object.owner().and_then(|id| self.catalog.get(id));
+        object.rights.owner = whole.map_or(self.context.user.current, |it| it.rights.owner);
         self.edit(Edit::Create(Arc::new(object)))
     }
 

@@ -10,7 +10,7 @@ use super::draft::Draft;
 use super::drop::check_kind;
 use crate::catalog::no_column;
 use crate::statement::options;
-use crate::{Action, ObjectKind, Sequence, Table};
+use crate::{Action, ObjectKind, Privileges, Sequence, Table};
 
 const VACUUM_OPTIONS: [&str; 10] = [
     "analyze",
@@ -28,6 +28,8 @@ const VACUUM_OPTIONS: [&str; 10] = [
 impl Draft<'_> {
     pub(super) fn truncate(&mut self, truncate: &ast::Truncate) -> Result<()> {
         for table in self.truncated(truncate)? {
+            let object = self.object(table.id)?;
+            self.context.authority().check(&object, Privileges::TRUNCATE)?;
             table.check_removable("TRUNCATE")?;
             self.actions.push(Action::Truncate(table.id));
             if !truncate.restart_identity {
@@ -35,6 +37,7 @@ impl Draft<'_> {
             }
             // A new counter, since a rollback brings the old one back.
             for (id, Sequence { range, owner, .. }) in self.owned_sequences(table.id) {
+                self.context.authority().check_owns(&*self.object(id)?)?;
                 self.change(id, |it| it.kind = ObjectKind::Sequence(Sequence::new(range, owner)))?;
             }
         }

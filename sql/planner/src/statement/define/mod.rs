@@ -4,15 +4,19 @@ mod alter;
 mod column;
 mod comment;
 mod constraint;
+mod database;
 mod draft;
 mod drop;
 mod expression;
+mod grant;
 mod index;
 mod maintenance;
 mod merge;
 mod names;
+mod owner;
 mod parameters;
 mod reference;
+mod roles;
 mod sequence;
 mod table;
 mod types;
@@ -20,7 +24,7 @@ mod view;
 
 use tidewell_data::{Error, Result};
 use tidewell_plan::ArrangementId;
-use tidewell_syntax::ast::{self, StatementKind};
+use tidewell_syntax::ast::{self, Access, StatementKind, Verb};
 
 pub(crate) use expression::{NEXT_VALUE, Purpose, Row, named_objects, next_value, stored_columns};
 pub(crate) use index::sort_key;
@@ -41,6 +45,7 @@ impl<'a> Binder<'a> {
     pub(super) fn ddl(&mut self, statement: &'a StatementKind, sql: &'a str) -> Result<Ddl> {
         use StatementKind as Kind;
         let mut draft = Draft::new(self.context, sql);
+        draft.check_ownership(statement)?;
         let (command, outcome) = match statement {
             Kind::CreateTable(table) => (Command::CreateTable, draft.create_table(table)),
             Kind::CreateTableAs(table) => {
@@ -54,8 +59,8 @@ impl<'a> Binder<'a> {
                 (command, draft.create_view(view, self))
             }
             Kind::CreateIndex(index) => (Command::CreateIndex, draft.create_index(index, self)),
-            Kind::CreateSchema { name, if_not_exists } => {
-                (Command::CreateSchema, draft.create_schema(&name.name, *if_not_exists))
+            Kind::CreateSchema { name, if_not_exists, owner } => {
+                (Command::CreateSchema, draft.create_schema(&name.name, owner, *if_not_exists))
             }
             Kind::CreateType(ty) => (Command::CreateType, draft.create_type(ty)),
             Kind::CreateSequence(new) => (Command::CreateSequence, draft.create_sequence(new)),
@@ -65,6 +70,7 @@ impl<'a> Binder<'a> {
             Kind::Alter(alter) => (Command::Alter(alter.kind), draft.alter(alter)),
             Kind::Drop(objects) => (Command::Drop(objects.kind), draft.drop_objects(objects)),
             Kind::Comment(comment) => (Command::Comment, draft.comment(comment)),
+            Kind::Access(access) => draft.access(access),
             Kind::Truncate(truncate) => (Command::Truncate, draft.truncate(truncate)),
             Kind::Vacuum { options, tables } => (Command::Vacuum, draft.vacuum(options, tables)),
             Kind::Analyze { options, tables } => (Command::Analyze, draft.vacuum(options, tables)),
@@ -76,5 +82,40 @@ impl<'a> Binder<'a> {
         draft.check_merges()?;
         draft.check_permanence()?;
         Ok(draft.finish(command))
+    }
+}
+
+impl Draft<'_> {
+    fn access(&mut self, statement: &Access) -> (Command, Result<()>) {
+        let tag = |verb, tags: [_; 2]| Command::Access(tags[usize::from(verb == Verb::Revoke)]);
+        match statement {
+            Access::CreateRole { name, options } => {
+                (Command::Access("CREATE ROLE"), self.create_role(&name.name, options))
+            }
+            Access::AlterRole { role, options } => {
+                (Command::Access("ALTER ROLE"), self.alter_role(role, options))
+            }
+            Access::DropRole { names, if_exists } => {
+                let dropped = names.iter().try_for_each(|it| self.drop_role(&it.name, *if_exists));
+                (Command::Access("DROP ROLE"), dropped)
+            }
+            Access::Membership { verb, groups, members } => (
+                tag(*verb, ["GRANT ROLE", "REVOKE ROLE"]),
+                self.change_membership(*verb, groups, members),
+            ),
+            Access::Privileges { verb, privileges, on, roles } => (
+                tag(*verb, ["GRANT", "REVOKE"]),
+                self.change_privileges(*verb, privileges, on, roles),
+            ),
+            Access::CreateDatabase { name, options } => {
+                (Command::CreateDatabase, self.create_database(&name.name, options))
+            }
+            Access::GiveDatabase { name, owner } => {
+                (Command::Access("ALTER DATABASE"), self.give_database(&name.name, owner))
+            }
+            Access::DropDatabase { name, if_exists, force } => {
+                (Command::DropDatabase, self.drop_database(&name.name, *if_exists, *force))
+            }
+        }
     }
 }

@@ -2,14 +2,21 @@
 
 use tidewell_data::Result;
 use tidewell_syntax::MAX_IDENTIFIER_BYTES;
-use tidewell_syntax::ast::{Name, Persistence};
+use tidewell_syntax::ast::{Name, Persistence, RoleSpec};
 
 use super::draft::{Draft, Place};
 use crate::catalog::already_exists;
-use crate::{Edit, Object, ObjectKind};
+use crate::{Edit, Object, ObjectKind, Privileges, SchemaInfo};
 
 impl Draft<'_> {
-    pub(super) fn create_schema(&mut self, name: &str, if_not_exists: bool) -> Result<()> {
+    pub(super) fn create_schema(
+        &mut self,
+        name: &str,
+        owner: &RoleSpec,
+        if_not_exists: bool,
+    ) -> Result<()> {
+        self.context.authority().check_database(Privileges::CREATE)?;
+        let owner = self.new_owner(owner)?;
         if name.starts_with("pg_") {
             return Err(error!(RESERVED_NAME, "unacceptable schema name \"{name}\"")
                 .with_detail("The prefix \"pg_\" is reserved for system schemas."));
@@ -18,7 +25,18 @@ impl Draft<'_> {
             let error = error!(DUPLICATE_SCHEMA, "schema \"{name}\" already exists");
             return self.excuse(error, if_not_exists);
         }
-        self.edit(Edit::CreateSchema(name.to_owned()))
+        self.edit(Edit::CreateSchema(name.to_owned()))?;
+        self.change_schema(name.to_owned(), |it| it.rights.give(owner))
+    }
+
+    pub(super) fn change_schema(
+        &mut self,
+        name: String,
+        change: impl FnOnce(&mut SchemaInfo),
+    ) -> Result<()> {
+        let mut info = self.catalog.schema_info(&name);
+        change(&mut info);
+        self.edit(Edit::DescribeSchema(name, info))
     }
 
     /// The name of a schema that exists.
@@ -38,6 +56,10 @@ impl Draft<'_> {
         if persistence == Persistence::Temporary && schema != temporary {
             let message = "cannot create temporary relation in non-temporary schema";
             return Err(error!(INVALID_TABLE_DEFINITION, "{message}").at(name.position));
+        }
+        match schema == temporary {
+            true => self.context.authority().check_database(Privileges::TEMPORARY)?,
+            false => self.context.authority().check_schema(&schema, Privileges::CREATE)?,
         }
         Ok(Place { schema, name: name.name.clone() })
     }

@@ -130,6 +130,7 @@ impl Draft<'_> {
         let Some(parent) = self.catalog.table(object.id) else {
             fail!(WRONG_OBJECT_TYPE, "referenced relation \"{}\" is not a table", object.name);
         };
+        self.context.authority().check(object, crate::Privileges::REFERENCES)?;
         let is_temporary = |object: &Object| object.schema == self.context.temporary_schema;
         if is_temporary(child) != is_temporary(object) {
             let kind = if is_temporary(child) { "temporary" } else { "permanent" };

@@ -11,7 +11,7 @@ use super::draft::Draft;
 use super::expression::{Defined, next_value};
 use crate::catalog::SequenceRange;
 use crate::stored::form::Expression;
-use crate::{Object, ObjectKind, Sequence, TableColumn};
+use crate::{Object, ObjectKind, RoleId, Sequence, TableColumn};
 
 impl Draft<'_> {
     pub(super) fn create_sequence(&mut self, create: &ast::CreateSequence) -> Result<()> {
@@ -27,7 +27,8 @@ impl Draft<'_> {
                     fail!(SYNTAX_ERROR, "invalid sequence option SEQUENCE NAME")
                 }
                 SequenceOption::OwnedBy(Some(path)) => {
-                    owner = Some(self.owning_column(path, &place.schema)?);
+                    owner =
+                        Some(self.owning_column(path, &place.schema, self.context.user.current)?);
                 }
                 _ => {}
             }
@@ -87,7 +88,9 @@ impl Draft<'_> {
         if sequence.owner.is_some_and(is_identity) {
             fail!(FEATURE_NOT_SUPPORTED, "cannot change ownership of identity sequence");
         }
-        let owner = path.map(|path| self.owning_column(path, &object.schema)).transpose()?;
+        let owner = path
+            .map(|path| self.owning_column(path, &object.schema, object.rights.owner))
+            .transpose()?;
         let tables = [std::mem::replace(&mut sequence.owner, owner), owner].map(|it| Some(it?.0));
         self.change(object.id, |object| {
             (object.dependencies, object.kind) =
@@ -102,7 +105,12 @@ impl Draft<'_> {
         sequences.filter_map(|of| Some((of.id, of.as_sequence().ok()?.clone()))).collect()
     }
 
-    fn owning_column(&self, path: &[Ident], schema: &str) -> Result<(ArrangementId, usize)> {
+    fn owning_column(
+        &self,
+        path: &[Ident],
+        schema: &str,
+        owner: RoleId,
+    ) -> Result<(ArrangementId, usize)> {
         let [qualifiers @ .., table, column] = path else {
             return Err(error!(SYNTAX_ERROR, "invalid OWNED BY option")
                 .with_hint("Specify OWNED BY table.column or OWNED BY NONE."));
@@ -114,6 +122,10 @@ impl Draft<'_> {
         let ObjectKind::Table(table) = &object.kind else {
             fail!(WRONG_OBJECT_TYPE, "sequence cannot be owned by relation \"{}\"", object.name);
         };
+        if object.rights.owner != owner {
+            let message = "sequence must have same owner as table it is linked to";
+            fail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "{message}");
+        }
         if object.schema != schema {
             return Err(apart());
         }

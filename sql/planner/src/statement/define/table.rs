@@ -178,6 +178,9 @@ impl<'a> Draft<'a> {
 
     fn like_source(&self, name: &ast::Name) -> Result<&'a Object> {
         let source = self.context.relation(name)?;
+        if source.noun() != "type" {
+            self.context.authority().check(source, crate::Privileges::SELECT)?;
+        }
         if source.fields().is_none() {
             let error =
                 error!(WRONG_OBJECT_TYPE, "relation \"{}\" is invalid in LIKE clause", source.name);

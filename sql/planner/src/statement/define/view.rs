@@ -76,6 +76,7 @@ impl<'a> Draft<'a> {
             self.create(id, place, named, ObjectKind::View(view))?;
             return self.set_parameters(id, parameters);
         };
+        self.context.authority().check_owns(old)?;
         binder.reads.extend(&named);
         binder.check_replacement(old, &view.fields)?;
         self.change(old.id, |object| {

@@ -10,7 +10,9 @@ use super::{item, rows_of, stored_items};
 use crate::bind::Binder;
 use crate::bind::expr::check_collation;
 use crate::bind::scope::Clause;
-use crate::{Arbiter, ConflictUpdate, KeyRole, ObjectKind, OnConflict, Table, UniqueKey, refuse};
+use crate::{
+    Arbiter, ConflictUpdate, KeyRole, ObjectKind, OnConflict, Privileges, Table, UniqueKey, refuse,
+};
 
 impl<'a> Binder<'a> {
     /// The table is in scope, and `stored` are its columns.
@@ -65,6 +67,7 @@ impl<'a> Binder<'a> {
             ConflictAction::Nothing => None,
             ConflictAction::Update { assignments, filter } => {
                 table.check_removable("ON CONFLICT DO UPDATE")?;
+                self.writable(&insert.table, "UPDATE of", Privileges::UPDATE)?;
                 let name = Ident { name: "excluded".to_owned(), position: clause.position };
                 let excluded = self.target(&insert.table, table, Some(&name))?;
                 self.level.scopes.push(excluded.scope.into());

@@ -12,7 +12,7 @@ use crate::bind::Binder;
 use crate::bind::expr::Operand;
 use crate::bind::query::check_row_lengths;
 use crate::bind::scope::Clause;
-use crate::{Change, Identity, Table, TableColumn, WriteKind};
+use crate::{Change, Identity, Privileges, Table, TableColumn, WriteKind};
 
 /// The stored columns that a statement gives a value, and those values.
 struct Given {
@@ -22,7 +22,7 @@ struct Given {
 
 impl<'a> Binder<'a> {
     pub(super) fn insert(&mut self, insert: &'a ast::Insert) -> Result<Bound> {
-        let table = self.writable(&insert.table, "INSERT into")?;
+        let table = self.writable(&insert.table, "INSERT into", Privileges::INSERT)?;
         let places = places(table, &insert.columns)?;
         let Given { rel, values } = match insert.source.as_deref() {
             None => Given { rel: Rel::unit(), values: vec![None; table.layout.width()] },

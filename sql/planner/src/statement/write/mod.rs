@@ -22,7 +22,7 @@ use crate::bind::Binder;
 use crate::bind::query::{Item, Marks, Relation, rename};
 use crate::bind::scope::{Clause, ScopeTable};
 use crate::write::passed_relation;
-use crate::{Change, Lock, NO_TYPMOD, ObjectKind, Table, Work};
+use crate::{Change, Lock, NO_TYPMOD, ObjectKind, Privileges, Table, Work};
 
 /// Each has its own copy of the statement's `WITH` queries.
 const MAX_CHANGES: usize = 100;
@@ -111,10 +111,17 @@ impl<'a> Binder<'a> {
         Ok(returning)
     }
 
-    fn writable(&self, name: &ast::Name, action: &str) -> Result<&'a Arc<Table>> {
+    fn writable(
+        &self,
+        name: &ast::Name,
+        action: &str,
+        privilege: Privileges,
+    ) -> Result<&'a Arc<Table>> {
         let object = self.context.relation(name)?;
         match &object.kind {
-            ObjectKind::Table(table) => Ok(table),
+            ObjectKind::Table(table) => {
+                self.context.authority().check(object, privilege).map(|()| table)
+            }
             ObjectKind::View(_) => {
                 Err(Error::unsupported(format!("{action} a view")).at(name.position))
             }
@@ -133,7 +140,11 @@ impl<'a> Binder<'a> {
     }
 
     fn target(&mut self, name: &ast::Name, table: &Table, alias: Option<&Ident>) -> Result<Target> {
-        let (_, scope) = self.read_object(self.context.relation(name)?)?;
+        let object = self.context.relation(name)?;
+        let (_, scope) = self.read_unchecked(object)?;
+        if !self.context.authority().may(object, Privileges::SELECT) {
+            self.unreadable.extend(scope.columns.iter().map(|column| (column.id, object.id)));
+        }
         let mut named = vec![None; table.stored_types.len()];
         for (column, visible) in table.columns.iter().zip(&scope.columns) {
             named[column.stored] = Some(visible.id);

@@ -9,7 +9,7 @@ use tidewell_syntax::ast::{self, FromItem, Ident};
 use super::{Bound, Target, rows_of, stored_items};
 use crate::bind::Binder;
 use crate::bind::query::check_names;
-use crate::{Change, Table, WriteKind};
+use crate::{Change, Privileges, Table, WriteKind};
 
 /// The stored rows that a statement changes, each with the rows that it joins.
 struct Matching {
@@ -21,7 +21,7 @@ struct Matching {
 
 impl<'a> Binder<'a> {
     pub(super) fn update(&mut self, update: &'a ast::Update) -> Result<Bound> {
-        let table = self.writable(&update.table, "UPDATE of")?;
+        let table = self.writable(&update.table, "UPDATE of", Privileges::UPDATE)?;
         table.check_removable("UPDATE")?;
         let mut rows = self.joined(&update.table, table, update.alias.as_ref(), &update.from)?;
         rows.rel = self.filter(rows.rel, update.filter.as_ref())?;
@@ -36,7 +36,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn delete(&mut self, delete: &'a ast::Delete) -> Result<Bound> {
-        let table = self.writable(&delete.table, "DELETE from")?;
+        let table = self.writable(&delete.table, "DELETE from", Privileges::DELETE)?;
         table.check_removable("DELETE")?;
         let mut rows = self.joined(&delete.table, table, delete.alias.as_ref(), &delete.using)?;
         rows.rel = self.filter(rows.rel, delete.filter.as_ref())?;

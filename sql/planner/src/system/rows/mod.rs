@@ -1,5 +1,6 @@
 //! The rows of the relations that describe the catalog.
 
+mod access;
 mod constraints;
 mod depend;
 mod relations;
@@ -9,22 +10,19 @@ mod types;
 use tidewell_data::{Column, Datum, Error, Result};
 use tidewell_plan::ArrangementId;
 
+pub(super) use self::access::acl_name;
 pub(super) use self::constraints::{Indexed, attribute_number};
 pub(super) use self::depend::Comment;
 pub(super) use self::routines::{function_at, function_name, function_oid};
 use super::oids::SYSTEM_SCHEMA_OID;
 use super::relations::SEQUENCE_PREFIX;
-use super::{INTROSPECTION_SCHEMA, Inspector, OWNER, OWNER_OID, Sheet};
-use crate::{Counter, DEFAULT_SCHEMA, row};
-
-/// As in PostgreSQL, it owns the schema `public`.
-const DATABASE_OWNER: (&str, u32) = ("pg_database_owner", 6171);
-
-/// Stands for the session's user, unless that is the owner.
-const GUEST_OID: u32 = 16_383;
+use super::{INTROSPECTION_SCHEMA, Inspector, OWNER_OID, Sheet};
+use crate::{Counter, row};
 
 /// The schema `tidewell` belongs to an extension, so that `pg_dump` leaves it out.
 const EXTENSION_OID: u32 = 13_002;
+
+const DEFAULT_TABLESPACE: u32 = 1663;
 
 const HEAP_OID: u32 = 2;
 const INDEX_METHODS: [(&str, u32); 6] =
@@ -45,9 +43,11 @@ impl Inspector<'_> {
             "pg_am" => Self::access_methods,
             "pg_attrdef" => Self::defaults,
             "pg_attribute" => Self::attributes,
+            "pg_auth_members" => Self::members,
             "pg_class" => Self::classes,
             "pg_collation" => Self::collations,
             "pg_constraint" => Self::constraints,
+            "pg_database" => Self::databases,
             "pg_depend" => Self::dependencies,
             "pg_description" => Self::descriptions,
             "pg_enum" => Self::labels,
@@ -67,54 +67,11 @@ impl Inspector<'_> {
         Ok(sheet.into_columns())
     }
 
-    /// The name and the OID of each role.
-    pub fn roles(&self) -> Vec<(&str, u32)> {
-        let mut roles = vec![(OWNER, OWNER_OID), DATABASE_OWNER];
-        if roles.iter().all(|it| it.0 != self.user) {
-            roles.push((self.user, GUEST_OID));
-        }
-        roles
-    }
-
     fn sequence_row(&self, id: ArrangementId) -> Result<Vec<Column>> {
         let counter = self.context.path().by_id(id)?.as_sequence()?.counter();
         let (Counter::Before(value) | Counter::After(value)) = counter;
         let row = [value, 0, matches!(counter, Counter::After(_)).into()];
         Ok(row.map(|word| Column::repeat(Datum::Word(word), 1)).into())
-    }
-
-    fn namespaces(&self, sheet: &mut Sheet) {
-        for schema in self.catalog().schemas() {
-            let (owner, is_public) = (DATABASE_OWNER.0, schema == DEFAULT_SCHEMA);
-            let rights = vec![format!("{owner}=UC/{owner}"), format!("=U/{owner}")];
-            row!(
-                sheet,
-                oid = self.schema_oid(schema),
-                nspname = schema,
-                nspowner = if is_public { DATABASE_OWNER.1 } else { OWNER_OID },
-                nspacl = is_public.then_some(rights),
-            );
-        }
-    }
-
-    fn role_rows(&self, sheet: &mut Sheet) {
-        for role @ (name, oid) in self.roles() {
-            let is_user = role != DATABASE_OWNER;
-            row!(
-                sheet,
-                oid = oid,
-                rolname = name,
-                rolsuper = is_user,
-                rolinherit = true,
-                rolcreaterole = is_user,
-                rolcreatedb = is_user,
-                rolcanlogin = is_user,
-                rolreplication = is_user,
-                rolbypassrls = is_user,
-                rolconnlimit = -1,
-                rolpassword = "********",
-            );
-        }
     }
 
     fn access_methods(&self, sheet: &mut Sheet) {
@@ -154,6 +111,6 @@ impl Inspector<'_> {
     }
 
     fn tablespaces(&self, sheet: &mut Sheet) {
-        row!(sheet, oid = 1663, spcname = "pg_default", spcowner = OWNER_OID);
+        row!(sheet, oid = DEFAULT_TABLESPACE, spcname = "pg_default", spcowner = OWNER_OID);
     }
 }

@@ -9,7 +9,7 @@ use crate::catalog::{SequenceRange, named_type};
 use crate::statement::define::stored_columns;
 use crate::system::oids::Part;
 use crate::system::relations::heading;
-use crate::system::{Inspector, OWNER_OID, Sheet, is_system_schema, relation_oid};
+use crate::system::{Inspector, Sheet, is_system_schema, relation_oid};
 use crate::{Field, Identity, Object, ObjectKind, TEMPORARY_PREFIX, TableColumn, row};
 
 const PAGE_BYTES: usize = 8192;
@@ -30,7 +30,8 @@ impl Inspector<'_> {
                 oid = relation_oid(id),
                 relname = object.name,
                 relkind = kind,
-                relowner = OWNER_OID,
+                relowner = object.rights.owner.0,
+                relacl = self.acl(&object.rights),
                 relnamespace = self.schema_oid(&object.schema),
                 relam = method.unwrap_or(0),
                 reltype = if has_type { named_type(id, "").oid } else { 0 },

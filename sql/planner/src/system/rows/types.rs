@@ -44,18 +44,19 @@ impl Physical {
 
 impl Inspector<'_> {
     pub(super) fn types(&self, sheet: &mut Sheet) {
-        types::built_in().for_each(|ty| add(sheet, &ty, SYSTEM_SCHEMA_OID, 0));
+        types::built_in().for_each(|ty| add(sheet, &ty, (SYSTEM_SCHEMA_OID, OWNER_OID), 0));
         for object in self.catalog().objects().filter(|it| !is_system_schema(&it.schema)) {
             let (Some(ty), schema) = (object.as_type(), self.schema_oid(&object.schema)) else {
                 continue;
             };
+            let place = (schema, object.rights.owner.0);
             add(
                 sheet,
                 &ty,
-                schema,
+                place,
                 if object.fields().is_some() { relation_oid(object.id) } else { 0 },
             );
-            add(sheet, &ty.array(), schema, 0);
+            add(sheet, &ty.array(), place, 0);
         }
     }
 
@@ -75,7 +76,7 @@ impl Inspector<'_> {
     }
 }
 
-fn add(sheet: &mut Sheet, ty: &Type, schema: u32, relation: u32) {
+fn add(sheet: &mut Sheet, ty: &Type, (schema, owner): (u32, u32), relation: u32) {
     let (TypeInfo { oid, length, category, preferred, .. }, stored) = (info(ty), Physical::of(ty));
     let is_pseudo = match ty.element().unwrap_or(ty) {
         Type::Record(record) => record.named.is_none(),
@@ -108,7 +109,7 @@ fn add(sheet: &mut Sheet, ty: &Type, schema: u32, relation: u32) {
         oid = oid,
         typname = types::catalog_name(ty),
         typnamespace = schema,
-        typowner = OWNER_OID,
+        typowner = owner,
         typlen = length,
         typbyval = stored.by_value,
         typtype = if is_pseudo { 'p' } else { kind },
