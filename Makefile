@@ -2,6 +2,7 @@
 BENCH = cargo run --release --quiet --bin tidewell-bench --
 
 VENV = target/venv
+NODE_TOOLS = tests/clients/node/node_modules/.bin
 
 PYTHON_SOURCES = bench/python tests/clients/python
 
@@ -11,7 +12,7 @@ BINARY = $(RELEASE_BINARY)
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = tidewell-$(VERSION)-$(shell rustc --print host-tuple)
 
-.PHONY: release demo run dist test lint clients venv fuzz bench $(RELEASE_BINARY)
+.PHONY: release demo run dist test lint clients browser venv fuzz bench $(RELEASE_BINARY)
 
 # The server, and the benchmark that starts it.
 release:
@@ -34,11 +35,11 @@ dist: $(BINARY)
 	tar -C target/dist -czf target/dist/$(DIST).tar.gz $(DIST)
 	rm -r target/dist/$(DIST)
 
-test: clients
+test: clients browser
 	tests/install-postgres.sh
 	cargo test --workspace
 
-lint: venv clients
+lint: venv clients browser
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(VENV)/bin/ruff format --no-cache --check $(PYTHON_SOURCES)
@@ -47,10 +48,17 @@ lint: venv clients
 	$(VENV)/bin/mypy --strict --cache-dir $(VENV)/mypy-clients-cache \
 		--python-executable target/clients/venv/bin/python tests/clients/python
 	npm --prefix tests/clients/node run --silent lint
+	$(NODE_TOOLS)/eslint --max-warnings 0 --config tests/clients/node/eslint.config.js \
+		server/src/http/console tests/console
+	$(NODE_TOOLS)/tsc --project tests/console
 
 # The drivers that the tests use. This also compiles the Java programs, and fails on any lint.
 clients:
 	tests/clients/install.sh
+
+# Chromium and its driver, for the console's tests. They need the npm that `clients` installs.
+browser: clients
+	tests/console/install.sh
 
 # DuckDB for the benchmarks, and the linters for Python.
 venv: $(VENV)/installed

@@ -10,6 +10,7 @@ mod clients;
 mod comparison;
 mod concurrency;
 mod consistency;
+mod console;
 mod copy;
 mod definitions;
 mod eager;

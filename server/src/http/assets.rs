@@ -8,7 +8,7 @@ use super::WireAddress;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const FILES: [(&str, &str, &str); 11] = [
+const FILES: [(&str, &str, &str); 13] = [
     ("/", "text/html; charset=utf-8", include_str!("console/index.html")),
     ("/style.css", "text/css; charset=utf-8", include_str!("console/style.css")),
     ("/icon.svg", "image/svg+xml", include_str!("console/icon.svg")),
@@ -18,7 +18,9 @@ const FILES: [(&str, &str, &str); 11] = [
     ("/live.js", SCRIPT, include_str!("console/live.js")),
     ("/main.js", SCRIPT, include_str!("console/main.js")),
     ("/plan.js", SCRIPT, include_str!("console/plan.js")),
+    ("/table.js", SCRIPT, include_str!("console/table.js")),
     ("/units.js", SCRIPT, include_str!("console/units.js")),
+    ("/view.js", SCRIPT, include_str!("console/view.js")),
     ("/views.js", SCRIPT, include_str!("console/views.js")),
 ];
 

@@ -32,6 +32,21 @@ impl Failure {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, "54000", message)
     }
 
+    pub(super) fn left_open() -> Self {
+        let message = "the script left a transaction open, so that was rolled back";
+        let mut failure = Self::new(StatusCode::BAD_REQUEST, "25001", message);
+        failure.report["hint"] = "Send BEGIN and COMMIT in one request.".into();
+        failure
+    }
+
+    /// For a statement that the user did not write.
+    pub(super) fn without_position(mut self) -> Self {
+        if let Some(fields) = self.report.as_object_mut() {
+            fields.remove("position");
+        }
+        self
+    }
+
     /// For a statement that has `characters` before the user's text.
     pub(super) fn shifted(mut self, characters: usize) -> Self {
         if let Some(position) = self.report["position"].as_u64() {

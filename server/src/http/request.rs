@@ -11,6 +11,9 @@ use super::failure::Failure;
 
 const MOST_SQL_MEGABYTES: usize = 1;
 
+/// Editors on Windows start a file with it.
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 /// The URL's query string.
 pub(super) struct Options(HashMap<String, String>);
 
@@ -60,7 +63,8 @@ pub(super) fn without_zero(text: &str) -> Result<&str, Failure> {
 pub(super) async fn read(body: Body, most_megabytes: usize) -> Result<Bytes, Failure> {
     // Any other failure means that the client has gone, and reads no answer.
     let too_large = |_| Failure::too_large(&format!("the body is over {most_megabytes} MiB"));
-    axum::body::to_bytes(body, most_megabytes << 20).await.map_err(too_large)
+    let bytes = axum::body::to_bytes(body, most_megabytes << 20).await.map_err(too_large)?;
+    Ok(bytes.slice_ref(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes)))
 }
 
 pub(super) async fn read_sql(body: Body) -> Result<String, Failure> {

@@ -47,7 +47,8 @@ pub(super) async fn insert(
     let (transaction, mut count) = (link.client.transaction().await?, 0);
     for chunk in objects.chunks((VALUES_IN_A_STATEMENT / names.len().max(1)).max(1)) {
         let (tuples, values) = tuples(chunk, &names);
-        let statement = transaction.prepare(&format!("{head}{tuples}")).await?;
+        let statement = transaction.prepare(&format!("{head}{tuples}")).await;
+        let statement = statement.map_err(|error| Failure::from(error).without_position())?;
         let typed = values.iter().zip(statement.params());
         let parameters = typed.map(|(value, ty)| text(value, ty).map(Parameter));
         let parameters: Vec<_> = (parameters.collect::<Result<_, _>>())

@@ -47,6 +47,10 @@ pub(super) async fn run(options: Options, link: Link, body: Body) -> Result<Resp
             _ => {}
         }
     }
+    // The driver does not tell whether a transaction is open, but only then is a savepoint allowed.
+    if link.client.batch_execute("SAVEPOINT probe").await.is_ok() {
+        return Err(Failure::left_open());
+    }
     let parts = [("results", results), ("notices", link.take_notices())];
     Ok(answer(&Value::from_iter(parts)))
 }

@@ -25,7 +25,8 @@ pub(super) async fn to_relation(
     headers: HeaderMap,
     link: Link,
 ) -> Result<Response, Failure> {
-    follow(link, &format!("SUBSCRIBE TO {name} {}", clauses(&options, &headers)?)).await
+    let sql = format!("SUBSCRIBE TO {name} {}", clauses(&options, &headers)?);
+    follow(link, &sql).await.map_err(Failure::without_position)
 }
 
 pub(super) async fn to_query(
