@@ -21,6 +21,7 @@ CREATE UNIQUE INDEX by_lower ON customers (lower(name));
 CREATE VIEW paid AS SELECT id, price FROM shop.orders WHERE state = 'paid';
 CREATE MATERIALIZED VIEW totals AS
   SELECT c.name, sum(o.price) AS total FROM customers c JOIN shop.orders o ON o.customer = c.id GROUP BY c.name;
+CREATE VIEW about AS SELECT tablename, relkind, last_value FROM pg_tables, pg_class, ticket WHERE relname = tablename;
 COMMENT ON SCHEMA shop IS 'What is sold';
 COMMENT ON TABLE customers IS 'Who ''buys'' things';
 COMMENT ON COLUMN customers.name IS 'As on the invoice';

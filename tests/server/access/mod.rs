@@ -76,6 +76,8 @@ async fn a_role_cannot_become_another_or_stop_its_work() {
     };
     for sql in [
         "SET ROLE postgres",
+        "ALTER ROLE ada SUPERUSER",
+        "CREATE SCHEMA mine",
         "SET SESSION AUTHORIZATION bob",
         "SELECT set_config('role', 'postgres', false)",
         "SELECT set_config('session_authorization', 'postgres', true); TABLE t",

@@ -74,7 +74,9 @@ pub fn restore(
     let whole = within("catalog");
     catalog = catalog.with(schemas, objects).map_err(&whole)?;
     catalog.apply(&edits).map_err(&whole)?;
-    catalog.objects().try_for_each(|object| check_reads(object, &catalog)).map_err(&whole)?;
+    (catalog.objects().filter(|object| is_stored(&object.schema)))
+        .try_for_each(|object| check_reads(object, &catalog))
+        .map_err(&whole)?;
 
     // Indexes join one by one, so that no query reads a view through a later index.
     let mut restored = Vec::new();

@@ -306,6 +306,8 @@ pub enum AlterAction {
     SetOwner(super::RoleSpec),
     /// `OWNED BY`, of a sequence.
     SetOwningColumn(Option<Vec<Ident>>),
+    /// Of a sequence.
+    Restart(Option<i64>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

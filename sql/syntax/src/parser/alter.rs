@@ -88,9 +88,19 @@ impl Parser<'_> {
         let kind = self.expect_choice(&OBJECT_KINDS)?;
         self.refuse(&["all in tablespace"])?;
         let (if_exists, name) = (self.if_exists(), self.relation()?);
-        if kind == ObjectKind::Sequence && self.eat_phrase("owned by") {
-            let actions = vec![AlterAction::SetOwningColumn(self.owning_column()?)];
-            return Ok(Alter { kind, name, if_exists, actions });
+        if kind == ObjectKind::Sequence && matches!(self.word, "owned" | "restart") {
+            let action = if self.eat("restart") {
+                let has_value =
+                    self.eat("with") || !self.at_statement_end() && self.word.is_empty();
+                AlterAction::Restart(has_value.then(|| self.signed_integer()).transpose()?)
+            } else {
+                self.expect_phrase("owned by")?;
+                AlterAction::SetOwningColumn(self.owning_column()?)
+            };
+            if !self.at_statement_end() {
+                return self.unsupported("ALTER SEQUENCE with several options");
+            }
+            return Ok(Alter { kind, name, if_exists, actions: vec![action] });
         }
         if ["sequence", "schema", "type"].contains(&word) && !self.at_phrase("owner to") {
             let feature = format!("alter {word}").to_ascii_uppercase();

@@ -102,12 +102,11 @@ fn syntax_errors_name_the_token() {
 fn other_features_are_refused_by_name() {
     for (sql, feature) in [
         ("create or replace function f() returns int as ''", "CREATE FUNCTION"),
-        ("grant all on t to u", "GRANT"),
+        ("grant all on t to u with grant option", "WITH GRANT OPTION"),
         ("with a as (select) merge into t using a on true", "MERGE"),
         ("create table t () inherits (u)", "INHERITS"),
         ("select from t tablesample system (1)", "TABLESAMPLE"),
         ("select xmlelement(name a)", "XMLELEMENT"),
-        ("alter table t owner to u", "ALTER ... OWNER TO"),
     ] {
         let error = parse(sql).unwrap_err();
         assert_eq!(error.to_string(), format!("0A000: {feature} is not supported"));

@@ -66,6 +66,7 @@ impl<'a> Draft<'a> {
             (AlterAction::SetOwningColumn(path), _) => {
                 self.set_owning_column(object, path.as_deref())
             }
+            (AlterAction::Restart(value), _) => self.restart_sequence(object, *value),
             (AlterAction::Rename(name), _) => self.rename(object, &name.name),
             (AlterAction::RenameColumn { from, to }, _) => {
                 self.rename_column(object, &from.name, &to.name)

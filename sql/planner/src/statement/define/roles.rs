@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use tidewell_data::{Error, Result};
 use tidewell_syntax::ast::{Ident, RoleAttribute, RoleOptions, RoleSpec, Verb};
+use tidewell_syntax::quote_identifier;
 
 use super::draft::Draft;
 use super::drop::describe;
 use crate::access::{Role, RoleId, Swap, Verifier};
 use crate::catalog::named_type;
-use crate::{Catalog, Edit};
+use crate::{Catalog, DEFAULT_SCHEMA, Edit, Object};
 
 /// How many dependents of a role a message lists.
 const MAX_LISTED: usize = 100;
@@ -17,7 +18,11 @@ const MAX_LISTED: usize = 100;
 impl Draft<'_> {
     pub(super) fn create_role(&mut self, name: &str, options: &RoleOptions) -> Result<()> {
         if name.starts_with("pg_") || ["public", "none"].contains(&name) {
-            fail!(RESERVED_NAME, "role name \"{name}\" is reserved");
+            let error = error!(RESERVED_NAME, "role name \"{name}\" is reserved");
+            return Err(match name.starts_with("pg_") {
+                true => error.with_detail("Role names starting with \"pg_\" are reserved."),
+                false => error,
+            });
         }
         let mut role = Role::new(RoleId(named_type(self.new_id(), "").oid), name);
         self.set_options(&mut role, options)?;
@@ -177,8 +182,8 @@ impl Catalog {
             self.schema_info(name).rights.dependence(role.id, || format!("schema {name}"))
         });
         let objects = (self.objects().filter(|it| it.noun() != "index"))
-            .filter_map(|it| it.rights.dependence(role.id, || describe(it)));
-        let lines: Vec<_> = databases.chain(schemas).chain(objects).take(MAX_LISTED).collect();
+            .filter_map(|it| it.rights.dependence(role.id, || describe_in_full(it)));
+        let lines: Vec<_> = schemas.chain(objects).chain(databases).take(MAX_LISTED).collect();
         if lines.is_empty() {
             return Ok(());
         }
@@ -186,5 +191,13 @@ impl Catalog {
         let message =
             format!("role \"{name}\" cannot be dropped because some objects depend on it");
         Err(error!(DEPENDENT_OBJECTS_STILL_EXIST, "{message}").with_detail(lines.join("\n")))
+    }
+}
+
+fn describe_in_full(object: &Object) -> String {
+    let [schema, name] = [&object.schema, &object.name].map(|it| quote_identifier(it));
+    match object.schema == DEFAULT_SCHEMA {
+        true => describe(object),
+        false => format!("{} {schema}.{name}", object.noun()),
     }
 }

@@ -11,7 +11,7 @@ use super::draft::Draft;
 use super::expression::{Defined, next_value};
 use crate::catalog::SequenceRange;
 use crate::stored::form::Expression;
-use crate::{Object, ObjectKind, RoleId, Sequence, TableColumn};
+use crate::{Counter, Object, ObjectKind, RoleId, Sequence, TableColumn};
 
 impl Draft<'_> {
     pub(super) fn create_sequence(&mut self, create: &ast::CreateSequence) -> Result<()> {
@@ -97,6 +97,20 @@ impl Draft<'_> {
                 (tables[1].into_iter().collect(), ObjectKind::Sequence(sequence));
         })?;
         tables.into_iter().flatten().try_for_each(|table| self.change_table(table, |_| {}))
+    }
+
+    pub(super) fn restart_sequence(&mut self, object: &Object, value: Option<i64>) -> Result<()> {
+        let &Sequence { range: range @ SequenceRange { min, max, .. }, owner, .. } =
+            object.as_sequence()?;
+        let (value, sequence) = (value.unwrap_or(range.start), Sequence::new(range, owner));
+        sequence.set(&object.name, Counter::Before(value)).map_err(|_| {
+            let bound = match value < min {
+                true => format!("less than MINVALUE ({min})"),
+                false => format!("greater than MAXVALUE ({max})"),
+            };
+            error!(INVALID_PARAMETER_VALUE, "RESTART value ({value}) cannot be {bound}")
+        })?;
+        self.change(object.id, |object| object.kind = ObjectKind::Sequence(sequence))
     }
 
     /// The sequences that belong to a table's columns.
