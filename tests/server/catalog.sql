@@ -28,6 +28,7 @@ COMMENT ON COLUMN customers.name IS 'As on the invoice';
 COMMENT ON MATERIALIZED VIEW totals IS 'By customer';
 GRANT SELECT ON totals, customers TO reader;
 GRANT USAGE ON SCHEMA shop TO PUBLIC;
+CREATE VIEW top AS TABLE paid;
 ALTER VIEW paid OWNER TO reader;
 GRANT SELECT ON shop.orders TO reader;
 INSERT INTO customers (name, "Odd name") VALUES ('ada', (1, E'a\tb')), ('bob', NULL);

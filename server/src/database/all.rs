@@ -55,7 +55,7 @@ impl Databases {
         })
     }
 
-    /// Keeps others from committing a change of the cluster.
+    /// Keeps others from committing a change of any catalog.
     pub(crate) fn lock_cluster(&self) -> MutexGuard<'_, ()> {
         self.changing.lock()
     }

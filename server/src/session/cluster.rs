@@ -25,6 +25,14 @@ impl Session {
         edits(&change.unsaved).any(Edit::is_shared).then(|| Arc::clone(&server.shared))
     }
 
+    /// Comes before a commit, under the cluster's lock.
+    pub(super) fn check_roles(&self) -> Result<()> {
+        self.check_dropped_roles()?;
+        self.transaction.change.iter().try_for_each(|change| {
+            edits(&change.unsaved).try_for_each(|edit| change.catalog.check_roles_of(edit))
+        })
+    }
+
     /// Fails if any database has need of a role that the transaction drops.
     pub(super) fn check_dropped_roles(&self) -> Result<()> {
         let (Some(change), Some(server)) = (&self.transaction.change, self.changed_server()) else {

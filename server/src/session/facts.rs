@@ -140,7 +140,7 @@ impl Facts {
 
     fn path(&self) -> SearchPath<'_> {
         let (setting, temporary) = (&self.settings.search_path, &self.temporary_schema);
-        SearchPath { catalog: &self.catalog, setting, temporary }
+        SearchPath { catalog: &self.catalog, authority: self.authority(), setting, temporary }
     }
 
     fn note_moved(&self, sequence: &Object) {

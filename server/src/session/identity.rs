@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
-use tidewell_planner::{Authority, Catalog, Cluster, Privileges, RoleId, User};
+use tidewell_planner::{Authority, Catalog, Cluster, Object, Privileges, RoleId, User};
 use tidewell_syntax::ast::SetValue;
 
 use super::Session;
+use super::facts::Attendance;
 use super::settings::{RoleNames, Scope, names_role};
 use crate::clients::Presence;
 use crate::database::Database;
@@ -21,7 +22,8 @@ pub(crate) struct Login {
 /// The right to go on reading relations, which a `REVOKE` can end.
 pub(super) struct Permit {
     database: Arc<Database>,
-    role: RoleId,
+    server: Option<Arc<Attendance>>,
+    names: RoleNames,
     relations: Vec<ArrangementId>,
     /// The version of the committed catalog in which it last held.
     checked: u64,
@@ -91,10 +93,12 @@ impl Session {
     /// For a statement that has been planned to read `named`.
     pub(super) fn permit(&self, named: &[ArrangementId], planned: &Catalog) -> Permit {
         let authority = self.authority(planned);
-        let is_read = |&id: &_| planned.get(id).is_some_and(|it| authority.check_read(it).is_ok());
+        let is_read =
+            |&id: &_| planned.get(id).is_some_and(|it| check_follows(authority, it).is_ok());
         Permit {
             database: Arc::clone(&self.database),
-            role: authority.role,
+            server: self.server.clone(),
+            names: self.settings.planning().roles.clone(),
             relations: named.iter().copied().filter(is_read).collect(),
             checked: self.transaction.change.as_ref().map_or(planned.version(), |it| it.base),
         }
@@ -103,14 +107,20 @@ impl Session {
 
 impl Permit {
     pub(super) fn check(&mut self) -> Result<()> {
-        if self.role == RoleId::SUPERUSER {
+        let never_loses = |it: &Login| {
+            it.role == RoleId::SUPERUSER
+                && it.name == self.names.session
+                && self.names.chosen.is_none()
+        };
+        let Some(server) = self.server.as_ref().filter(|it| !never_loses(&it.login)) else {
             return Ok(());
-        }
+        };
         let catalog = &*self.database.catalog();
         if catalog.version() != self.checked {
-            let authority = Authority { catalog, database: &self.database.name, role: self.role };
+            let role = server.login.user(&self.names, catalog.cluster()).current;
+            let authority = Authority { catalog, database: &self.database.name, role };
             let mut relations = self.relations.iter().filter_map(|&id| catalog.get(id));
-            relations.try_for_each(|relation| authority.check_read(relation))?;
+            relations.try_for_each(|relation| check_follows(authority, relation))?;
             self.checked = catalog.version();
         }
         Ok(())
@@ -129,6 +139,11 @@ pub(super) fn check_interrupts(authority: Authority<'_>, client: &Presence) -> R
     }
     let message = "must be a member of the role whose connection is being stopped";
     oversees(authority, client).then_some(()).ok_or_else(|| denied(message))
+}
+
+fn check_follows(authority: Authority<'_>, relation: &Object) -> Result<()> {
+    authority.check_schema(&relation.schema, Privileges::USAGE)?;
+    authority.check_read(relation)
 }
 
 fn current_role(session: RoleId, names: &RoleNames, cluster: &Cluster) -> Result<RoleId> {

@@ -31,12 +31,12 @@ pub(super) fn log_in<'a>(
     let cluster = cluster(shared)?;
     let role = cluster.role_named(user).ok();
     let is_trusted = match role {
-        Some(role) => role.verifier.is_none() && !cluster.superuser_has_password(),
+        Some(role) => role.verifier().is_none() && !cluster.superuser_has_password(),
         None => !cluster.has_password(),
     };
     if !(is_trusted && channel.is_loopback()) {
-        let verifier = role.and_then(|role| role.verifier.clone()).unwrap_or_else(|| {
-            let secret = cluster.roles().find_map(|it| Some(it.verifier.as_ref()?.server_key));
+        let verifier = role.and_then(|role| role.verifier().cloned()).unwrap_or_else(|| {
+            let secret = cluster.roles().find_map(|it| Some(it.verifier()?.server_key));
             scram::decoy(user, &secret.unwrap_or_default())
         });
         check_password(user, &verifier, inbox, outbox)?;

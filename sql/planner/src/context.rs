@@ -41,6 +41,11 @@ impl<'a> Context<'a> {
 
     pub(crate) fn path(&self) -> SearchPath<'a> {
         let (catalog, setting) = (self.catalog, self.search_path);
-        SearchPath { catalog, setting, temporary: self.temporary_schema }
+        SearchPath {
+            catalog,
+            authority: self.authority(),
+            setting,
+            temporary: self.temporary_schema,
+        }
     }
 }

@@ -7,7 +7,7 @@ use tidewell_plan::ArrangementId;
 use tidewell_syntax::quote_identifier;
 
 use crate::system::SYSTEM_SCHEMA;
-use crate::{Catalog, Object, ObjectKind};
+use crate::{Authority, Catalog, Object, ObjectKind, Privileges};
 
 /// Each session's temporary schema is this and a number.
 pub const TEMPORARY_PREFIX: &str = "pg_temp_";
@@ -18,6 +18,8 @@ const TEMPORARY_ALIAS: &str = "pg_temp";
 #[derive(Clone, Copy)]
 pub struct SearchPath<'a> {
     pub catalog: &'a Catalog,
+    /// The schemas that it may not use are skipped.
+    pub authority: Authority<'a>,
     /// The `search_path` setting.
     pub setting: &'a [String],
     /// It is in the catalog from the session's first temporary object on.
@@ -29,7 +31,7 @@ impl<'a> SearchPath<'a> {
     pub fn listed(self) -> Vec<&'a str> {
         let mut schemas = Vec::new();
         for schema in self.setting.iter().filter_map(|schema| self.visible(schema)) {
-            if self.catalog.has_schema(schema) && !schemas.contains(&schema) {
+            if self.is_usable(schema) && !schemas.contains(&schema) {
                 schemas.push(schema);
             }
         }
@@ -83,8 +85,12 @@ impl<'a> SearchPath<'a> {
 
     /// The first of the schemas in which an object can be made.
     pub(crate) fn first_open(self, schemas: &'a [String]) -> Option<&'a str> {
-        let is_open = |schema: &&str| *schema == self.temporary || self.catalog.has_schema(schema);
+        let is_open = |schema: &&str| *schema == self.temporary || self.is_usable(schema);
         schemas.iter().filter_map(|schema| self.visible(schema)).find(is_open)
+    }
+
+    fn is_usable(self, schema: &str) -> bool {
+        self.catalog.has_schema(schema) && self.authority.may_in_schema(schema, Privileges::USAGE)
     }
 
     /// The schema that a name means, unless it is another session's.

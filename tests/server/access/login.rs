@@ -37,9 +37,11 @@ async fn roles_and_grants_outlast_a_restart_and_no_password_is_kept() {
     owner.run(&format!("DROP ROLE gone; CREATE USER ada PASSWORD '{SECRET}' IN ROLE team")).await;
     let catalog = "TABLE pg_roles; TABLE pg_user; TABLE pg_stat_activity; TABLE pg_settings";
     let mut seen = watcher.rows(catalog).await.concat();
-    for sql in
-        [format!("ALTER USER ada PASSWORD \"{SECRET}\""), format!("ALTER USER ada '{SECRET}'")]
-    {
+    for sql in [
+        format!("ALTER USER ada PASSWORD \"{SECRET}\""),
+        format!("ALTER USER ada '{SECRET}'"),
+        format!("ALTER USER ada PASSWORD '{SECRET}"),
+    ] {
         seen += &format!("{:?}", owner.error(&sql).await);
     }
     assert!(!seen.contains(SECRET) && !seen.contains("SCRAM-SHA-256$"), "{seen}");
@@ -67,7 +69,15 @@ async fn the_password_given_at_start_takes_the_place_of_the_stored_one() {
     assert!(!format!("{config:?}").contains("fresh"));
     let server = TestServer::new(&config);
     assert_eq!(refusal(server.log_in("postgres:forgotten", "tidewell").await), "28P01");
-    assert!(server.log_in("postgres:fresh", "tidewell").await.is_ok());
+    server
+        .log_in("postgres:fresh", "tidewell")
+        .await
+        .unwrap()
+        .run("ALTER ROLE postgres CREATEDB")
+        .await;
+    drop(server);
+    let server = TestServer::open(folder.path(), 1);
+    assert!(server.log_in("postgres:forgotten", "tidewell").await.is_ok());
 }
 
 /// Each is refused before any address is bound.

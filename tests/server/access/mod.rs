@@ -56,6 +56,42 @@ async fn a_revoke_ends_subscriptions_and_prepared_statements() {
 }
 
 #[tokio::test]
+async fn each_way_to_lose_a_right_ends_a_subscription() {
+    for (given, taken) in [
+        ("GRANT SELECT ON t TO bob; GRANT bob TO ada", "REVOKE bob FROM ada"),
+        ("ALTER ROLE ada SUPERUSER; GRANT SELECT ON t TO bob", "ALTER ROLE ada NOSUPERUSER"),
+        ("GRANT SELECT ON t TO bob; GRANT bob TO ada", "REVOKE USAGE ON SCHEMA public FROM PUBLIC"),
+        ("GRANT SELECT ON t TO bob; GRANT bob TO ada", "REVOKE SELECT ON t FROM bob"),
+    ] {
+        let (server, owner) = TestServer::with(&format!("{SETUP}; {given}")).await;
+        let ada = server.log_in("ada", "tidewell").await.unwrap();
+        // The view holds a lock, for which the REVOKE must not wait.
+        ada.run("SET ROLE bob; BEGIN; CREATE TEMP VIEW v AS TABLE t").await;
+        assert_eq!(ada.rows("DECLARE c CURSOR FOR SUBSCRIBE t; FETCH 1 c").await.len(), 1);
+        owner.run(&format!("{taken}; INSERT INTO t VALUES (2)")).await;
+        assert_eq!(ada.error("FETCH 1 c").await.code().code(), "42501", "{taken}");
+    }
+}
+
+#[tokio::test]
+async fn no_commit_names_a_role_that_is_gone() {
+    for (begun, meanwhile, rest, state) in [
+        ("SET ROLE bob; CREATE TABLE own ()", "DROP ROLE bob", "", "42704"),
+        ("GRANT SELECT ON t TO bob", "DROP ROLE bob", "", "42704"),
+        ("CREATE ROLE eve IN ROLE bob", "DROP ROLE bob", "", "42704"),
+        ("SET ROLE bob", "DROP ROLE bob", "CREATE TABLE own ()", "42704"),
+        ("DROP ROLE bob", "GRANT SELECT ON t TO bob", "", "2BP01"),
+        ("GRANT ada TO bob", "GRANT bob TO ada", "", "0LP01"),
+    ] {
+        let setup = format!("{SETUP}; GRANT CREATE ON SCHEMA public TO PUBLIC");
+        let (server, first) = TestServer::with(&setup).await;
+        first.run(&format!("BEGIN; {begun}")).await;
+        server.connect().await.run(meanwhile).await;
+        assert_eq!(first.error(&format!("{rest}; COMMIT")).await.code().code(), state, "{begun}");
+    }
+}
+
+#[tokio::test]
 async fn a_materialized_view_needs_its_owner_to_keep_the_right_to_read() {
     let (server, owner) = TestServer::with(SETUP).await;
     owner.run("GRANT SELECT ON t TO ada; GRANT CREATE ON SCHEMA public TO ada").await;

@@ -122,6 +122,15 @@ DROP TABLE ada.own; DROP ROLE bob
 DROP ROLE bob
 DROP ROLE IF EXISTS bob
 
+-- What a view reads is checked for its owner, and a schema without USAGE is not searched.
+CREATE SCHEMA dark; CREATE TABLE dark.v (); GRANT SELECT ON t, q TO ada; SET ROLE ada; CREATE VIEW sq AS SELECT is_called FROM q; CREATE VIEW tv AS TABLE t
+BEGIN; LOCK tv IN ACCESS EXCLUSIVE MODE
+ROLLBACK; SET search_path = dark, public; SELECT current_schema, count(*) FROM v
+RESET search_path; TABLE sq
+RESET ROLE; REVOKE SELECT ON q FROM ada, team; SET ROLE ada
+TABLE sq
+RESET ROLE
+
 -- Databases.
 CREATE DATABASE shop OWNER boss
 CREATE DATABASE shop

@@ -99,7 +99,12 @@ impl Session {
             Some(schema) => std::slice::from_ref(schema),
             None => &self.settings.planning().search_path,
         };
-        let path = SearchPath { catalog: &catalog, setting, temporary: &self.temporary_schema };
+        let path = SearchPath {
+            catalog: &catalog,
+            authority: self.authority(&catalog),
+            setting,
+            temporary: &self.temporary_schema,
+        };
         let schemas = if written.schema.is_some() { path.listed() } else { path.searched() };
         if let (Some(schema), []) = (&written.schema, &schemas[..]) {
             let message = format!("schema \"{schema}\" does not exist");

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use tidewell_data::{Batch, Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
 use tidewell_planner::{
-    Action, Catalog, Context, Ddl, Edit, Object, ObjectKind, Privileges, Table, Work,
+    Action, Catalog, Command, Context, Ddl, Edit, Object, ObjectKind, Privileges, Table, Work,
 };
 use tidewell_syntax::ast::{LockTable, LockWait};
 
@@ -88,7 +88,9 @@ impl Session {
             loop {
                 let named = self.with_context(prepared, |context| {
                     let relation = context.relation(name)?;
-                    context.authority().check(relation, privileges_to_lock(request.mode))?;
+                    context
+                        .authority()
+                        .check_through(relation, privileges_to_lock(request.mode))?;
                     lockable(relation, context.catalog)
                 })?;
                 if named == locked {
@@ -184,6 +186,10 @@ impl<'a> Needs<'a> {
         let stored = |id| catalog.get(id).map(|object| &**object);
         for edit in &ddl.edits {
             match edit {
+                // A change of privileges holds up no writer, and no reader can hold it up.
+                Edit::Replace(new) if matches!(ddl.command, Command::Access(_)) => {
+                    needs.object(new.id, Mode::ShareUpdateExclusive);
+                }
                 Edit::Create(new) | Edit::Replace(new) => needs.edit(stored(new.id), Some(new)),
                 Edit::Drop(id) => needs.edit(stored(*id), None),
                 Edit::CreateSchema(name)

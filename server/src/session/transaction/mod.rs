@@ -225,26 +225,27 @@ impl Session {
         self.check_deferred()?;
         self.act_on_commit()?;
         self.lock_merged()?;
-        let server = self.changed_server();
+        let server = self.transaction.change.as_ref().and_then(|_| self.server.clone());
         let mut _alone = None;
         if self.transaction.change.is_some() {
             let (scope, key) = (lock::Scope::Catalog, Key::of(()));
             self.locks.acquire(scope, &[key], Mode::AccessExclusive, &self.cancel, None)?;
-            _alone = server.as_ref().map(|server| server.databases.lock_cluster());
+            _alone = server.as_ref().map(|server| server.shared.databases.lock_cluster());
             self.refresh_catalog()?;
-            self.check_dropped_roles()?;
+            self.check_roles()?;
         }
         let mut writes = std::mem::take(&mut self.transaction.writes);
         writes.read_from(None);
         self.transaction.watch = None;
         let change = self.transaction.change.as_ref().map(|it| (&it.unsaved[..], &*it.catalog));
         let time = self.commit_durably(writes, change).map_err(|error| self.word(error))?;
+        let changed = self.changed_server();
         let Transaction { change, replaced, .. } = std::mem::take(&mut self.transaction);
         if let Some(time) = time {
             self.database.locks.watchers.tell(time, &replaced);
         }
         if let Some(change) = change {
-            server.iter().for_each(|it| it.databases.set_cluster(change.catalog.cluster()));
+            changed.iter().for_each(|it| it.databases.set_cluster(change.catalog.cluster()));
             change.commit();
         }
         self.hold_portals();

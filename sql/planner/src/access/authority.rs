@@ -7,7 +7,7 @@ use tidewell_data::{Error, Result};
 use tidewell_plan::{Rel, Source};
 
 use super::{Cluster, DatabaseEntry, Privileges, Rights, RoleId};
-use crate::system::is_system_schema;
+use crate::system::{is_system_schema, sequence_read_by};
 use crate::{Catalog, Object, ObjectKind, TEMPORARY_PREFIX};
 
 /// The roles of a session.
@@ -54,7 +54,12 @@ impl Authority<'_> {
     /// A view is read with its owner's privileges. So is a materialized one, since its rows follow
     /// those of its inputs.
     pub fn check_read(self, object: &Object) -> Result<()> {
-        self.check(object, Privileges::SELECT)?;
+        self.check_through(object, Privileges::SELECT)
+    }
+
+    /// Checks the role on the object, and the owner of each view under it on what that reads.
+    pub fn check_through(self, object: &Object, wanted: Privileges) -> Result<()> {
+        self.check(object, wanted)?;
         if !self.cluster().has_own_roles() {
             return Ok(());
         }
@@ -64,13 +69,12 @@ impl Authority<'_> {
                 continue;
             };
             let mut inputs = BTreeSet::new();
-            view.query.output.rel.walk(&mut |rel| {
-                if let Rel::Get { source: Source::Stored(id), .. } = rel {
-                    inputs.insert(*id);
-                }
+            view.query.output.rel.walk(&mut |rel| match rel {
+                Rel::Get { source: Source::Stored(id), .. } => _ = inputs.insert(*id),
+                _ => inputs.extend(sequence_read_by(rel)),
             });
             for input in inputs.into_iter().filter_map(|id| self.catalog.get(id)) {
-                Self { role: object.rights.owner, ..self }.check(input, Privileges::SELECT)?;
+                Self { role: object.rights.owner, ..self }.check(input, wanted)?;
                 unvisited.extend(seen.insert(input.id).then_some(&**input));
             }
         }

@@ -24,7 +24,10 @@ pub struct Role {
     /// Whether it has the privileges of its groups without `SET ROLE`.
     pub inherit: bool,
     pub login: bool,
-    pub verifier: Option<Verifier>,
+    pub(crate) verifier: Option<Verifier>,
+    /// Takes the place of `verifier` until the server stops.
+    #[serde(skip)]
+    pub(crate) passing_verifier: Option<Verifier>,
     /// The roles of which it is a direct member.
     pub groups: BTreeSet<RoleId>,
 }
@@ -61,6 +64,10 @@ impl RoleId {
 }
 
 impl Role {
+    pub fn verifier(&self) -> Option<&Verifier> {
+        self.passing_verifier.as_ref().or(self.verifier.as_ref())
+    }
+
     pub(crate) fn new(id: RoleId, name: &str) -> Self {
         Self {
             id,
@@ -71,6 +78,7 @@ impl Role {
             inherit: true,
             login: false,
             verifier: None,
+            passing_verifier: None,
             groups: BTreeSet::new(),
         }
     }
@@ -157,11 +165,11 @@ impl Cluster {
     }
 
     pub fn has_password(&self) -> bool {
-        self.roles().any(|role| role.verifier.is_some())
+        self.roles().any(|role| role.verifier().is_some())
     }
 
     pub fn superuser_has_password(&self) -> bool {
-        self.role(RoleId::SUPERUSER).is_some_and(|role| role.verifier.is_some())
+        self.role(RoleId::SUPERUSER).is_some_and(|role| role.verifier().is_some())
     }
 
     pub fn is_superuser(&self, id: RoleId) -> bool {
@@ -173,10 +181,10 @@ impl Cluster {
         self.reach(role, |_| true).contains(&group)
     }
 
-    /// Gives `postgres` another password.
+    /// Gives `postgres` a password that is not stored.
     pub fn set_superuser_password(&mut self, verifier: Verifier) {
         if let Some(role) = self.roles.get_mut(&RoleId::SUPERUSER) {
-            Arc::make_mut(role).verifier = Some(verifier);
+            Arc::make_mut(role).passing_verifier = Some(verifier);
         }
     }
 

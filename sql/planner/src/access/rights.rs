@@ -148,6 +148,12 @@ impl Rights {
         }
     }
 
+    /// The owner, and each grantee but `PUBLIC`.
+    pub(crate) fn roles(&self) -> Vec<RoleId> {
+        let grantees = self.grants.iter().flatten().map(|it| it.0);
+        grantees.filter(|&role| role != RoleId::PUBLIC).chain([self.owner]).collect()
+    }
+
     /// How the thing called `what` depends on a role, as a message says it.
     pub(crate) fn dependence(&self, role: RoleId, what: impl Fn() -> String) -> Option<String> {
         if self.owner == role {

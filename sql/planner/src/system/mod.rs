@@ -16,7 +16,7 @@ use tidewell_plan::ArrangementId;
 
 pub(crate) use oids::{PartOids, relation_oid};
 pub(crate) use relations::{
-    check_no_introspection, is_system_schema, read_sequence, system_catalog,
+    check_no_introspection, is_system_schema, read_sequence, sequence_read_by, system_catalog,
 };
 pub use sheet::{Cell, Sheet};
 

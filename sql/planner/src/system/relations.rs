@@ -83,14 +83,24 @@ pub(crate) fn read_sequence(id: ArrangementId, columns: Vec<ColumnId>) -> Rel {
     introspect(&format!("{SEQUENCE_PREFIX}{}", id.0), columns)
 }
 
+pub(crate) fn sequence_read_by(rel: &Rel) -> Option<ArrangementId> {
+    let name = str::from_utf8(introspected(rel)?.bytes()).ok()?;
+    name.strip_prefix(SEQUENCE_PREFIX)?.parse().ok().map(ArrangementId)
+}
+
+/// The name of the computed relation that this node reads.
+fn introspected(rel: &Rel) -> Option<Datum<'_>> {
+    let Rel::FlatMap { function, args, .. } = rel else { return None };
+    std::ptr::eq(*function, &*INTROSPECT).then(|| args[0].as_literal().unwrap_or(Datum::Null))
+}
+
 /// `what` would be maintained, and no commit tells when these relations change.
 pub(crate) fn check_no_introspection(query: &Query, what: &str) -> Result<()> {
     let mut outcome = Ok(());
-    query.output.rel.walk(&mut |rel| match rel {
-        Rel::FlatMap { function, args, .. } if std::ptr::eq(*function, &*INTROSPECT) => {
-            outcome = Err(unmaintainable(args[0].as_literal().unwrap_or(Datum::Null), what));
+    query.output.rel.walk(&mut |rel| {
+        if let Some(relation) = introspected(rel) {
+            outcome = Err(unmaintainable(relation, what));
         }
-        _ => {}
     });
     outcome
 }

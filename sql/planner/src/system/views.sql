@@ -43,7 +43,7 @@ CREATE VIEW information_schema.schemata AS
 SELECT current_database() AS catalog_name, nspname AS schema_name, pg_get_userbyid(nspowner) AS schema_owner,
   NULL::name AS default_character_set_catalog, NULL::name AS default_character_set_schema,
   NULL::name AS default_character_set_name, NULL::varchar AS sql_path
-FROM pg_namespace;
+FROM pg_namespace WHERE has_schema_privilege(oid, 'CREATE, USAGE');
 
 CREATE VIEW information_schema.tables AS
 SELECT catalog AS table_catalog, schema AS table_schema, name AS table_name,

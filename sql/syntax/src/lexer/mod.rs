@@ -112,8 +112,11 @@ impl Lexer<'_> {
         self.at += self.rest().iter().take_while(|&&byte| wanted(byte)).count();
     }
 
-    /// An error that quotes the token so far.
+    /// An error that quotes the token so far, unless that may be a password.
     fn error(&self, problem: &str) -> Error {
+        if self.text[..self.start].trim_end().to_ascii_lowercase().ends_with("password") {
+            return Error::new(tidewell_data::SqlState::SYNTAX_ERROR, problem).at(self.start);
+        }
         let end = self.text.ceil_char_boundary(self.at);
         error_near(problem, &self.text[self.start..end], self.start)
     }

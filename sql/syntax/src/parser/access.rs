@@ -122,7 +122,7 @@ impl Parser<'_> {
             {
                 continue;
             }
-            self.refuse_after("the role option ", OTHER_ROLE_OPTIONS)?;
+            self.refuse_after("role option ", OTHER_ROLE_OPTIONS)?;
             let (position, word) = (self.position(), self.word.trim_start_matches("no"));
             let is_repeated = if self.eat("password") || self.eat_phrase("encrypted password") {
                 let password = self.password()?;
@@ -180,8 +180,9 @@ impl Parser<'_> {
 
     fn guarded(&mut self) -> Result<Guarded> {
         if !matches!(self.peek(1), "to" | "from" | "," | ".") {
-            self.refuse_after("a privilege on ", OTHER_GUARDED)?;
-            let by_name: [(&str, fn(Vec<Ident>) -> Guarded); 4] = [
+            self.refuse_after("grant on ", OTHER_GUARDED)?;
+            type ByName = fn(Vec<Ident>) -> Guarded;
+            let by_name: [(&str, ByName); 4] = [
                 ("all tables in schema", Guarded::TablesIn),
                 ("all sequences in schema", Guarded::SequencesIn),
                 ("schema", Guarded::Schemas),

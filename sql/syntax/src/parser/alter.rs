@@ -90,8 +90,7 @@ impl Parser<'_> {
         let (if_exists, name) = (self.if_exists(), self.relation()?);
         if kind == ObjectKind::Sequence && matches!(self.word, "owned" | "restart") {
             let action = if self.eat("restart") {
-                let has_value =
-                    self.eat("with") || !self.at_statement_end() && self.word.is_empty();
+                let has_value = self.eat("with") || !self.at_statement_end();
                 AlterAction::Restart(has_value.then(|| self.signed_integer()).transpose()?)
             } else {
                 self.expect_phrase("owned by")?;

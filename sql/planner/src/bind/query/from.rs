@@ -50,7 +50,12 @@ impl<'a> Binder<'a> {
     /// Reads a table or a view: all its stored columns, and the names of those that have one.
     pub(crate) fn read_object(&mut self, object: &Object) -> Result<(Rel, ScopeTable)> {
         let read = self.read_unchecked(object)?;
-        self.context.authority().check_read(object).map(|()| read)
+        let authority = self.context.authority();
+        // A dump defines its views before it grants their owners anything. Each read checks them.
+        if self.defining && authority.is_superuser() {
+            return Ok(read);
+        }
+        authority.check_read(object).map(|()| read)
     }
 
     /// The same, whatever the user's privileges.

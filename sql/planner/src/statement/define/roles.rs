@@ -132,7 +132,9 @@ impl Draft<'_> {
         if !self.user_has(|user| user.create_role) {
             fail!(INSUFFICIENT_PRIVILEGE, "permission denied to {verb} role");
         }
-        if (role.superuser || cluster.roles().any(is_in)) && !self.user_has(|_| false) {
+        if (role.superuser || cluster.roles().any(is_in))
+            && !self.context.authority().is_superuser()
+        {
             fail!(INSUFFICIENT_PRIVILEGE, "must be superuser to {verb} superusers");
         }
         Ok(())
@@ -163,7 +165,7 @@ impl Draft<'_> {
             self.notices.push(error!(SUCCESSFUL_COMPLETION, "{message}"));
         }
         let password = password.as_ref().filter(|it| !it.reveal().is_empty());
-        role.verifier = password.map(Verifier::of).transpose()?;
+        (role.verifier, role.passing_verifier) = (password.map(Verifier::of).transpose()?, None);
         let cluster = self.catalog.cluster();
         if role.verifier.is_some() && role.id != RoleId::SUPERUSER && !cluster.has_password() {
             let notice = error!(SUCCESSFUL_COMPLETION, "postgres can log in without a password");
@@ -174,6 +176,29 @@ impl Draft<'_> {
 }
 
 impl Catalog {
+    /// Fails if what an edit has left names a role that is gone, or a circle of members.
+    pub fn check_roles_of(&self, edit: &Edit) -> Result<()> {
+        let cluster = self.cluster();
+        let named = match edit {
+            Edit::Create(it) | Edit::Replace(it) => self.get(it.id).map(|it| it.rights.roles()),
+            Edit::DescribeSchema(name, _) => Some(self.schema_info(name).rights.roles()),
+            Edit::Database(swap) => {
+                cluster.database_named(&swap.subject().name).ok().map(|it| it.rights.roles())
+            }
+            Edit::Role(swap) if let Some(role) = cluster.role(swap.subject().id) => {
+                if role.groups.iter().any(|&group| cluster.is_member(group, role.id)) {
+                    fail!(INVALID_GRANT_OPERATION, "role \"{}\" is a member of itself", role.name);
+                }
+                Some(role.groups.iter().copied().collect())
+            }
+            _ => None,
+        };
+        if named.into_iter().flatten().any(|id| cluster.role(id).is_none()) {
+            fail!(UNDEFINED_OBJECT, "a role was concurrently dropped or revoked");
+        }
+        Ok(())
+    }
+
     /// Fails if a role owns, or has a privilege on, anything here or any database.
     pub fn check_independent_of(&self, role: &Role) -> Result<(), Error> {
         let databases = (self.cluster().databases())
