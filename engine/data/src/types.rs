@@ -54,6 +54,8 @@ pub enum Type {
     Json,
     /// Bytes, as the module `jsonb` writes them.
     Jsonb,
+    /// Bytes that sort as the values do. The function library's `format::tsvector` describes them.
+    TsVector,
     /// Bytes, as [`crate::Array`] writes them. The element is no array.
     Array(Arc<Type>),
     /// Bytes: the fields, [`crate::packed`] one after another.
@@ -180,6 +182,7 @@ impl fmt::Display for Type {
             Self::Interval => "interval",
             Self::Json => "json",
             Self::Jsonb => "jsonb",
+            Self::TsVector => "tsvector",
             Self::Array(element) => return write!(f, "{element}[]"),
             Self::Record(record) => record.named.as_ref().map_or("record", |named| &named.name),
             Self::Enum(labels) => &labels.named.name,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tidewell_data::{Batch, Column, Datum, Env, Error, Fault, SqlState, Type, Value};
 use tidewell_dataflow::WriteError;
 use tidewell_functions::format::write_text;
-use tidewell_plan::Expr;
+use tidewell_plan::{ColumnId, Expr};
 use tidewell_planner::{Catalog, Check, Table, UniqueKey};
 
 use super::Session;
@@ -94,6 +94,19 @@ pub(super) fn check_conditions(table: &Table, rows: &Batch, env: &Env, faults: &
             );
             let error = Error::new(SqlState::CHECK_VIOLATION, message);
             faults.push(failing_row(error, table, rows, row, env));
+        }
+    }
+}
+
+/// Reports the first row that breaks each rule of each column's domain.
+pub(super) fn check_domains(table: &Table, rows: &Batch, env: &Env, faults: &mut Vec<Fault>) {
+    for column in &table.columns {
+        let Some(domain) = &column.domain else { continue };
+        let value = Expr::column(ColumnId(column.stored), column.field.ty.clone());
+        for (condition, error) in domain.rules(value) {
+            let verdicts = condition.evaluate(rows, env, faults);
+            let broken = verdicts.iter().position(|verdict| verdict == Datum::Word(0));
+            faults.extend(broken.map(|row| Fault { row: row as u32, error }));
         }
     }
 }

@@ -53,6 +53,7 @@ pub use errors::MAX_VALUE_BYTES;
 pub use format::datetime::modifier::with_interval_fields;
 pub use frame::{RangeBound, RowCount, range_offset_type};
 pub use library::datetime::literal::{interval_literal, settle_literals};
+pub use library::domain::{as_domain, domain_of};
 pub use library::json::jsonb_assign;
 pub use listing::{Listed, listed_functions};
 pub use resolve::{

@@ -34,8 +34,8 @@ mod system;
 mod write;
 
 pub use catalog::{
-    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, ForeignKey, Identity,
-    Index, KeyPart, KeyRole, NO_TYPMOD, Object, ObjectKind, Sequence, Table, TableColumn,
+    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Domain, Edit, Field, ForeignKey,
+    Identity, Index, KeyPart, KeyRole, NO_TYPMOD, Object, ObjectKind, Sequence, Table, TableColumn,
     UniqueKey, View, as_parent_key,
 };
 pub use context::{Context, Parameters};
@@ -59,9 +59,11 @@ use crate::bind::Binder;
 
 /// Plans anything but the statements that act on the session alone, such as `SET` and `PREPARE`.
 pub fn plan(statement: &ast::Statement, context: &Context<'_>) -> Result<Planned> {
-    use ast::StatementKind::{Alter, CreateIndex, CreateTable, CreateView};
-    let stores_text =
-        matches!(statement.kind, CreateTable(_) | CreateView(_) | CreateIndex(_) | Alter(_));
+    use ast::StatementKind::{Alter, CreateIndex, CreateTable, CreateType, CreateView};
+    let stores_text = matches!(
+        statement.kind,
+        CreateTable(_) | CreateView(_) | CreateIndex(_) | CreateType(_) | Alter(_)
+    );
     let traced = stores_text.then(|| context.catalog.traced());
     let catalog = traced.as_ref().unwrap_or(context.catalog);
     let mut binder = Binder::new(Context { catalog, ..*context });

@@ -13,7 +13,8 @@ use crate::{Context, Object, ObjectKind};
 
 impl<'a> Context<'a> {
     pub fn relation(&self, name: &Name) -> Result<&'a Arc<Object>> {
-        self.find(name)?.filter(|it| !matches!(it.kind, ObjectKind::Enum(_))).ok_or_else(|| {
+        let is_type = |it: &Object| matches!(it.kind, ObjectKind::Enum(_) | ObjectKind::Domain(_));
+        self.find(name)?.filter(|it| !is_type(it)).ok_or_else(|| {
             let error = error!(UNDEFINED_TABLE, "relation \"{name}\" does not exist");
             let is_visible = |object: &&Arc<Object>| match object.schema.as_str() {
                 SYSTEM_SCHEMA => name.name.starts_with("pg_"),
@@ -37,7 +38,7 @@ impl<'a> Context<'a> {
     /// A relation, or else what should be a type.
     pub(crate) fn object(&self, name: &Name, kind: ast::ObjectKind) -> Result<&'a Arc<Object>> {
         match kind {
-            ast::ObjectKind::Type => self
+            ast::ObjectKind::Type | ast::ObjectKind::Domain => self
                 .find(name)?
                 .ok_or_else(|| error!(UNDEFINED_OBJECT, "type \"{name}\" does not exist")),
             _ => self.relation(name),

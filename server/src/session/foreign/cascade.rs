@@ -213,7 +213,7 @@ impl<'a> Cascade<'a> {
     ) -> Result<Batch> {
         let (mut rows, env) = (rows.clone(), self.session.env(Vec::new()));
         for &at in positions {
-            let default = column(&link.child, at).and_then(|column| column.default.as_ref());
+            let default = column(&link.child, at).and_then(|column| column.effective_default());
             rows.columns[at] = match default.filter(|_| action == ReferentialAction::SetDefault) {
                 Some(default) => default.try_evaluate(&rows, &env)?,
                 None => Arc::new(Column::repeat(Datum::Null, rows.len())),

@@ -11,7 +11,7 @@ use tidewell_dataflow::Merging;
 use tidewell_planner::Table;
 
 use crate::session::Session;
-use crate::session::violation::{check_conditions, check_not_null};
+use crate::session::violation::{check_conditions, check_domains, check_not_null};
 
 /// A batch numbers its rows with 32 bits, and an update has two for each row that it changes.
 const MAX_STATEMENT_ROWS: u64 = 1 << 30;
@@ -46,7 +46,7 @@ impl Session {
     ) -> Result<(), Fault> {
         let mut faults = Vec::new();
         for column in defaults.iter().map(|&at| &table.columns[at]) {
-            if let Some(default) = &column.default {
+            if let Some(default) = column.effective_default() {
                 rows.columns[column.stored] = default.evaluate(rows, env, &mut faults);
             }
         }
@@ -69,6 +69,7 @@ pub(super) fn complete(table: &Table, rows: &mut Batch, env: &Env) -> Result<(),
             rows.columns[column.stored] = value.evaluate(rows, env, &mut faults);
         }
     }
+    check_domains(table, rows, env, &mut faults);
     faults.extend(check_not_null(table, rows, env).err());
     check_conditions(table, rows, env, &mut faults);
     earliest(faults)

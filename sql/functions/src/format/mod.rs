@@ -11,6 +11,7 @@ pub(crate) mod integer;
 pub(crate) mod json;
 pub(crate) mod numeric;
 pub(crate) mod plain;
+pub(crate) mod tsvector;
 
 use std::fmt;
 use std::io::Write;
@@ -67,6 +68,7 @@ pub fn write_text(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
             datetime::write_text(datum, ty, env, out)
         }
         Type::Json | Type::Jsonb => json::write_text(datum, ty, env, out),
+        Type::TsVector => tsvector::write_text(&tsvector::decode(datum.bytes()), out),
         Type::Reg(_) | Type::Char | Type::Int2Vector | Type::OidVector | Type::Void => {
             catalog::write_text(datum, ty, env, out)
         }
@@ -96,6 +98,7 @@ pub fn read_binary(bytes: &[u8], ty: &Type, env: &Env, column: &mut Column) -> R
             datetime::read_binary(bytes, ty, env, column)?
         }
         Type::Json | Type::Jsonb => json::read_binary(bytes, ty, env, column)?,
+        Type::TsVector => tsvector::store(tsvector::receive(bytes)?, column)?,
         Type::Reg(_) | Type::Char | Type::Int2Vector | Type::OidVector | Type::Void => {
             catalog::read_binary(bytes, ty, env, column)?
         }
@@ -125,6 +128,7 @@ pub fn write_binary(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
             datetime::write_binary(datum, ty, env, out)
         }
         Type::Json | Type::Jsonb => json::write_binary(datum, ty, env, out),
+        Type::TsVector => tsvector::send(&tsvector::decode(datum.bytes()), out),
         Type::Reg(_) | Type::Char | Type::Int2Vector | Type::OidVector | Type::Void => {
             catalog::write_binary(datum, ty, env, out)
         }
@@ -168,6 +172,7 @@ pub(crate) fn read_str(text: &str, ty: &Type, env: &Env, column: &mut Column) ->
             datetime::read_text(text, ty, env, column)?
         }
         Type::Json | Type::Jsonb => json::read_text(text, ty, env, column)?,
+        Type::TsVector => tsvector::store(tsvector::parse(text)?, column)?,
         Type::Reg(_) | Type::Char | Type::Int2Vector | Type::OidVector | Type::Void => {
             catalog::read_text(text, ty, env, column)?
         }

@@ -6,6 +6,7 @@ mod catalog;
 pub(crate) mod compare;
 mod convert;
 pub(crate) mod datetime;
+pub(crate) mod domain;
 mod float;
 mod integer;
 pub(crate) mod json;
@@ -20,6 +21,7 @@ mod string;
 mod system;
 mod text;
 mod transcendental;
+mod tsvector;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
@@ -41,6 +43,7 @@ const FAMILIES: &[fn(&mut Library)] = &[
     string::register,
     compare::register,
     convert::register,
+    domain::register,
     float::register,
     integer::register,
     like::register,
@@ -51,6 +54,7 @@ const FAMILIES: &[fn(&mut Library)] = &[
     system::register,
     text::register,
     transcendental::register,
+    tsvector::register,
 ];
 
 static INTEGERS: [Type; 3] = [Type::Int2, Type::Int4, Type::Int8];

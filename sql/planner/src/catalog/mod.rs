@@ -3,6 +3,7 @@
 //! A catalog is a value made of persistent trees: a copy costs nothing and an edit is logarithmic,
 //! so a transaction works on a copy of its own.
 
+mod domain;
 mod foreign_key;
 mod object;
 mod sequence;
@@ -17,6 +18,7 @@ use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
 
+pub use domain::Domain;
 pub use foreign_key::{ForeignKey, as_parent_key};
 pub(crate) use object::{Commented, named_type, object_id, type_objects};
 pub use object::{Field, Index, NO_TYPMOD, Object, ObjectKind, View};

@@ -9,7 +9,7 @@ use tidewell_data::{NamedType, RecordType, Result, Type};
 use tidewell_functions::types::FIRST_USER_OID;
 use tidewell_plan::{ArrangementId, Layout, Query};
 
-use super::{ForeignKey, Sequence, Table, UniqueKey};
+use super::{Domain, ForeignKey, Sequence, Table, UniqueKey};
 use crate::stored::form;
 
 /// The type modifier of a value that has none.
@@ -59,6 +59,7 @@ pub enum ObjectKind {
     Enum(Type),
     /// `CREATE TYPE … AS (…)`.
     Composite(Vec<Field>),
+    Domain(Arc<Domain>),
 }
 
 /// A column as a client sees it.
@@ -121,7 +122,7 @@ impl Object {
             ObjectKind::MaterializedView(_) => "materialized view",
             ObjectKind::Index(_) | ObjectKind::PrimaryKey { .. } => "index",
             ObjectKind::Sequence(_) => "sequence",
-            ObjectKind::Enum(_) | ObjectKind::Composite(_) => "type",
+            ObjectKind::Enum(_) | ObjectKind::Composite(_) | ObjectKind::Domain(_) => "type",
         }
     }
 

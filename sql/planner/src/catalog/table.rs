@@ -9,7 +9,7 @@ use tidewell_data::{Error, Result, Type};
 use tidewell_plan::{ArrangementId, Expr, Growth, Lattice, Layout, Role};
 use tidewell_syntax::quote_identifier;
 
-use super::{Field, ForeignKey};
+use super::{Domain, Field, ForeignKey};
 use crate::stored::form::Expression;
 
 #[derive(Clone, Debug)]
@@ -43,6 +43,8 @@ pub struct TableColumn {
     /// Its position in the stored row.
     pub stored: usize,
     pub not_null: bool,
+    /// The field then has its base type.
+    pub domain: Option<Arc<Domain>>,
     /// Reads no column, and has the column's type and modifier. A serial or identity column's
     /// calls `nextval`, so it must be evaluated for each row.
     pub default: Option<Expr>,
@@ -203,8 +205,8 @@ impl Table {
 
 impl TableColumn {
     pub(crate) fn new(field: Field, stored: usize) -> Self {
-        let (default, identity, generated, source) = Default::default();
-        Self { field, stored, not_null: false, default, identity, generated, source }
+        let (domain, default, identity, generated, source) = Default::default();
+        Self { field, stored, not_null: false, domain, default, identity, generated, source }
     }
 }
 

@@ -60,6 +60,7 @@ pub(super) enum Definition {
     Sequence(Sequence),
     Enum(Type),
     Composite(Vec<Field>),
+    Domain(Arc<Domain>),
 }
 
 /// The catalog name of a built-in type, or a place in the nearest enclosing list of `types`.
@@ -132,6 +133,8 @@ pub(super) struct ColumnRules {
     pub not_null: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<(Provision, Arc<Expression>)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain: Option<Arc<Domain>>,
 }
 
 /// How a column gets its value from its expression.
@@ -144,9 +147,24 @@ pub(super) enum Provision {
     Generated,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Check {
+pub(crate) struct Domain {
+    pub id: u64,
+    pub name: String,
+    /// The checks read it at position 0.
+    pub base: Field,
+    pub not_null: bool,
+    pub default: Option<Arc<Expression>>,
+    /// In order of name.
+    pub checks: Vec<Check>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<Compound>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Check {
     pub name: String,
     pub condition: Arc<Expression>,
 }
@@ -344,4 +362,5 @@ pub(crate) enum OutlineKind {
     Sequence,
     Enum(Type),
     Composite(Vec<Field>),
+    Domain(Arc<Domain>),
 }

@@ -5,6 +5,7 @@
 //! outline of each object that the text named, as that object then was. Binding the text against
 //! those outlines gives the same meaning, whatever has been renamed, added or dropped since.
 
+mod domain;
 pub(crate) mod form;
 mod restore;
 mod save;

@@ -71,7 +71,9 @@ pub fn restore(
     let whole = within("catalog");
     catalog = catalog.with(schemas, objects).map_err(&whole)?;
     catalog.apply(&edits).map_err(&whole)?;
-    catalog.objects().try_for_each(|object| check_reads(object, &catalog)).map_err(&whole)?;
+    (catalog.objects().filter(|object| is_stored(&object.schema)))
+        .try_for_each(|object| check_reads(object, &catalog))
+        .map_err(&whole)?;
 
     // Indexes join one by one, so that no query reads a view through a later index.
     let mut restored = Vec::new();
@@ -125,6 +127,7 @@ fn load(stored: &form::Object, catalog: &Catalog, host: Host<'_>) -> Result<Obje
             let owner = owner.map(|(table, at)| (ArrangementId(table), at));
             ObjectKind::Sequence(Sequence::new(range, owner))
         }
+        Definition::Domain(of) => ObjectKind::Domain(Arc::clone(of).bind(host)?),
         Definition::Enum(ty) => ObjectKind::Enum(types.ty(ty)?),
         Definition::Composite(fields) => ObjectKind::Composite(types.fields(fields)?),
     };
@@ -145,6 +148,7 @@ fn table(mut table: Table, stored: &form::Table, host: Host<'_>) -> Result<Table
     }
     for (column, rules) in table.columns.iter_mut().zip(&stored.rules) {
         column.not_null = rules.not_null;
+        column.domain = rules.domain.clone().map(|domain| domain.bind(host)).transpose()?;
         let Some((provision, source)) = &rules.value else { continue };
         let value = Some(expression(source, Purpose::Key, types, host)?);
         column.source = Some(Arc::clone(source));
@@ -169,7 +173,7 @@ fn table(mut table: Table, stored: &form::Table, host: Host<'_>) -> Result<Table
 }
 
 /// Over a row of these types.
-fn expression(
+pub(super) fn expression(
     source: &form::Expression,
     purpose: Purpose<'_>,
     types: &[Type],

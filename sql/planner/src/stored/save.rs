@@ -90,6 +90,7 @@ fn save(object: &Object) -> form::Object {
             let owner = sequence.owner.map(|(table, at)| (table.0, at));
             Definition::Sequence(form::Sequence { start, increment, min, max, cycle, owner })
         }
+        ObjectKind::Domain(of) => Definition::Domain(Arc::clone(&of.source)),
         ObjectKind::Enum(ty) => Definition::Enum(types.ty(ty)),
         ObjectKind::Composite(fields) => Definition::Composite(types.fields(fields)),
     };
@@ -135,7 +136,12 @@ fn rules(column: &TableColumn) -> form::ColumnRules {
         Some(Identity::ByDefault) => Some(Provision::IdentityByDefault),
         None => Some(Provision::Default),
     };
-    form::ColumnRules { not_null: column.not_null, value: provision.zip(column.source.clone()) }
+    let domain = column.domain.as_ref().map(|domain| Arc::clone(&domain.source));
+    form::ColumnRules {
+        not_null: column.not_null,
+        value: provision.zip(column.source.clone()),
+        domain,
+    }
 }
 
 fn foreign_key(key: &ForeignKey) -> form::ForeignKey {

@@ -99,7 +99,7 @@ impl Source {
     /// Runs `bind` in the context that the text first had.
     fn enter<T>(&self, host: Host<'_>, bind: impl FnOnce(Context<'_>) -> Result<T>) -> Result<T> {
         let types = TypeReader::new(&self.types)?;
-        let objects = self.named.iter().map(|outline| stand_in(outline, &types));
+        let objects = self.named.iter().map(|outline| stand_in(outline, &types, host));
         let mut schemas = self.named.iter().map(|outline| outline.schema.as_str());
         let mut catalog =
             Catalog::empty().with(schemas.clone(), objects.collect::<Result<Vec<_>>>()?)?;
@@ -195,6 +195,7 @@ fn outline(object: &Object, types: &mut TypeWriter) -> Option<Outline> {
             OutlineKind::View(types.fields(&view.fields))
         }
         ObjectKind::Sequence(_) => OutlineKind::Sequence,
+        ObjectKind::Domain(of) => OutlineKind::Domain(Arc::clone(&of.source)),
         ObjectKind::Enum(ty) => OutlineKind::Enum(types.ty(ty)),
         ObjectKind::Composite(fields) => OutlineKind::Composite(types.fields(fields)),
         ObjectKind::Index(_) | ObjectKind::PrimaryKey { .. } => return None,
@@ -204,7 +205,11 @@ fn outline(object: &Object, types: &mut TypeWriter) -> Option<Outline> {
 }
 
 /// An object that binds as the outlined one did.
-fn stand_in(Outline { id, schema, name, kind }: &Outline, types: &TypeReader) -> Result<Object> {
+fn stand_in(
+    Outline { id, schema, name, kind }: &Outline,
+    types: &TypeReader,
+    host: Host<'_>,
+) -> Result<Object> {
     let kind = match kind {
         OutlineKind::Table(shape) => ObjectKind::Table(Arc::new(types.table(*id, name, shape)?)),
         OutlineKind::View(fields) => {
@@ -217,6 +222,7 @@ fn stand_in(Outline { id, schema, name, kind }: &Outline, types: &TypeReader) ->
             let range = SequenceRange { start: 1, increment: 1, min: 1, max: 1, cycle: false };
             ObjectKind::Sequence(Sequence::new(range, None))
         }
+        OutlineKind::Domain(of) => ObjectKind::Domain(Arc::clone(of).bind(host)?),
         OutlineKind::Enum(ty) => ObjectKind::Enum(types.ty(ty)?),
         OutlineKind::Composite(fields) => ObjectKind::Composite(types.fields(fields)?),
     };

@@ -18,6 +18,7 @@ impl Inspector<'_> {
         let oid = argument(0).word() as u32;
         let style = |at| if argument(at).word() == 0 { Style::Explicit } else { Style::Pretty };
         Ok(match function {
+            "format_type" | "regtypeout" if let Some(name) = self.domain_name(oid) => name.value(),
             "format_type" => {
                 let modifier = (!argument(1).is_null()).then(|| argument(1).word() as i32);
                 let unknown = || if oid == 0 { "-" } else { "???" }.to_owned();
@@ -103,7 +104,10 @@ impl Inspector<'_> {
                 self.type_at(oid).map_or(oid.to_string(), |ty| self.type_name(&ty, None)).value()
             }
             "to_regtype" => or_null(self.oid_named("regtype", text(0)))?
-                .and_then(|oid| Some(self.type_name(&self.type_at(oid)?, None)))
+                .and_then(|oid| {
+                    self.domain_name(oid)
+                        .or_else(|| Some(self.type_name(&self.type_at(oid)?, None)))
+                })
                 .value(),
             _ if let Some(kind) = function.strip_prefix("to_") => {
                 or_null(self.oid_named(kind, text(0)))?.value()
@@ -126,8 +130,11 @@ impl Inspector<'_> {
         match kind {
             "regclass" => self.context.relation_oid(text),
             "regtype" => {
-                let written = parse_type_name(text).and_then(|it| self.context.resolve_type(&it));
-                written.map(|(ty, _)| types::info(&ty).oid).map_err(Error::without_position)
+                let oid = parse_type_name(text).and_then(|it| match self.context.domain(&it)? {
+                    Some(domain) => Ok(relation_oid(domain.id)),
+                    None => Ok(types::info(&self.context.resolve_type(&it)?.0).oid),
+                });
+                oid.map_err(Error::without_position)
             }
             "regnamespace" => {
                 let name = name()?.name;

@@ -67,6 +67,10 @@ impl PartOids {
                 ObjectKind::Enum(tidewell_data::Type::Enum(of)) => {
                     (0..of.labels.len()).map(|at| Part::Label(id, at)).collect()
                 }
+                ObjectKind::Domain(of) => {
+                    let checks = of.checks.iter().map(|it| Part::Constraint(id, it.name.clone()));
+                    checks.chain([Part::Default(id, 0)]).collect()
+                }
                 ObjectKind::Table(table) => {
                     let keys = catalog.unique_keys(id).filter(|it| it.1.role != KeyRole::Index);
                     let names = (keys.map(|it| &it.1.name))
@@ -133,7 +137,8 @@ impl<'a> Inspector<'a> {
 
     pub(super) fn relation(&self, oid: u32) -> Option<&'a Arc<Object>> {
         let is_it = |it: &&Arc<Object>| {
-            relation_oid(it.id) == oid && !matches!(it.kind, ObjectKind::Enum(_))
+            relation_oid(it.id) == oid
+                && !matches!(it.kind, ObjectKind::Enum(_) | ObjectKind::Domain(_))
         };
         self.object(oid).filter(is_it)
     }

@@ -57,27 +57,27 @@ CREATE VIEW information_schema.columns AS
 SELECT catalog AS table_catalog, schema AS table_schema, name AS table_name, attname AS column_name,
   attnum::int AS ordinal_position,
   CASE WHEN attgenerated = '' THEN pg_get_expr(adbin, adrelid) END::varchar AS column_default,
-  CASE WHEN attnotnull THEN 'NO' ELSE 'YES' END::varchar AS is_nullable,
-  CASE WHEN typcategory = 'A' THEN 'ARRAY' WHEN nspname = 'pg_catalog' THEN format_type(atttypid, NULL)
+  CASE WHEN attnotnull OR is_required THEN 'NO' ELSE 'YES' END::varchar AS is_nullable,
+  CASE WHEN typcategory = 'A' THEN 'ARRAY' WHEN nspname = 'pg_catalog' THEN format_type(t.oid, NULL)
     ELSE 'USER-DEFINED' END::varchar AS data_type,
-  CASE WHEN typname IN ('varchar', 'bpchar') THEN nullif(atttypmod, -1) - 4 END AS character_maximum_length,
-  CASE WHEN typname IN ('text', 'varchar', 'bpchar') THEN coalesce(4 * (nullif(atttypmod, -1) - 4), 1 << 30) END
+  CASE WHEN typname IN ('varchar', 'bpchar') THEN nullif(modifier, -1) - 4 END AS character_maximum_length,
+  CASE WHEN typname IN ('text', 'varchar', 'bpchar') THEN coalesce(4 * (nullif(modifier, -1) - 4), 1 << 30) END
     AS character_octet_length,
   CASE WHEN typname IN ('int2', 'int4', 'int8') THEN 8 * typlen WHEN typname = 'float4' THEN 24
-    WHEN typname = 'float8' THEN 53 WHEN typname = 'numeric' THEN (nullif(atttypmod, -1) - 4) >> 16 END
+    WHEN typname = 'float8' THEN 53 WHEN typname = 'numeric' THEN (nullif(modifier, -1) - 4) >> 16 END
     AS numeric_precision,
   CASE WHEN typname IN ('int2', 'int4', 'int8', 'float4', 'float8') THEN 2 WHEN typname = 'numeric' THEN 10 END
     AS numeric_precision_radix,
   CASE WHEN typname IN ('int2', 'int4', 'int8') THEN 0
-    WHEN typname = 'numeric' THEN (nullif(atttypmod, -1) - 4) & 65535 END AS numeric_scale,
-  CASE WHEN typname = 'date' THEN 0 WHEN typcategory IN ('D', 'T') THEN least(atttypmod & 65535, 6) END
+    WHEN typname = 'numeric' THEN (nullif(modifier, -1) - 4) & 65535 END AS numeric_scale,
+  CASE WHEN typname = 'date' THEN 0 WHEN typcategory IN ('D', 'T') THEN least(modifier & 65535, 6) END
     AS datetime_precision,
-  CASE WHEN typname = 'interval' THEN upper(substring(format_type(atttypid, atttypmod) FROM ' (.*)')) END::varchar
+  CASE WHEN typname = 'interval' THEN upper(substring(format_type(t.oid, modifier) FROM ' (.*)')) END::varchar
     AS interval_type,
   NULL::int AS interval_precision, NULL::name AS character_set_catalog, NULL::name AS character_set_schema,
   NULL::name AS character_set_name, NULL::name AS collation_catalog, NULL::name AS collation_schema,
-  NULL::name AS collation_name, NULL::name AS domain_catalog, NULL::name AS domain_schema,
-  NULL::name AS domain_name, catalog AS udt_catalog, nspname AS udt_schema, typname AS udt_name,
+  NULL::name AS collation_name, CASE WHEN base > 0 THEN catalog END AS domain_catalog, domain_schema,
+  domain_name, catalog AS udt_catalog, nspname AS udt_schema, typname AS udt_name,
   NULL::name AS scope_catalog, NULL::name AS scope_schema, NULL::name AS scope_name,
   NULL::int AS maximum_cardinality, attnum::name AS dtd_identifier, 'NO'::varchar AS is_self_referencing,
   CASE WHEN attidentity = '' THEN 'NO' ELSE 'YES' END::varchar AS is_identity,
@@ -88,8 +88,12 @@ SELECT catalog AS table_catalog, schema AS table_schema, name AS table_name, att
   CASE WHEN attgenerated = '' THEN 'NEVER' ELSE 'ALWAYS' END::varchar AS is_generated,
   CASE WHEN attgenerated <> '' THEN pg_get_expr(adbin, adrelid) END::varchar AS generation_expression,
   CASE WHEN is_writable THEN 'YES' ELSE 'NO' END::varchar AS is_updatable
-FROM information_schema._pg_relations r JOIN pg_attribute ON attrelid = r.oid
-  JOIN pg_type t ON t.oid = atttypid JOIN pg_namespace n ON n.oid = typnamespace
+FROM information_schema._pg_relations r JOIN (
+    SELECT a.*, coalesce(nullif(typtypmod, -1), atttypmod) AS modifier, typbasetype AS base,
+      typnotnull AS is_required, nspname AS domain_schema, typname AS domain_name
+    FROM pg_attribute a LEFT JOIN (pg_type d JOIN pg_namespace n ON n.oid = typnamespace AND typtype = 'd')
+      ON d.oid = atttypid) a ON attrelid = r.oid
+  JOIN pg_type t ON t.oid = coalesce(base, atttypid) JOIN pg_namespace n ON n.oid = typnamespace
   LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
   LEFT JOIN (pg_depend JOIN pg_sequence ON seqrelid = objid AND deptype = 'i' AND refobjsubid > 0)
     ON refobjid = attrelid AND refobjsubid = attnum

@@ -211,6 +211,8 @@ pub struct CreateType {
 pub enum TypeDefinition {
     Enum(Vec<String>),
     Composite(Vec<TypedColumn>),
+    /// `CREATE DOMAIN`, as a column called `value`.
+    Domain(ColumnDefinition),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -246,6 +248,7 @@ pub enum ObjectKind {
     Sequence,
     Schema,
     Type,
+    Domain,
 }
 
 #[derive(Clone, Debug, PartialEq)]

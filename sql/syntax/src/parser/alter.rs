@@ -8,7 +8,7 @@ use crate::ast::{
     Alter, AlterAction, ColumnChange, Comment, CommentSubject, DropObjects, Ident, Name, ObjectKind,
 };
 
-const OBJECT_KINDS: [(&str, ObjectKind); 7] = [
+const OBJECT_KINDS: [(&str, ObjectKind); 8] = [
     ("table", ObjectKind::Table),
     ("view", ObjectKind::View),
     ("materialized view", ObjectKind::MaterializedView),
@@ -16,6 +16,7 @@ const OBJECT_KINDS: [(&str, ObjectKind); 7] = [
     ("sequence", ObjectKind::Sequence),
     ("schema", ObjectKind::Schema),
     ("type", ObjectKind::Type),
+    ("domain", ObjectKind::Domain),
 ];
 
 /// The first words of the actions on a relation that have no syntax tree.
@@ -92,7 +93,7 @@ impl Parser<'_> {
             let actions = vec![AlterAction::SetOwningColumn(self.owning_column()?)];
             return Ok(Alter { kind, name, if_exists, actions });
         }
-        if ["sequence", "schema", "type"].contains(&word) && !self.at_phrase("owner to") {
+        if ["sequence", "schema", "type", "domain"].contains(&word) && !self.at_phrase("owner to") {
             let feature = format!("alter {word}").to_ascii_uppercase();
             return Err(tidewell_data::Error::unsupported(feature).at(position));
         }
@@ -115,6 +116,9 @@ impl Parser<'_> {
             (super::names::qualify(path)?, CommentSubject::Column(column))
         } else if let Some(constraint) = self.after("constraint", Self::ident)? {
             self.expect("on")?;
+            if self.word == "domain" && self.peek(1) != "is" && self.is_ident(1) {
+                return self.unsupported("COMMENT ON CONSTRAINT of a domain");
+            }
             (self.name()?, CommentSubject::Constraint(constraint))
         } else {
             let kind = self.expect_choice(&OBJECT_KINDS)?;

@@ -24,7 +24,6 @@ pub(super) const OTHER_OBJECTS: &[&str] = &[
     "database",
     "default conversion",
     "default privileges",
-    "domain",
     "event trigger",
     "extension",
     "foreign data wrapper",
@@ -83,6 +82,7 @@ impl Parser<'_> {
             "unique" | "index" => Ok(StatementKind::CreateIndex(Box::new(self.create_index()?))),
             "schema" => self.take_then(Self::create_schema),
             "type" => self.take_then(Self::create_type),
+            "domain" => self.take_then(Self::create_domain),
             _ => self.unexpected(),
         }
     }
@@ -218,6 +218,14 @@ impl Parser<'_> {
         } else {
             TypeDefinition::Composite(self.paren_list_or_empty(Self::typed_column)?)
         };
+        Ok(StatementKind::CreateType(Box::new(CreateType { name, definition })))
+    }
+
+    fn create_domain(&mut self) -> Result<StatementKind> {
+        let name = self.name()?;
+        self.eat("as");
+        let value = Ident { name: "value".to_owned(), position: name.position };
+        let definition = TypeDefinition::Domain(self.column_called(value)?);
         Ok(StatementKind::CreateType(Box::new(CreateType { name, definition })))
     }
 

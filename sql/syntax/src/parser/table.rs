@@ -67,7 +67,13 @@ impl Parser<'_> {
     }
 
     pub(super) fn column_definition(&mut self) -> Result<ColumnDefinition> {
-        let (name, type_name) = (self.ident()?, self.type_name()?);
+        let name = self.ident()?;
+        self.column_called(name)
+    }
+
+    /// What follows a column's name.
+    pub(super) fn column_called(&mut self, name: Ident) -> Result<ColumnDefinition> {
+        let type_name = self.type_name()?;
         let mut column =
             ColumnDefinition { name, type_name, collation: None, constraints: Vec::new() };
         while !matches!(self.word, "," | ")") && !self.at_statement_end() {

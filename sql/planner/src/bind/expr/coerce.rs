@@ -10,7 +10,7 @@ use super::{Operand, placed};
 use crate::bind::Binder;
 use crate::catalog::Use;
 use crate::system::relation_oid;
-use crate::{Field, NO_TYPMOD};
+use crate::{Domain, Field, NO_TYPMOD};
 
 impl<'a> Binder<'a> {
     /// An implicit cast.
@@ -84,15 +84,32 @@ impl<'a> Binder<'a> {
                 _ => Err(Error::unsupported("a cast to an anonymous composite type")),
             };
         }
-        let (ty, typmod) = self.context.resolve_type(to)?;
+        let domain = self.context.domain(to)?;
+        let (ty, typmod) = match &domain {
+            Some(domain) => (domain.base.ty.clone(), domain.base.typmod),
+            None => self.context.resolve_type(to)?,
+        };
         let operand = match &source.kind {
             ExprKind::Array(elements) if ty.element().is_some() => {
                 self.array(elements, Some(&ty)).map_err(|error| error.at(source.position))?
             }
             _ => self.operand(source)?,
         };
-        let expr = self.fit(operand, &ty, typmod, CastContext::Explicit)?;
+        let mut expr = self.fit(operand, &ty, typmod, CastContext::Explicit)?;
+        if let Some(domain) = domain {
+            expr = self.as_domain(expr, &domain)?;
+        }
         Ok(Operand { typmod, ..expr.into() })
+    }
+
+    /// Each rule has its own copies of the value.
+    fn as_domain(&mut self, value: Expr, domain: &Domain) -> Result<Expr> {
+        let uses = domain.checks.iter().flat_map(|check| check.condition.columns()).count();
+        if uses > 0 || domain.not_null {
+            self.check_repeatable(&value.clone().into(), "a cast to a domain")?;
+        }
+        (0..=uses).try_for_each(|_| self.charge_for(&value))?;
+        Ok(functions::as_domain(value.clone(), relation_oid(domain.id), domain.rules(value)))
     }
 
     /// Casts arguments to the types that resolution has chosen.

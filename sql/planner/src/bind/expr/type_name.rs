@@ -1,17 +1,22 @@
 //! Names of types and collations.
 
+use std::sync::Arc;
+
 use tidewell_data::{Error, Result, Type};
 use tidewell_functions::types::{self, Category};
 use tidewell_functions::with_interval_fields;
 use tidewell_syntax::ast::{Name, TypeName};
 
-use crate::Context;
 use crate::system::{INFORMATION_SCHEMA, SYSTEM_SCHEMA};
+use crate::{Context, Domain};
 
 impl Context<'_> {
     /// The type and its modifier.
     pub(crate) fn resolve_type(&self, written: &TypeName) -> Result<(Type, i32)> {
         let resolve = || {
+            if self.domain(written)?.is_some() {
+                return Err(Error::unsupported("a domain outside a table's column or a cast"));
+            }
             let ty = self.type_by_name(&written.name)?;
             let mut typmod = types::modifier(&ty, &written.modifiers)?;
             if let Some(fields) = &written.interval_fields {
@@ -20,6 +25,22 @@ impl Context<'_> {
             Ok((if written.array { ty.array() } else { ty }, typmod))
         };
         resolve().map_err(|error: Error| error.at(written.name.position))
+    }
+
+    /// The domain that it names, if it names one.
+    pub(crate) fn domain(&self, written: &TypeName) -> Result<Option<Arc<Domain>>> {
+        let name = &written.name;
+        if is_built_in(name) && types::by_name(&name.name).is_ok() {
+            return Ok(None);
+        }
+        let error = match self.find(name)?.and_then(|object| object.as_domain()) {
+            Some(_) if written.array => Error::unsupported("an array of a domain"),
+            Some(_) if !written.modifiers.is_empty() => {
+                error!(SYNTAX_ERROR, "type modifier is not allowed for type \"{name}\"")
+            }
+            found => return Ok(found.cloned()),
+        };
+        Err(error.at(name.position))
     }
 
     fn type_by_name(&self, name: &Name) -> Result<Type> {

@@ -47,11 +47,11 @@ impl<'a> Draft<'a> {
                 error!(SYNTAX_ERROR, "{problem} for column \"{name}\" of table \"{table}\"");
             return Err(error.at(constraint.position));
         }
-        let field = match serial {
-            Some(ty) => Field::new(name, ty),
-            None => self.field(name, &written.type_name, written.collation.as_ref())?,
+        let column = match serial {
+            Some(ty) => TableColumn::new(Field::new(name, ty), 0),
+            None => self.typed_column(name, &written.type_name, written.collation.as_ref())?,
         };
-        Ok(TableColumn { not_null: not_null == Some(true), ..TableColumn::new(field, 0) })
+        Ok(TableColumn { not_null: not_null == Some(true), ..column })
     }
 
     /// Gives a column that is in the table its `MERGE`, and its default, identity or generating
@@ -145,9 +145,10 @@ impl<'a> Draft<'a> {
         let table = self.table(id)?;
         check_fields(&table.fields())?;
         let column = table.existing_column(&written.name.name)?;
-        let value = column.default.as_ref().or(column.generated.as_ref());
+        let value = column.effective_default().or(column.generated.as_ref());
         let value = value.cloned().unwrap_or_else(|| Expr::null(column.field.ty.clone()));
         self.actions.push(Action::Widen { table: id, filling: Filling::Value(value) });
+        self.verify_domain(id, column);
         if column.not_null {
             self.verify_not_null(&table, column);
         }
@@ -228,9 +229,12 @@ impl<'a> Draft<'a> {
         };
         match change {
             ColumnChange::SetType { type_name, collation, using } => {
-                let field = self.field(name, type_name, collation.as_ref())?;
+                let TableColumn { field, domain, .. } =
+                    self.typed_column(name, type_name, collation.as_ref())?;
                 let comment = object.comments.get(&Commented::Column(column.stored)).cloned();
-                column = self.retype(&object, column, field, using.as_ref())?;
+                column =
+                    TableColumn { domain, ..self.retype(&object, column, field, using.as_ref())? };
+                self.verify_domain(id, &column);
                 self.set_comment(id, Commented::Column(column.stored), comment)?;
             }
             ColumnChange::SetNotNull => {
@@ -325,7 +329,12 @@ impl<'a> Draft<'a> {
         Ok(column)
     }
 
-    fn default(&self, table: &Object, written: &ast::StoredExpr, field: &Field) -> Result<Defined> {
+    pub(super) fn default(
+        &self,
+        table: &Object,
+        written: &ast::StoredExpr,
+        field: &Field,
+    ) -> Result<Defined> {
         let (clause, purpose) = ("DEFAULT expressions", Purpose::Value(field));
         let value = self.define(table, clause, purpose, (&written.expr, &written.span))?;
         if !value.expr.reads_only(|_| false) {

@@ -133,6 +133,7 @@ impl<'a> Draft<'a> {
         let mut named = BTreeSet::new();
         for column in &table.columns {
             type_objects(&column.field.ty, &mut named);
+            named.extend(column.domain_id());
             named.extend(column.default.iter().chain(&column.generated).flat_map(named_objects));
         }
         named.extend(table.checks.iter().flat_map(|check| named_objects(&check.condition)));

@@ -128,7 +128,7 @@ impl Draft<'_> {
                 {
                     error
                 }
-                ast::ObjectKind::Index | ast::ObjectKind::Type => {
+                ast::ObjectKind::Index | ast::ObjectKind::Type | ast::ObjectKind::Domain => {
                     error!(UNDEFINED_OBJECT, "{message}")
                 }
                 _ => error!(UNDEFINED_TABLE, "{message}"),
@@ -183,7 +183,10 @@ impl Draft<'_> {
         };
         for column in &table.columns {
             let name = &column.field.name;
-            if has_type(&column.field) || column.generated.iter().any(needs) {
+            if has_type(&column.field)
+                || column.domain_id() == Some(doomed.id)
+                || column.generated.iter().any(needs)
+            {
                 self.lose(format!("column {name} of {whole}"), &cause);
                 self.drop_column(table.id, name)?;
             } else if column.default.iter().any(needs) {
@@ -274,6 +277,9 @@ pub(super) fn with_dependents<'a>(
 }
 
 pub(super) fn check_kind(object: &Object, kind: ast::ObjectKind) -> Result<()> {
+    if kind == ast::ObjectKind::Domain && object.as_domain().is_none() {
+        fail!(WRONG_OBJECT_TYPE, "\"{}\" is not a domain", object.name);
+    }
     if object.noun() != noun(kind) {
         fail!(WRONG_OBJECT_TYPE, "\"{}\" is not {}", object.name, with_article(noun(kind)));
     }
@@ -297,7 +303,7 @@ fn noun(kind: ast::ObjectKind) -> &'static str {
         ast::ObjectKind::Index => "index",
         ast::ObjectKind::Sequence => "sequence",
         ast::ObjectKind::Schema => "schema",
-        ast::ObjectKind::Type => "type",
+        ast::ObjectKind::Type | ast::ObjectKind::Domain => "type",
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tidewell_data::{Datum, Result, Type, Volatility};
-use tidewell_functions::{is_immutable_as_text, resolve_function};
+use tidewell_functions::{domain_of, is_immutable_as_text, resolve_function};
 use tidewell_plan::{ArrangementId, ColumnId, Expr, Op};
 use tidewell_syntax::ast;
 
@@ -41,7 +41,12 @@ pub(super) struct Defined {
 }
 
 impl Row {
+    /// A domain's has no name, and its value as the one column.
     pub(crate) fn of(relation: &Object) -> Self {
+        if let Some(domain) = relation.as_domain() {
+            let columns = vec![TableColumn::new(domain.base.clone(), 0)];
+            return Self { schema: String::new(), name: String::new(), columns };
+        }
         let (schema, name) = (relation.schema.clone(), relation.name.clone());
         Self { schema, name, columns: stored_columns(relation) }
     }
@@ -179,6 +184,7 @@ pub(crate) fn named_objects(expr: &Expr) -> BTreeSet<ArrangementId> {
     let mut named = BTreeSet::new();
     expr.walk(&mut |expr| {
         type_objects(&expr.ty, &mut named);
+        named.extend(domain_of(expr).map(object_id));
         named.extend(match sequence_argument(expr) {
             Some((Datum::Word(oid), Type::Reg(_))) => Some(object_id(oid as u32)),
             Some((Datum::Word(id), _)) => Some(ArrangementId(id as u64)),

@@ -4,6 +4,7 @@ mod alter;
 mod column;
 mod comment;
 mod constraint;
+mod domain;
 mod draft;
 mod drop;
 mod expression;
@@ -56,6 +57,9 @@ impl<'a> Binder<'a> {
             Kind::CreateIndex(index) => (Command::CreateIndex, draft.create_index(index, self)),
             Kind::CreateSchema { name, if_not_exists } => {
                 (Command::CreateSchema, draft.create_schema(&name.name, *if_not_exists))
+            }
+            Kind::CreateType(ty) if matches!(ty.definition, ast::TypeDefinition::Domain(_)) => {
+                (Command::CreateDomain, draft.create_type(ty))
             }
             Kind::CreateType(ty) => (Command::CreateType, draft.create_type(ty)),
             Kind::CreateSequence(new) => (Command::CreateSequence, draft.create_sequence(new)),

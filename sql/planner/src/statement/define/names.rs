@@ -46,7 +46,7 @@ impl Draft<'_> {
     pub(super) fn claim(&mut self, place: &Place, if_not_exists: bool) -> Result<bool> {
         match self.catalog.find(&place.schema, &place.name).map(|object| &object.kind) {
             None => Ok(true),
-            Some(ObjectKind::Enum(_)) => {
+            Some(ObjectKind::Enum(_) | ObjectKind::Domain(_)) => {
                 fail!(DUPLICATE_OBJECT, "type \"{}\" already exists", place.name)
             }
             Some(_) => self.excuse(already_exists(&place.name), if_not_exists).map(|()| false),

@@ -41,6 +41,7 @@ impl<'a> Draft<'a> {
                     let source = self.like_source(source)?;
                     columns.extend(stored_columns(source).into_iter().map(|column| TableColumn {
                         not_null: column.not_null,
+                        domain: column.domain,
                         ..TableColumn::new(column.field, 0)
                     }));
                     keys.extend(copied_key(source, including));

@@ -34,6 +34,7 @@ impl Draft<'_> {
                 let ty = EnumType { named: named_type(id, &place.name), labels: labels.clone() };
                 self.create(id, place, [], ObjectKind::Enum(Type::Enum(Arc::new(ty))))
             }
+            TypeDefinition::Domain(value) => self.create_domain(id, place, value),
             TypeDefinition::Composite(columns) => {
                 let fields = columns.iter().map(|column| {
                     self.field(&column.name.name, &column.type_name, column.collation.as_ref())

@@ -252,7 +252,7 @@ pub(crate) fn null_row(table: &Table) -> Vec<Expr> {
 }
 
 pub(crate) fn default_value(column: &TableColumn) -> Expr {
-    column.default.clone().unwrap_or_else(|| Expr::null(column.field.ty.clone()))
+    column.effective_default().cloned().unwrap_or_else(|| Expr::null(column.field.ty.clone()))
 }
 
 pub(super) fn why_generated(column: &TableColumn) -> String {

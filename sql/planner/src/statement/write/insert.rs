@@ -35,7 +35,7 @@ impl<'a> Binder<'a> {
         change.defaults = (0..table.columns.len())
             .filter(|&at| {
                 let column = &table.columns[at];
-                column.default.is_some() && values[column.stored].is_none()
+                column.effective_default().is_some() && values[column.stored].is_none()
             })
             .collect();
         let row = values.into_iter().zip(null_row(table));

@@ -131,6 +131,7 @@ impl Writer<'_> {
             Some(operands.collect::<Option<Vec<_>>>()?.join(separator))
         };
         Some(match (&expr.op, &expr.args[..]) {
+            (Op::Column(_), _) if self.row.name.is_empty() => ("VALUE".into(), Binding::Atom),
             (Op::Column(id), _) => {
                 (quote_identifier(&self.field(id.0)?.name).into(), Binding::Atom)
             }

@@ -1,5 +1,6 @@
 //! Definitions as SQL, with the names that things have now, qualified where the session needs that.
 
+mod domain;
 mod expression;
 mod text;
 
@@ -50,12 +51,7 @@ impl Inspector<'_> {
         match ty {
             Type::Array(element) => format!("{}[]", self.type_name(element, modifier)),
             _ if let Some(object) = self.object(oid).filter(|_| oid >= FIRST_USER_OID) => {
-                // A built-in type comes before any of its name.
-                if types::by_name(&object.name).is_ok() {
-                    self.full_name(object)
-                } else {
-                    self.name_of(object)
-                }
+                self.user_type_name(object)
             }
             // `character` alone would mean a length of one.
             Type::Bpchar if modifier == Some(NO_TYPMOD) => "bpchar".to_owned(),
@@ -66,6 +62,15 @@ impl Inspector<'_> {
                 format!("{ty}{written}")
             }
             _ => ty.to_string(),
+        }
+    }
+
+    /// A built-in type comes before any of its name.
+    fn user_type_name(&self, object: &Object) -> String {
+        if types::by_name(&object.name).is_ok() {
+            self.full_name(object)
+        } else {
+            self.name_of(object)
         }
     }
 
@@ -83,6 +88,7 @@ impl Inspector<'_> {
             return Some(texts.collect::<Option<Vec<_>>>()?.join(", "));
         }
         match self.part(oid)? {
+            part if let Some(text) = self.domain_expression(part, style) => Some(text),
             Part::Default(table, stored) => {
                 let column =
                     self.catalog().table(*table)?.columns.iter().find(|it| it.stored == *stored)?;
@@ -104,8 +110,9 @@ impl Inspector<'_> {
 
     pub(super) fn constraint_definition(&self, oid: u32, style: Style) -> Option<String> {
         let Part::Constraint(id, name) = self.part(oid)? else { return None };
-        let table = self.catalog().table(*id)?;
-        if let Some(key) = table.foreign_keys.iter().find(|key| key.name == *name) {
+        if let Some(table) = self.catalog().table(*id)
+            && let Some(key) = table.foreign_keys.iter().find(|key| key.name == *name)
+        {
             return self.foreign_key(table, key);
         }
         let Some((_, index)) = self.key_constraints(*id).into_iter().find(|it| it.0.name == *name)

@@ -11,7 +11,7 @@ use tidewell_syntax::{quote_identifier, token_spans};
 
 use super::expression::quoted;
 use crate::catalog::{Use, Uses};
-use crate::statement::define::{Purpose, stored_columns};
+use crate::statement::define::{Purpose, Row, stored_columns};
 use crate::stored::form::{Expression, Formula, OutlineKind, Source};
 use crate::stored::source::Host;
 use crate::system::Inspector;
@@ -85,7 +85,7 @@ impl Inspector<'_> {
         purpose: Purpose<'_>,
     ) -> Option<String> {
         let Formula::Sql { source, row } = &expression.formula else { return None };
-        let (uses, columns) = (Uses::default(), stored_columns(relation));
+        let (uses, columns) = (Uses::default(), Row::of(relation).columns);
         self.as_host(Some(&uses), |host| expression.bind(purpose, host)).ok()?;
         let column = |at: usize| {
             let stored = row.columns.get(at)?.0;

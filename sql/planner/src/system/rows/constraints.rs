@@ -152,6 +152,7 @@ impl<'a> Inspector<'a> {
     }
 
     pub(super) fn constraints(&self, sheet: &mut Sheet) {
+        self.domain_constraints(sheet);
         for object in self.catalog().objects() {
             let Some(table) = self.catalog().table(object.id) else { continue };
             let (schema, relation) = (self.schema_oid(&object.schema), relation_oid(table.id));

@@ -137,6 +137,7 @@ impl<'a> Inspector<'a> {
                 link(class, ty, INTERNAL);
                 named.for_each(|to| link(class, to, NORMAL));
             }
+            ObjectKind::Domain(_) => named.for_each(|to| link(ty, to, NORMAL)),
             ObjectKind::Enum(_) => {}
         }
     }
@@ -147,7 +148,7 @@ impl<'a> Inspector<'a> {
             ("pg_constraint", self.oid(&Part::Constraint(table.id, name.clone())), 0)
         };
         for (number, column) in (1..).zip(&table.columns) {
-            let mut types = Vec::new();
+            let mut types = Vec::from_iter(column.domain_id());
             crate::catalog::type_objects(&column.field.ty, &mut types);
             types
                 .into_iter()

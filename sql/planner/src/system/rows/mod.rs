@@ -2,6 +2,7 @@
 
 mod constraints;
 mod depend;
+mod domains;
 mod relations;
 mod routines;
 mod types;

@@ -10,7 +10,7 @@ use crate::statement::define::stored_columns;
 use crate::system::oids::Part;
 use crate::system::relations::heading;
 use crate::system::{Inspector, OWNER_OID, Sheet, is_system_schema, relation_oid};
-use crate::{Field, Identity, Object, ObjectKind, TEMPORARY_PREFIX, TableColumn, row};
+use crate::{Field, Identity, NO_TYPMOD, Object, ObjectKind, TEMPORARY_PREFIX, TableColumn, row};
 
 const PAGE_BYTES: usize = 8192;
 
@@ -64,8 +64,8 @@ impl Inspector<'_> {
                     attrelid = relation_oid(object.id),
                     attname = name,
                     attnum = number,
-                    atttypid = info(ty).oid,
-                    atttypmod = typmod,
+                    atttypid = column.domain_id().map_or(info(ty).oid, relation_oid),
+                    atttypmod = column.domain_id().map_or(*typmod, |_| NO_TYPMOD),
                     attlen = info(ty).length,
                     attstattarget = -1,
                     attcacheoff = -1,
@@ -187,7 +187,7 @@ pub(super) fn kind(object: &Object) -> Option<char> {
         ObjectKind::Index(_) | ObjectKind::PrimaryKey { .. } => 'i',
         ObjectKind::Sequence(_) => 'S',
         ObjectKind::Composite(_) => 'c',
-        ObjectKind::Enum(_) => return None,
+        ObjectKind::Enum(_) | ObjectKind::Domain(_) => return None,
     })
 }
 

@@ -57,6 +57,7 @@ impl Inspector<'_> {
             );
             add(sheet, &ty.array(), schema, 0);
         }
+        self.domains(sheet);
     }
 
     pub(super) fn labels(&self, sheet: &mut Sheet) {
@@ -76,30 +77,12 @@ impl Inspector<'_> {
 }
 
 fn add(sheet: &mut Sheet, ty: &Type, schema: u32, relation: u32) {
-    let (TypeInfo { oid, length, category, preferred, .. }, stored) = (info(ty), Physical::of(ty));
-    let is_pseudo = match ty.element().unwrap_or(ty) {
-        Type::Record(record) => record.named.is_none(),
-        other => matches!(other, Type::Void | Type::Unknown),
-    };
+    let (TypeInfo { oid, length, preferred, .. }, stored) = (info(ty), Physical::of(ty));
     let (kind, input) = match ty {
         Type::Array(_) => ('b', "array_in"),
         Type::Record(_) => ('c', "record_in"),
         Type::Enum(_) => ('e', "enum_in"),
         _ => ('b', ""),
-    };
-    let category = match category {
-        Category::Unknown => 'X',
-        _ if is_pseudo => 'P',
-        _ if *ty == Type::Char => 'Z',
-        Category::Numeric => 'N',
-        Category::Boolean => 'B',
-        Category::String => 'S',
-        Category::DateTime => 'D',
-        Category::Timespan => 'T',
-        Category::Array => 'A',
-        Category::Composite => 'C',
-        Category::Enum => 'E',
-        Category::Other => 'U',
     };
     let has_array = ty.element().is_none() && !matches!(ty, Type::Void | Type::Unknown);
     let element = ty.element().or((*ty == Type::Name).then_some(&Type::Char));
@@ -111,8 +94,8 @@ fn add(sheet: &mut Sheet, ty: &Type, schema: u32, relation: u32) {
         typowner = OWNER_OID,
         typlen = length,
         typbyval = stored.by_value,
-        typtype = if is_pseudo { 'p' } else { kind },
-        typcategory = category,
+        typtype = if is_pseudo(ty) { 'p' } else { kind },
+        typcategory = category_letter(ty),
         typispreferred = preferred,
         typisdefined = true,
         typdelim = ',',
@@ -125,4 +108,28 @@ fn add(sheet: &mut Sheet, ty: &Type, schema: u32, relation: u32) {
         typtypmod = -1,
         typcollation = stored.collation,
     );
+}
+
+fn is_pseudo(ty: &Type) -> bool {
+    match ty.element().unwrap_or(ty) {
+        Type::Record(record) => record.named.is_none(),
+        other => matches!(other, Type::Void | Type::Unknown),
+    }
+}
+
+pub(super) fn category_letter(ty: &Type) -> char {
+    match info(ty).category {
+        Category::Unknown => 'X',
+        _ if is_pseudo(ty) => 'P',
+        _ if *ty == Type::Char => 'Z',
+        Category::Numeric => 'N',
+        Category::Boolean => 'B',
+        Category::String => 'S',
+        Category::DateTime => 'D',
+        Category::Timespan => 'T',
+        Category::Array => 'A',
+        Category::Composite => 'C',
+        Category::Enum => 'E',
+        Category::Other => 'U',
+    }
 }
