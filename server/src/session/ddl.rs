@@ -120,6 +120,7 @@ impl Session {
                 self.verify_foreign_key(table, &key, edited)?;
             }
             Action::Truncate(table) => linked.extend(self.truncate(table)?),
+            Action::Attach(partition) => linked.extend(self.attach(partition, edited)?),
             Action::Verify { table, condition, error } => {
                 self.verify(table, &condition, error, env)?;
             }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use tidewell_data::{Batch, Column, Datum, Env, Error, Result, Value, interrupt};
 use tidewell_dataflow::Uniqueness;
 use tidewell_plan::{ArrangementId, Expr, Mode, Query};
-use tidewell_planner::{Catalog, Filling, ObjectKind};
+use tidewell_planner::{Catalog, Filling};
 
 use super::Session;
 use super::change::Undo;
 use super::ddl::definition;
 use super::durable::Unsaved;
 use super::write::TableChange;
+use super::write::partition::own_rows;
 use super::write::rows::{check_size, expand, merging};
 
 impl Session {
@@ -33,15 +34,15 @@ impl Session {
 
     /// Gives the change if it concerns a foreign key.
     pub(super) fn truncate(&mut self, table: ArrangementId) -> Result<Option<TableChange>> {
-        self.database.engine.thaw(table, &mut self.transaction.writes)?;
-        let rows = self.table_rows(table)?;
-        let linked = match self.catalog().get(table).map(|object| &object.kind) {
-            Some(ObjectKind::Table(table)) if !rows.is_empty() && self.is_linked(table) => {
-                Some(TableChange::new(table, rows.clone(), Batch::default()))
-            }
-            _ => None,
+        let catalog = self.catalog();
+        let Some(table) = catalog.table(table).map(|it| catalog.as_stored(it)) else {
+            return Ok(None);
         };
-        self.stage_rows(table, rows.negate()).map(|()| linked)
+        self.database.engine.thaw(table.id, &mut self.transaction.writes)?;
+        let rows = own_rows(table, self.table_rows(table.id)?);
+        let linked = (!rows.is_empty() && self.is_linked(table))
+            .then(|| TableChange::new(table, rows.clone(), Batch::default()));
+        self.stage_rows(table.id, rows.negate()).map(|()| linked)
     }
 
     pub(super) fn verify(
@@ -114,16 +115,16 @@ impl Session {
         }
     }
 
-    fn table_rows(&mut self, table: ArrangementId) -> Result<Batch> {
+    pub(super) fn table_rows(&mut self, table: ArrangementId) -> Result<Batch> {
         self.database.engine.table_rows(table, &mut self.transaction.writes, &self.cancel)
     }
 
-    fn stage_rows(&mut self, table: ArrangementId, rows: Batch) -> Result<()> {
+    pub(super) fn stage_rows(&mut self, table: ArrangementId, rows: Batch) -> Result<()> {
         let outcome = self.database.engine.stage(&mut self.transaction.writes, table, rows);
         outcome.map_err(|error| self.word(error))
     }
 
-    fn row_ids(&self, rows: &Batch) -> Arc<Column> {
+    pub(super) fn row_ids(&self, rows: &Batch) -> Arc<Column> {
         Arc::new(Column::from_words(self.database.engine.new_row_ids(rows.len()).collect()))
     }
 }

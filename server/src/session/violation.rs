@@ -111,7 +111,13 @@ pub(super) fn check_domains(table: &Table, rows: &Batch, env: &Env, faults: &mut
     }
 }
 
-fn failing_row(error: Error, table: &Table, rows: &Batch, row: usize, env: &Env) -> Fault {
+pub(super) fn failing_row(
+    error: Error,
+    table: &Table,
+    rows: &Batch,
+    row: usize,
+    env: &Env,
+) -> Fault {
     let values = table.columns.iter().map(|column| {
         let text = render(rows.columns[column.stored].get(row), &column.field.ty, env);
         let end = text.floor_char_boundary(SHOWN_BYTES);

@@ -35,8 +35,8 @@ mod write;
 
 pub use catalog::{
     Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Domain, Edit, Field, ForeignKey,
-    Identity, Index, KeyPart, KeyRole, NO_TYPMOD, Object, ObjectKind, Sequence, Table, TableColumn,
-    UniqueKey, View, as_parent_key,
+    Identity, Index, KeyPart, KeyRole, Kinship, NO_TYPMOD, Object, ObjectKind, Partitioning,
+    Sequence, Table, TableColumn, UniqueKey, View, as_parent_key,
 };
 pub use context::{Context, Parameters};
 pub use path::{SearchPath, TEMPORARY_PREFIX};

@@ -199,7 +199,10 @@ pub enum Action {
         table: ArrangementId,
         query: Query,
     },
+    /// Of a partition, it removes those rows from the parent.
     Truncate(ArrangementId),
+    /// Moves the rows of a table that has become a partition to its parent.
+    Attach(ArrangementId),
     /// Fails with `error` if `condition`, which reads by position, is false for some stored row.
     Verify {
         table: ArrangementId,

@@ -60,7 +60,7 @@ impl<'a> Cascade<'a> {
             self.visits.clear();
             for (link, loss) in std::mem::take(&mut self.doubts) {
                 let loss = loss.gather(&self.session.parentless(&link, Side::Parent, &loss.old)?);
-                self.follow(link.child.id, &link.key, loss)?;
+                self.follow(link.holder, &link.key, loss)?;
             }
         }
         Ok(())
@@ -91,8 +91,10 @@ impl<'a> Cascade<'a> {
             return Ok(());
         }
         let (catalog, mut faults) = (self.session.catalog(), Vec::new());
-        for key in &table.foreign_keys {
-            let link = Link::new(&catalog, table, key)?;
+        let holders = table.residents().filter_map(|id| catalog.table(id));
+        for (holder, key) in holders.flat_map(|it| it.foreign_keys.iter().map(move |key| (it, key)))
+        {
+            let link = Link::new(&catalog, holder, key)?;
             let mut values = link.values(Side::Child, added);
             // The counts carry each row's position through the filters.
             values.diffs = (0..values.len() as i64).collect();
@@ -122,8 +124,10 @@ impl<'a> Cascade<'a> {
         }
         let action = if loss.new.is_some() { key.on_update } else { key.on_delete };
         let only_reads = matches!(action, NoAction | Restrict);
-        self.session
-            .lock_table(child, if only_reads { Mode::RowShare } else { Mode::RowExclusive })?;
+        self.session.lock_with_parent(
+            child,
+            if only_reads { Mode::RowShare } else { Mode::RowExclusive },
+        )?;
         let Some(link) = Link::find(&self.session.catalog(), child, key)? else { return Ok(()) };
         if action == NoAction && self.session.defers(&link) {
             self.session.defer(&link, Side::Parent, loss.old);
@@ -183,8 +187,8 @@ impl<'a> Cascade<'a> {
                 visits.check_progress(link, &loss.old, new)?;
                 self.with_values(link, &removed, &new.gather(&parents))?
             }
-            (_, Some(_)) => self.cleared(link, action, &removed, &link.key.columns)?,
-            (_, None) => self.cleared(link, action, &removed, &link.key.cleared)?,
+            (_, Some(_)) => self.cleared(link, action, &removed, &link.stored.columns)?,
+            (_, None) => self.cleared(link, action, &removed, &link.stored.cleared)?,
         };
         self.queue.push_back(self.session.replace_rows(&link.child, removed, added)?);
         Ok(())
@@ -193,7 +197,7 @@ impl<'a> Cascade<'a> {
     /// The rows, each with its parent's new values.
     fn with_values(&self, link: &Link, rows: &Batch, values: &Batch) -> Result<Batch> {
         let (mut rows, env) = (rows.clone(), self.session.env(Vec::new()));
-        for (at, (&to, &from)) in link.key.columns.iter().zip(&link.key.referenced).enumerate() {
+        for (at, (&to, &from)) in link.stored.columns.iter().zip(&link.key.referenced).enumerate() {
             let value = Expr::column(ColumnId(at), link.parent.stored_types[from].clone());
             let value = cast(value, &link.child.stored_types[to], CastContext::Explicit)?;
             let typmod = column(&link.child, to).map_or(NO_TYPMOD, |it| it.field.typmod);

@@ -62,10 +62,10 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn defers(&self, Link { key, child, .. }: &Link) -> bool {
+    pub(super) fn defers(&self, Link { key, holder, .. }: &Link) -> bool {
         let Deferred { all, named, .. } = &self.transaction.deferred;
         key.timing != Timing::NotDeferrable
-            && (named.get(&(child.id, key.name.clone())).copied().or(*all))
+            && (named.get(&(*holder, key.name.clone())).copied().or(*all))
                 .unwrap_or(key.timing == Timing::InitiallyDeferred)
     }
 
@@ -75,7 +75,7 @@ impl Session {
             _ if values.is_empty() => {}
             Some(earlier) => earlier.values.append(values),
             None => {
-                let (child, key) = (link.child.id, Arc::clone(&link.key));
+                let (child, key) = (link.holder, Arc::clone(&link.key));
                 pending.push(Pending { child, key, side, values });
             }
         }
@@ -83,7 +83,7 @@ impl Session {
 
     fn check_pending(&mut self, Pending { child, key, side, values }: &Pending) -> Result<()> {
         if self.catalog().get(*child).is_some() {
-            self.lock_table(*child, Mode::RowShare)?;
+            self.lock_with_parent(*child, Mode::RowShare)?;
         }
         let Some(link) = Link::find(&self.catalog(), *child, key)? else { return Ok(()) };
         match self.first_orphan(&link, *side, values)? {

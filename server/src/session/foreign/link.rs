@@ -21,7 +21,14 @@ pub(super) enum Side {
 
 pub(super) struct Link {
     pub(super) key: Arc<ForeignKey>,
+    /// The table that has the key.
+    pub(super) holder: ArrangementId,
+    /// The same, or its facade if it is a partition.
     pub(super) child: Arc<Table>,
+    /// The key as it is of the rows that `child` stores.
+    pub(super) stored: Arc<ForeignKey>,
+    /// Which of those rows a partition has.
+    share: Option<Expr>,
     pub(super) parent: Arc<Table>,
     /// For each part of the parent's unique key, its place in the constraint.
     parent_order: Vec<usize>,
@@ -63,14 +70,43 @@ impl Link {
         let order = layout(catalog, key.key).and_then(|it| it.key().iter().map(place).collect());
         let (parent, parent_order) = (catalog.table(key.parent).cloned().zip(order))
             .ok_or_else(|| Error::internal("a foreign key has lost its parent"))?;
-        Ok(Self { key: Arc::clone(key), child: Arc::clone(child), parent, parent_order })
+        let (own, child) = (child, Arc::clone(catalog.as_stored(child)));
+        let (share, mut stored) = (child.share(), Arc::clone(key));
+        if share.is_some() {
+            let ForeignKey { columns, cleared, .. } = Arc::make_mut(&mut stored);
+            for at in columns.iter_mut().chain(cleared) {
+                *at = own
+                    .position_in(&child, *at)
+                    .ok_or_else(|| Error::internal("a partition differs from its parent"))?;
+            }
+        }
+        Ok(Self {
+            key: Arc::clone(key),
+            holder: own.id,
+            child,
+            stored,
+            share,
+            parent,
+            parent_order,
+        })
     }
 
-    /// Of whole stored rows.
+    /// Of whole stored rows. Those of other partitions get NULLs, and so need no parent and have none.
     pub(super) fn values(&self, side: Side, rows: &Batch) -> Batch {
         let positions = self.side(side).1;
         if rows.is_empty() {
             Batch::empty(positions.len())
+        } else if let (Side::Child, Some(share)) = (side, &self.share) {
+            let masked = |&at: &usize| {
+                let ty = &self.child.stored_types[at];
+                let arm = (share.clone(), Expr::column(ColumnId(at), ty.clone()));
+                Expr::case(vec![arm], Expr::null(ty.clone())).evaluate(
+                    rows,
+                    &Env::default(),
+                    &mut Vec::new(),
+                )
+            };
+            Batch { columns: positions.iter().map(masked).collect(), diffs: rows.diffs.clone() }
         } else {
             rows.clone().project(positions)
         }
@@ -103,7 +139,7 @@ impl Link {
 
     /// The arrangement of the child that narrows a search the most.
     pub(super) fn access(&self, catalog: &Catalog) -> Result<Option<Access>> {
-        let parts = self.key.columns.iter().enumerate();
+        let parts = self.stored.columns.iter().enumerate();
         let parts = parts.map(|(at, &stored)| self.key_part(Side::Child, at, stored));
         let parts = parts.collect::<Result<Vec<_>>>()?;
         let ids = [self.child.id].into_iter().chain(catalog.indexes(self.child.id).map(|it| it.id));
@@ -143,7 +179,7 @@ impl Link {
 
     fn side(&self, side: Side) -> (&Table, &[usize]) {
         match side {
-            Side::Child => (&self.child, &self.key.columns),
+            Side::Child => (&self.child, &self.stored.columns),
             Side::Parent => (&self.parent, &self.key.referenced),
         }
     }

@@ -39,8 +39,8 @@ impl Session {
         edited: &Catalog,
     ) -> Result<()> {
         let Some(link) = Link::find(edited, child, key)? else { return Ok(()) };
-        let seen = self.read_newest(&[child, key.key])?;
-        for rows in seen.batches(child)? {
+        let seen = self.read_newest(&[link.child.id, key.key])?;
+        for rows in seen.batches(link.child.id)? {
             self.cancel.check()?;
             let values = link.demands(link.values(Side::Child, &rows));
             let keys = link.in_parent_order(&link.keys(Side::Child, &values)?);

@@ -28,6 +28,17 @@ impl Session {
         self.refresh_catalog()
     }
 
+    /// Also locks the parent that stores the table's rows, if it has one.
+    pub(in crate::session) fn lock_with_parent(
+        &mut self,
+        table: ArrangementId,
+        mode: Mode,
+    ) -> Result<()> {
+        self.lock_table(table, mode)?;
+        let parent = self.catalog().get(table).and_then(|object| object.parent());
+        parent.map_or(Ok(()), |parent| self.lock_table(parent, mode))
+    }
+
     /// Locks the tables that a statement writes. Returns whether any of the locks is new.
     pub(in crate::session) fn lock_written(&mut self, work: &Work) -> Result<bool> {
         let before = self.locks.mark();
@@ -238,7 +249,10 @@ impl<'a> Needs<'a> {
 
     /// No one else can name an object that is new.
     fn object(&mut self, id: ArrangementId, mode: Mode) {
-        if self.catalog.get(id).is_some() {
+        // A partition's writers lock only its parent.
+        for id in
+            self.catalog.get(id).into_iter().flat_map(|it| it.parent().into_iter().chain([id]))
+        {
             self.locks.insert((Scope::Objects, id.into(), Reverse(mode)));
         }
     }
@@ -253,7 +267,9 @@ fn lockable(object: &Object, catalog: &Catalog) -> Result<BTreeSet<ArrangementId
         let message = format!("cannot lock relation \"{}\"", object.name);
         return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message));
     }
-    Ok(through_views(object.id, catalog))
+    let mut named = through_views(object.id, catalog);
+    named.extend(named.clone().into_iter().filter_map(|id| catalog.get(id)?.parent()));
+    Ok(named)
 }
 
 /// An object and, if it is a plain view, all that a read of it reads.

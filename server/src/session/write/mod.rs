@@ -8,6 +8,7 @@ mod conflict;
 mod load;
 mod lock;
 mod modify;
+pub(super) mod partition;
 pub(super) mod rows;
 mod select;
 mod store;

@@ -10,6 +10,7 @@ use tidewell_data::{Batch, Column, Env, Error, Fault, Result, SqlState, interrup
 use tidewell_dataflow::Merging;
 use tidewell_planner::Table;
 
+use super::partition::check_route;
 use crate::session::Session;
 use crate::session::violation::{check_conditions, check_domains, check_not_null};
 
@@ -70,6 +71,7 @@ pub(super) fn complete(table: &Table, rows: &mut Batch, env: &Env) -> Result<(),
         }
     }
     check_domains(table, rows, env, &mut faults);
+    faults.extend(check_route(table, rows, env));
     faults.extend(check_not_null(table, rows, env).err());
     check_conditions(table, rows, env, &mut faults);
     earliest(faults)

@@ -61,7 +61,8 @@ impl Session {
 
     /// Whether the statement must hand over its changes of the table at its end.
     pub(in crate::session) fn is_linked(&self, table: &Table) -> bool {
-        foreign::is_linked(&self.catalog(), table.id)
+        let catalog = self.catalog();
+        table.residents().any(|id| foreign::is_linked(&catalog, id))
     }
 
     /// Makes changes of one table at once. The rows that they remove are locked.
@@ -76,6 +77,7 @@ impl Session {
                 self.transaction.writes.merge(table.id, merging(table), change.added);
                 continue;
             }
+            self.check_partitions(table, &change.added)?;
             self.claim(&change)?;
             let parts = [change.removed.negate(), change.added];
             parts.into_iter().filter(|part| !part.is_empty()).for_each(|part| all.append(part));

@@ -27,7 +27,7 @@ const DESCRIBING: &[Family] = &[
     ("pg_get_viewdef", &[&[Oid], &[Oid, Bool], &[Oid, Int4], &[Text], &[Text, Bool]], Text),
     ("pg_get_function_result pg_get_function_arguments pg_get_function_identity_arguments \
       pg_get_function_sqlbody pg_get_partkeydef pg_get_statisticsobjdef \
-      pg_get_statisticsobjdef_columns pg_tablespace_location", &[&[Oid]], Text),
+      pg_get_partition_constraintdef pg_get_statisticsobjdef_columns pg_tablespace_location", &[&[Oid]], Text),
     ("pg_get_userbyid", &[&[Oid]], Name),
     ("pg_table_is_visible pg_type_is_visible pg_function_is_visible pg_operator_is_visible \
       pg_collation_is_visible pg_opclass_is_visible pg_opfamily_is_visible pg_is_other_temp_schema", &[&[Oid]], Bool),
@@ -119,9 +119,11 @@ fn register_sets(library: &mut Library) {
             Ok(vec![names, values])
         },
     );
-    // No table is a partition, and one that is not has no ancestors.
     let ancestors = Signature::of(vec![CLASS.into()], Pattern::Columns(vec![("relid", CLASS)]));
-    library.table("pg_partition_ancestors", ancestors, |_| Ok(vec![Column::default()]));
+    library.table("pg_partition_ancestors", ancestors, |mut row| {
+        let found = ask("pg_partition_ancestors", &[row.take()], row.env)?;
+        Ok(vec![Array::decode(found.datum().bytes()).elements])
+    });
     for element in [Type::Int2, Oid] {
         let numbered = Pattern::Columns(vec![("x", element.clone()), ("n", Int4)]);
         let signature = Signature::of(vec![element.array().into()], numbered);

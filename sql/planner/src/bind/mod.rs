@@ -1,6 +1,7 @@
 //! The binder: resolves the names and types of one statement, and builds its relational plan.
 
 pub(crate) mod expr;
+pub(crate) mod partition;
 pub(crate) mod query;
 pub(crate) mod scope;
 mod views;

@@ -204,8 +204,19 @@ impl Binder<'_> {
             _ => self.find_table(qualifiers).ok()?,
         };
         drop(stored);
-        let oid = Expr::literal(Value::Word(relation_oid(table.object?).into()), Type::Oid);
-        Some(match table.present {
+        let (id, present) = (table.object?, table.present);
+        let parent =
+            self.context.catalog.table(id).and_then(|it| Some((&**it, &**it.partitioning()?)));
+        let oid = match parent {
+            // A stored query would not know of later partitions.
+            Some(_) if self.defining => return None,
+            Some(parent) => {
+                let ids: Vec<_> = table.columns.iter().map(|column| column.id).collect();
+                self.partition_oid(parent, &ids, *position)
+            }
+            None => Expr::literal(Value::Word(relation_oid(id).into()), Type::Oid),
+        };
+        Some(match present {
             Some(present) => {
                 Expr::case(vec![(self.mention(present, *position), oid)], Expr::null(Type::Oid))
             }

@@ -41,6 +41,8 @@ impl Binder<'_> {
                             self.expand_views(rel, depth)?;
                         }
                     }
+                } else if let Some(read) = self.read_partition(*id, columns)? {
+                    *rel = read;
                 }
                 Ok(())
             }

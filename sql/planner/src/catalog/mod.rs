@@ -6,6 +6,8 @@
 mod domain;
 mod foreign_key;
 mod object;
+mod partition;
+mod partitioning;
 mod sequence;
 mod storage;
 mod table;
@@ -22,6 +24,9 @@ pub use domain::Domain;
 pub use foreign_key::{ForeignKey, as_parent_key};
 pub(crate) use object::{Commented, named_type, object_id, type_objects};
 pub use object::{Field, Index, NO_TYPMOD, Object, ObjectKind, View};
+pub use partition::Kinship;
+pub use partitioning::Partitioning;
+pub(crate) use partitioning::{Bound, Limit, Range};
 pub(crate) use sequence::SequenceRange;
 pub use sequence::{Counter, Sequence};
 pub use storage::CatalogStorage;
@@ -53,6 +58,7 @@ pub struct Catalog {
     pub(crate) uses: Option<Uses>,
     /// Made when they are first asked for.
     part_oids: Arc<OnceLock<PartOids>>,
+    facades: Arc<OnceLock<partition::Facades>>,
 }
 
 #[derive(Clone, Debug)]
@@ -176,6 +182,7 @@ impl Catalog {
             }
             (next.version, next.part_oids) =
                 (VERSIONS.fetch_add(1, Ordering::Relaxed), Arc::default());
+            next.facades = Arc::default();
         }
         *self = next;
         Ok(())
@@ -215,6 +222,7 @@ impl Catalog {
             trace,
             uses,
             part_oids,
+            facades: Arc::default(),
         }
     }
 
@@ -235,6 +243,7 @@ impl Catalog {
         Ok(Self {
             version: VERSIONS.fetch_add(1, Ordering::Relaxed),
             part_oids: Arc::default(),
+            facades: Arc::default(),
             ..self
         })
     }

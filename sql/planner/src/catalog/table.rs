@@ -9,7 +9,7 @@ use tidewell_data::{Error, Result, Type};
 use tidewell_plan::{ArrangementId, Expr, Growth, Lattice, Layout, Role};
 use tidewell_syntax::quote_identifier;
 
-use super::{Domain, Field, ForeignKey};
+use super::{Domain, Field, ForeignKey, Kinship};
 use crate::stored::form::Expression;
 
 #[derive(Clone, Debug)]
@@ -35,6 +35,7 @@ pub struct Table {
     pub append_only: bool,
     /// How each stored column merges, dropped ones too. Empty unless it is a `MERGE` table.
     pub roles: Vec<Role>,
+    pub kinship: Kinship,
 }
 
 #[derive(Clone, Debug)]
@@ -117,6 +118,7 @@ impl Table {
             layout,
             append_only: false,
             roles: Vec::new(),
+            kinship: Kinship::None,
         }
     }
 

@@ -22,7 +22,7 @@ impl<'a> Binder<'a> {
             CopySubject::Table { name, columns } => {
                 let object = self.context.relation(name)?;
                 if copy.direction == CopyDirection::From {
-                    let table = table(object, "to")?;
+                    let table = self.context.catalog.as_stored(table(object, "to")?);
                     let filter = copy.filter.as_ref().map(|it| self.copy_filter(it, name, table));
                     let filter = filter.transpose()?;
                     return Ok(Work::CopyIn(CopyIn {

@@ -80,7 +80,9 @@ impl<'a> Binder<'a> {
 fn is_arranged(object: &Object) -> bool {
     match &object.kind {
         ObjectKind::MaterializedView(_) => true,
-        ObjectKind::Table(table) => table.layout.stored_width() == table.columns.len(),
+        ObjectKind::Table(table) if table.parent().is_none() => {
+            table.layout.stored_width() == table.columns.len()
+        }
         _ => false,
     }
 }

@@ -125,6 +125,38 @@ pub(super) struct Table {
     pub append_only: bool,
     /// One for each position, or none unless it is a `MERGE` table.
     pub merges: Vec<Merge>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kinship: Option<Kinship>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(super) enum Kinship {
+    /// It stores the rows of all its partitions. The key is positions, and the ranges ascend.
+    Parent {
+        key: Vec<usize>,
+        ranges: Vec<Range>,
+        default: Option<u64>,
+    },
+    PartitionOf(u64),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Range {
+    pub partition: u64,
+    pub from: Vec<Limit>,
+    pub to: Vec<Limit>,
+}
+
+/// A value is as its column stores it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Limit {
+    Min,
+    Word(i64),
+    Bytes(Vec<u8>),
+    Max,
 }
 
 #[derive(Serialize, Deserialize)]

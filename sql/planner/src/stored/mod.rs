@@ -7,6 +7,7 @@
 
 mod domain;
 pub(crate) mod form;
+mod kinship;
 mod restore;
 mod save;
 pub(crate) mod source;

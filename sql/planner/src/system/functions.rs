@@ -43,6 +43,9 @@ impl Inspector<'_> {
             "pg_get_function_arguments" | "pg_get_function_identity_arguments" => {
                 function_at(oid).map(|it| &it.parameters_text).value()
             }
+            "pg_get_partkeydef" => self.partition_key(oid).value(),
+            "pg_get_partition_constraintdef" => self.partition_condition(oid).value(),
+            "pg_partition_ancestors" => self.partition_ancestors(oid).value(),
             "pg_tablespace_location" => "".value(),
             "pg_get_userbyid" => {
                 self.role_name(oid).unwrap_or_else(|| format!("unknown (OID={oid})")).value()

@@ -5,7 +5,7 @@ CREATE VIEW pg_tables AS
 SELECT nspname AS schemaname, relname AS tablename, pg_get_userbyid(relowner) AS tableowner,
   NULL::name AS tablespace, relhasindex AS hasindexes, relhasrules AS hasrules,
   relhastriggers AS hastriggers, relrowsecurity AS rowsecurity
-FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'r';
+FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p');
 
 CREATE VIEW pg_views AS
 SELECT nspname AS schemaname, relname AS viewname, pg_get_userbyid(relowner) AS viewowner,
@@ -33,7 +33,7 @@ FROM pg_roles WHERE rolcanlogin;
 -- What the views below need of a relation. Other sessions' temporary ones are left out.
 CREATE VIEW information_schema._pg_relations AS
 SELECT c.oid, current_database() AS catalog, nspname AS schema, relname AS name, relkind AS kind,
-  relpersistence = 't' AS is_temporary, relkind = 'r' AND nspname <> 'pg_catalog' AS is_writable
+  relpersistence = 't' AS is_temporary, relkind IN ('r', 'p') AND nspname <> 'pg_catalog' AS is_writable
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE NOT pg_is_other_temp_schema(n.oid);
 
 CREATE VIEW information_schema.schemata AS
@@ -44,14 +44,14 @@ FROM pg_namespace;
 
 CREATE VIEW information_schema.tables AS
 SELECT catalog AS table_catalog, schema AS table_schema, name AS table_name,
-  CASE WHEN is_temporary THEN 'LOCAL TEMPORARY' WHEN kind = 'r' THEN 'BASE TABLE' ELSE 'VIEW' END::varchar
+  CASE WHEN is_temporary THEN 'LOCAL TEMPORARY' WHEN kind = 'v' THEN 'VIEW' ELSE 'BASE TABLE' END::varchar
     AS table_type,
   NULL::name AS self_referencing_column_name, NULL::varchar AS reference_generation,
   NULL::name AS user_defined_type_catalog, NULL::name AS user_defined_type_schema,
   NULL::name AS user_defined_type_name,
   CASE WHEN is_writable THEN 'YES' ELSE 'NO' END::varchar AS is_insertable_into,
   'NO'::varchar AS is_typed, NULL::varchar AS commit_action
-FROM information_schema._pg_relations WHERE kind IN ('r', 'v');
+FROM information_schema._pg_relations WHERE kind IN ('r', 'p', 'v');
 
 CREATE VIEW information_schema.columns AS
 SELECT catalog AS table_catalog, schema AS table_schema, name AS table_name, attname AS column_name,
@@ -97,7 +97,7 @@ FROM information_schema._pg_relations r JOIN (
   LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
   LEFT JOIN (pg_depend JOIN pg_sequence ON seqrelid = objid AND deptype = 'i' AND refobjsubid > 0)
     ON refobjid = attrelid AND refobjsubid = attnum
-WHERE kind IN ('r', 'v');
+WHERE kind IN ('r', 'p', 'v');
 
 CREATE VIEW information_schema.views AS
 SELECT catalog AS table_catalog, schema AS table_schema, name AS table_name,

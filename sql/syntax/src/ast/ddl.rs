@@ -30,6 +30,20 @@ pub struct NewTable {
 pub struct CreateTable {
     pub table: NewTable,
     pub elements: Vec<TableElement>,
+    /// The columns of `PARTITION BY RANGE`, if it has that.
+    pub partition_by: Vec<Ident>,
+    /// With this, the elements are all constraints.
+    pub partition_of: Option<(Name, PartitionBound)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum PartitionBound {
+    Default,
+    /// `MINVALUE` and `MAXVALUE` are read as columns.
+    Range {
+        from: Vec<Expr>,
+        to: Vec<Expr>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -265,7 +279,7 @@ pub struct Alter {
     pub kind: ObjectKind,
     pub name: Name,
     pub if_exists: bool,
-    /// A rename is always alone.
+    /// A rename is always alone, and so is `ATTACH PARTITION`.
     pub actions: Vec<AlterAction>,
 }
 
@@ -304,6 +318,7 @@ pub enum AlterAction {
         timing: Timing,
     },
     ValidateConstraint(Ident),
+    AttachPartition(Name, PartitionBound),
     SetOptions(Vec<NamedOption>),
     ResetOptions(Vec<NamedOption>),
     /// `OWNER TO`, with no role for `CURRENT_USER` and its kin.

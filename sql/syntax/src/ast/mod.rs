@@ -31,12 +31,14 @@ pub struct Name {
     pub database: Option<String>,
     pub schema: Option<String>,
     pub name: String,
+    /// Whether `ONLY` stands before it.
+    pub only: bool,
     pub position: usize,
 }
 
 impl Name {
     pub fn bare(name: impl Into<String>, position: usize) -> Self {
-        Self { database: None, schema: None, name: name.into(), position }
+        Self { database: None, schema: None, name: name.into(), only: false, position }
     }
 
     /// A name in `pg_catalog`. SQL's special syntax refers to these whatever the search path is.

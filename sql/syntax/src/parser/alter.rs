@@ -21,7 +21,6 @@ const OBJECT_KINDS: [(&str, ObjectKind); 8] = [
 
 /// The first words of the actions on a relation that have no syntax tree.
 const OTHER_ACTIONS: &[&str] = &[
-    "attach partition",
     "cluster on",
     "depends on",
     "detach partition",
@@ -99,6 +98,12 @@ impl Parser<'_> {
         }
         let actions = match self.after("rename", Self::rename)? {
             Some(rename) => vec![rename],
+            None if kind == ObjectKind::Index && self.word == "attach" => {
+                return self.unsupported("ALTER INDEX ... ATTACH PARTITION");
+            }
+            None if self.eat_phrase("attach partition") => {
+                vec![AlterAction::AttachPartition(self.name()?, self.partition_bound()?)]
+            }
             None => self.list(Self::alter_action)?,
         };
         Ok(Alter { kind, name, if_exists, actions })

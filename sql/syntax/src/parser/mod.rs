@@ -11,6 +11,7 @@ mod create;
 mod from;
 mod names;
 mod operators;
+mod partition;
 mod primary;
 mod query;
 mod select;

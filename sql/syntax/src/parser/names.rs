@@ -77,7 +77,8 @@ impl Parser<'_> {
     /// `t`, `t *`, `ONLY t` or `ONLY (t)`.
     pub(super) fn relation(&mut self) -> Result<Name> {
         if self.eat("only") {
-            return if self.word == "(" { self.in_parens(Self::name) } else { self.name() };
+            let name = if self.word == "(" { self.in_parens(Self::name) } else { self.name() };
+            return Ok(Name { only: true, ..name? });
         }
         let name = self.name()?;
         self.eat("*");
@@ -183,7 +184,13 @@ pub(super) fn qualify(mut parts: Vec<Ident>) -> Result<Name> {
         return malformed(message, position);
     }
     let mut next = || parts.pop().map(|part| part.name);
-    Ok(Name { name: next().unwrap_or_default(), schema: next(), database: next(), position })
+    Ok(Name {
+        name: next().unwrap_or_default(),
+        schema: next(),
+        database: next(),
+        only: false,
+        position,
+    })
 }
 
 fn join(parts: &[Ident]) -> String {

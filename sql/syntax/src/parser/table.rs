@@ -12,15 +12,20 @@ use crate::ast::{
 impl Parser<'_> {
     pub(super) fn create_table(&mut self, persistence: Persistence) -> Result<StatementKind> {
         let (if_not_exists, name) = (self.if_not_exists(), self.name()?);
-        self.refuse_after("create table ... ", &["of", "partition of"])?;
+        self.refuse_after("create table ... ", &["of"])?;
         let lists_names = self.is_ident(1) && matches!(self.peek(2), "," | ")");
         let (mut columns, mut elements) = (Vec::new(), None);
-        if self.word == "(" && !lists_names {
+        let mut partition_of = None;
+        if let Some(parent) = self.after("partition of", Self::name)? {
+            elements = Some(self.partition_elements()?);
+            partition_of = Some((parent, self.partition_bound()?));
+        } else if self.word == "(" && !lists_names {
             elements = Some(self.paren_list_or_empty(Self::table_element)?);
-            self.refuse(&["inherits", "partition by"])?;
+            self.refuse(&["inherits"])?;
         } else {
             columns = self.column_list()?;
         }
+        let partition_by = if elements.is_some() { self.partition_key()? } else { Vec::new() };
         self.access_method()?;
         let mut options =
             if self.eat_phrase("without oids") { Vec::new() } else { self.with_options()? };
@@ -38,7 +43,8 @@ impl Parser<'_> {
         self.refuse(&["tablespace"])?;
         let table = NewTable { name, persistence, if_not_exists, options, on_commit };
         if let Some(elements) = elements {
-            return Ok(StatementKind::CreateTable(Box::new(CreateTable { table, elements })));
+            let create = CreateTable { table, elements, partition_by, partition_of };
+            return Ok(StatementKind::CreateTable(Box::new(create)));
         }
         self.expect("as")?;
         self.refuse_after("create table ... as ", &["execute"])?;

@@ -6,6 +6,7 @@ use tidewell_data::Result;
 use tidewell_plan::{ColumnId, Expr, Rel, Source};
 use tidewell_syntax::ast::{self, FromItem};
 
+use crate::bind::partition::check_not_only;
 use crate::bind::scope::{Clause, Scope, ScopeColumn, ScopeTable, WholeRow};
 use crate::bind::{Binder, too_complex};
 use crate::catalog::Use;
@@ -201,7 +202,10 @@ impl<'a> Binder<'a> {
     fn named_relation(&mut self, name: &ast::Name) -> Result<(Rel, ScopeTable)> {
         match self.read_cte(name)? {
             Some(found) => Ok(found),
-            None => self.read_object(self.context.relation(name)?),
+            None => {
+                let object = self.context.relation(name)?;
+                check_not_only(name, object).and_then(|()| self.read_object(object))
+            }
         }
     }
 }

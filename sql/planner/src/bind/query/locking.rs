@@ -163,6 +163,10 @@ impl<'a> Binder<'a> {
             Rel::Get { source: Source::Stored(id), columns } => {
                 let Some(object) = self.context.catalog.get(*id) else { return Ok(()) };
                 match &object.kind {
+                    _ if let Some(read) = self.read_partition(*id, columns)? => {
+                        *rel = read;
+                        vec![rel]
+                    }
                     ObjectKind::Table(table) => {
                         // A view does not read the columns that its table has gained since.
                         let added = table.stored_types.iter().enumerate().skip(columns.len());

@@ -32,7 +32,9 @@ impl<'a> Draft<'a> {
         }
         let mut actions: Vec<_> = alter.actions.iter().collect();
         actions.sort_by_key(|action| pass(action));
-        actions.into_iter().try_for_each(|action| self.act(&*self.object(object.id)?, action))
+        actions
+            .into_iter()
+            .try_for_each(|action| self.alter_family(object.id, action, alter.name.only))
     }
 
     pub(super) fn rename(&mut self, object: &Object, name: &str) -> Result<()> {
@@ -54,7 +56,7 @@ impl<'a> Draft<'a> {
         })
     }
 
-    fn act(&mut self, object: &Object, action: &'a AlterAction) -> Result<()> {
+    pub(super) fn act(&mut self, object: &Object, action: &'a AlterAction) -> Result<()> {
         let (id, relation) = (object.id, &object.name);
         if changes_row_type(action) {
             self.check_row_type_unused(object)?;
@@ -108,6 +110,9 @@ impl<'a> Draft<'a> {
                 self.add_references()?;
                 self.validate(id, &name.name)
             }
+            (AlterAction::AttachPartition(name, bound), ObjectKind::Table(_)) => {
+                self.attach(object, name, bound)
+            }
             (AlterAction::AlterColumn { .. }, ObjectKind::View(_)) => {
                 Err(Error::unsupported("altering a column of a view"))
             }
@@ -157,7 +162,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Stored values have the type as it was when their column was made.
-    fn check_row_type_unused(&self, object: &Object) -> Result<()> {
+    pub(super) fn check_row_type_unused(&self, object: &Object) -> Result<()> {
         let uses = |user: &&Arc<Object>| {
             let fields = user.fields().unwrap_or_default();
             super::types::field_objects(&fields).contains(&object.id)

@@ -183,6 +183,7 @@ impl<'a> Draft<'a> {
     pub(super) fn drop_column(&mut self, id: ArrangementId, name: &str) -> Result<()> {
         let table = self.table(id)?;
         let Some(&TableColumn { stored, .. }) = table.column(name) else { return Ok(()) };
+        self.drop_inherited_column(&table, name)?;
         let subject = format!("column {name} of {}", describe(&*self.object(id)?));
         let depends = |other: &&TableColumn| {
             other.generated.iter().any(|value| reads(value, stored))

@@ -137,7 +137,7 @@ impl<'a> Draft<'a> {
             named.extend(column.default.iter().chain(&column.generated).flat_map(named_objects));
         }
         named.extend(table.checks.iter().flat_map(|check| named_objects(&check.condition)));
-        named.extend(table.foreign_keys.iter().map(|key| key.parent));
+        named.extend(table.foreign_keys.iter().map(|key| key.parent).chain(table.parent()));
         let is_apart = |object: &Arc<Object>| object.id != id && object.owner() != Some(id);
         named.retain(|&other| self.catalog.get(other).is_some_and(is_apart));
         self.change(id, |object| {
@@ -158,6 +158,14 @@ impl<'a> Draft<'a> {
 
     /// The statement fails with `error` if `condition` is false for some row.
     pub(super) fn verify(&mut self, table: ArrangementId, condition: Expr, error: Error) {
+        let stored = self.catalog.table(table).map(|own| (own, self.catalog.as_stored(own)));
+        let (table, condition) = match stored {
+            Some((own, facade)) if let Some(share) = facade.share() => {
+                let arm = (share, own.translate(facade, &condition));
+                (facade.id, Expr::case(vec![arm], Expr::boolean(true)))
+            }
+            _ => (table, condition),
+        };
         self.actions.push(Action::Verify { table, condition, error });
     }
 

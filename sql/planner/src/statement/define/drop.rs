@@ -60,7 +60,9 @@ impl Draft<'_> {
             with_dependents(&before, roots.iter().filter_map(|&id| Some(&**before.get(id)?)));
         let ids: HashSet<_> = doomed.iter().map(|reached| reached.object.id).collect();
         for Reached { object, through } in doomed.iter().rev() {
-            if let Some(cause) = through.filter(|cause| object.owner() != Some(cause.id)) {
+            if let Some(cause) =
+                through.filter(|it| object.owner().or(object.parent()) != Some(it.id))
+            {
                 self.lose(describe(object), &describe(cause));
             }
         }
@@ -75,6 +77,9 @@ impl Draft<'_> {
                 }
             }
             if self.catalog.get(object.id).is_some() {
+                if let Some(parent) = object.parent().filter(|parent| !ids.contains(parent)) {
+                    self.disown(parent, object)?;
+                }
                 self.edit(Edit::Drop(object.id))?;
                 self.actions.extend(object.has_arrangement().then_some(Action::Remove(object.id)));
             }
@@ -263,7 +268,9 @@ pub(super) fn with_dependents<'a>(
             Visit::Enter(reached) if seen.insert(reached.object.id) => {
                 let parent = reached.object;
                 stack.push(Visit::Leave(reached));
-                let whole = catalog.dependents(parent.id).filter(|object| !has_parts(object));
+                let whole = catalog
+                    .dependents(parent.id)
+                    .filter(|it| !has_parts(it) || it.parent() == Some(parent.id));
                 stack.extend(whole.map(|object| {
                     let through = (!root_ids.contains(&object.id)).then_some(parent);
                     Visit::Enter(Reached { object, through })

@@ -47,14 +47,20 @@ impl Draft<'_> {
         for name in &truncate.tables {
             let object = self.context.relation(name)?;
             check_kind(object, ast::ObjectKind::Table)?;
+            if name.only && self.partitioned(object).is_ok() {
+                fail!(WRONG_OBJECT_TYPE, "cannot truncate only a partitioned table");
+            }
             if seen.insert(object.id) {
                 tables.push(self.table(object.id)?);
             }
         }
         let mut done = 0;
         while let Some(parent) = tables.get(done).cloned() {
-            let children = self.context.catalog.references_to(parent.id).map(|(child, _)| child);
-            for child in children.filter(|child| seen.insert(child.id)) {
+            let keys = self.context.catalog.references_to(parent.parent().unwrap_or(parent.id));
+            for (child, _) in keys {
+                if child.parent().is_some_and(|it| seen.contains(&it)) || !seen.insert(child.id) {
+                    continue;
+                }
                 let name = &child.name;
                 if !truncate.cascade {
                     let message = "cannot truncate a table referenced in a foreign key constraint";

@@ -8,11 +8,13 @@ mod domain;
 mod draft;
 mod drop;
 mod expression;
+mod family;
 mod index;
 mod maintenance;
 mod merge;
 mod names;
 mod parameters;
+mod partition;
 mod reference;
 mod sequence;
 mod table;
@@ -78,6 +80,7 @@ impl<'a> Binder<'a> {
         draft.add_references()?;
         draft.check_references()?;
         draft.check_merges()?;
+        draft.check_families()?;
         draft.check_permanence()?;
         Ok(draft.finish(command))
     }

@@ -30,6 +30,12 @@ impl<'a> Draft<'a> {
     pub(super) fn create_table(&mut self, create: &'a ast::CreateTable) -> Result<()> {
         let Some(place) = self.place_table(&create.table)? else { return Ok(()) };
         let (mut columns, mut keys, mut constraints) = (Vec::new(), Vec::new(), Vec::new());
+        let parent = create
+            .partition_of
+            .as_ref()
+            .map(|(name, _)| self.context.relation(name))
+            .transpose()?;
+        columns.extend(parent.into_iter().flat_map(|parent| bare_columns(parent)));
         for element in &create.elements {
             match element {
                 TableElement::Column(column) => {
@@ -39,11 +45,7 @@ impl<'a> Draft<'a> {
                 TableElement::Constraint(constraint) => constraints.push(constraint),
                 TableElement::Like { source, including } => {
                     let source = self.like_source(source)?;
-                    columns.extend(stored_columns(source).into_iter().map(|column| TableColumn {
-                        not_null: column.not_null,
-                        domain: column.domain,
-                        ..TableColumn::new(column.field, 0)
-                    }));
+                    columns.extend(bare_columns(source));
                     keys.extend(copied_key(source, including));
                 }
             }
@@ -75,6 +77,13 @@ impl<'a> Draft<'a> {
             }
         }
         self.check_generated(id)?;
+        if !create.partition_by.is_empty() {
+            self.partition_by(id, &create.partition_by)?;
+        }
+        if let Some((parent, (_, bound))) = parent.zip(create.partition_of.as_ref()) {
+            self.copy_properties(id, parent, &[LikeProperty::Defaults, LikeProperty::Generated])?;
+            self.adopt(parent, id, bound)?;
+        }
         for constraint in constraints {
             match &constraint.kind {
                 ConstraintKind::PrimaryKey(_) => {}
@@ -304,4 +313,13 @@ fn copied_key(source: &Object, including: &[LikeProperty]) -> Option<WrittenKey<
     let positions = key.parts.iter().filter_map(|part| part.value.as_column());
     let columns = positions.filter_map(|id| table.columns.iter().find(|it| it.stored == id.0));
     Some(WrittenKey { name: None, columns: columns.map(|it| it.field.name.clone()).collect() })
+}
+
+/// The columns' types and `NOT NULL`.
+fn bare_columns(source: &Object) -> impl Iterator<Item = TableColumn> {
+    stored_columns(source).into_iter().map(|column| TableColumn {
+        not_null: column.not_null,
+        domain: column.domain,
+        ..TableColumn::new(column.field, 0)
+    })
 }

@@ -19,6 +19,7 @@ use self::assemble::enclose;
 pub(super) use self::assign::{default_value, null_row, target_column};
 pub(super) use self::conflict::by_position;
 use crate::bind::Binder;
+use crate::bind::partition::check_not_only;
 use crate::bind::query::{Item, Marks, Relation, rename};
 use crate::bind::scope::{Clause, ScopeTable};
 use crate::write::passed_relation;
@@ -113,8 +114,9 @@ impl<'a> Binder<'a> {
 
     fn writable(&self, name: &ast::Name, action: &str) -> Result<&'a Arc<Table>> {
         let object = self.context.relation(name)?;
+        check_not_only(name, object)?;
         match &object.kind {
-            ObjectKind::Table(table) => Ok(table),
+            ObjectKind::Table(table) => Ok(self.context.catalog.as_stored(table)),
             ObjectKind::View(_) => {
                 Err(Error::unsupported(format!("{action} a view")).at(name.position))
             }

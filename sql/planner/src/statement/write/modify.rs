@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tidewell_data::Result;
-use tidewell_plan::{ColumnId, Rel, Source};
+use tidewell_plan::{ColumnId, Rel};
 use tidewell_syntax::ast::{self, FromItem, Ident};
 
 use super::{Bound, Target, rows_of, stored_items};
@@ -56,9 +56,7 @@ impl<'a> Binder<'a> {
         from: &'a [FromItem],
     ) -> Result<Matching> {
         let Target { scope, stored } = self.target(name, table, alias)?;
-        let columns = stored.iter().copied().enumerate().collect();
-        let (mut rel, mut others) =
-            (Rel::Get { source: Source::Stored(table.id), columns }, Vec::new());
+        let (mut rel, mut others) = (self.read_stored(table, &stored)?, Vec::new());
         let scope = scope.into();
         if !from.is_empty() {
             let joined = self.bind_from(from)?;

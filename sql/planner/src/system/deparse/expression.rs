@@ -45,6 +45,25 @@ struct Writer<'a> {
 }
 
 impl Inspector<'_> {
+    /// A value that is not NULL, and whether its text tells its type.
+    pub(super) fn constant(&self, value: Datum<'_>, ty: &Type) -> (String, bool) {
+        let mut bytes = Vec::new();
+        format::write_text(value, ty, &(self.context.env)(), &mut bytes);
+        let text = String::from_utf8_lossy(&bytes);
+        let is_unsigned = text.starts_with(|first: char| first.is_ascii_digit());
+        match ty {
+            Type::Bool => ((value.word() != 0).to_string(), true),
+            Type::Int4 if is_unsigned => (text.into(), true),
+            Type::Numeric if is_unsigned && text.contains('.') => (text.into(), true),
+            _ => (quoted(&text), false),
+        }
+    }
+
+    /// One that has no text of its own.
+    pub(super) fn condition(&self, relation: &Object, expr: &Expr) -> Option<String> {
+        Writer { inspector: self, row: Row::of(relation), style: Style::Explicit }.whole(expr)
+    }
+
     pub(in crate::system) fn key_expression(&self, source: &Expression) -> Option<Expr> {
         self.as_host(None, |host| source.bind(Purpose::Key, host)).ok()
     }
@@ -212,15 +231,9 @@ impl Writer<'_> {
         if value.is_null() {
             return format!("NULL::{name}");
         }
-        let mut bytes = Vec::new();
-        format::write_text(value, ty, &(self.inspector.context.env)(), &mut bytes);
-        let text = String::from_utf8_lossy(&bytes);
-        let is_unsigned = text.starts_with(|first: char| first.is_ascii_digit());
-        match ty {
-            Type::Bool => (value.word() != 0).to_string(),
-            Type::Int4 if is_unsigned => text.into(),
-            Type::Numeric if is_unsigned && text.contains('.') => text.into(),
-            _ => format!("{}::{name}", quoted(&text)),
+        match self.inspector.constant(value, ty) {
+            (text, true) => text,
+            (text, false) => format!("{text}::{name}"),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod domain;
 mod expression;
+mod partition;
 mod text;
 
 use tidewell_data::Type;
@@ -78,6 +79,9 @@ impl Inspector<'_> {
     pub(super) fn expression_at(&self, place: &str, style: Style) -> Option<String> {
         let (kind, oid) =
             place.split_once(' ').and_then(|(kind, oid)| Some((kind, oid.parse().ok()?)))?;
+        if kind == "bound" {
+            return self.partition_bound(oid);
+        }
         if kind != "part" {
             let index = self.indexed(self.relation(oid)?)?;
             if kind == "predicate" {

@@ -105,6 +105,7 @@ impl<'a> Inspector<'a> {
         match &object.kind {
             ObjectKind::Table(table) => {
                 link(ty, class, INTERNAL);
+                table.parent().into_iter().for_each(|to| link(class, self.address(to), AUTOMATIC));
                 self.links_of_table(table, link);
             }
             ObjectKind::View(_) | ObjectKind::MaterializedView(_) => {

@@ -3,6 +3,7 @@
 mod constraints;
 mod depend;
 mod domains;
+mod partitions;
 mod relations;
 mod routines;
 mod types;
@@ -54,8 +55,10 @@ impl Inspector<'_> {
             "pg_enum" => Self::labels,
             "pg_extension" => Self::extensions,
             "pg_index" => Self::indexes,
+            "pg_inherits" => Self::partitions,
             "pg_language" => Self::languages,
             "pg_namespace" => Self::namespaces,
+            "pg_partitioned_table" => Self::partitioned_tables,
             "pg_proc" => Self::functions,
             "pg_rewrite" => Self::rules,
             "pg_roles" => Self::role_rows,

@@ -48,7 +48,10 @@ impl Inspector<'_> {
                 relispopulated = !object.is_withheld,
                 // Clients look for foreign keys only where there are triggers.
                 relhastriggers = self.catalog().has_foreign_keys(id),
-                relreplident = if matches!(kind, 'r' | 'm') { 'd' } else { 'n' },
+                relhassubclass = table.is_some_and(|it| !it.partitions().is_empty()),
+                relispartition = object.parent().is_some(),
+                relpartbound = object.parent().map(|_| format!("bound {}", relation_oid(id))),
+                relreplident = if matches!(kind, 'r' | 'p' | 'm') { 'd' } else { 'n' },
                 reloptions = Some(self.options(object)).filter(|options| !options.is_empty()),
             );
         }
@@ -175,6 +178,7 @@ impl Inspector<'_> {
 /// `relkind`, unless it is no relation.
 pub(super) fn kind(object: &Object) -> Option<char> {
     Some(match object.kind {
+        ObjectKind::Table(ref table) if table.partitioning().is_some() => 'p',
         ObjectKind::Table(_) => 'r',
         // PostgreSQL's own catalogs are tables.
         ObjectKind::View(_)
