@@ -1,7 +1,8 @@
 //! What the connections to one database share: its committed catalog and its locks.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
@@ -32,6 +33,8 @@ pub(crate) struct Database {
     catalog: RwLock<Arc<Catalog>>,
     /// Each [`TransientView`] that is still in the engine, and the objects that its query names.
     transients: Mutex<HashMap<ArrangementId, Vec<ArrangementId>>>,
+    /// What [`Self::follow`] has given out.
+    followed: Mutex<Vec<(ArrangementId, Weak<AtomicBool>)>>,
 }
 
 /// The view of a subscribed query. It leaves the engine when this, or what it reads, is dropped.
@@ -51,6 +54,7 @@ impl Databases {
                 locks: Locks::default(),
                 catalog: RwLock::default(),
                 transients: Mutex::default(),
+                followed: Mutex::default(),
             })
         }))
     }
@@ -84,11 +88,33 @@ impl Database {
 
     /// The caller holds the catalog's lock.
     pub(crate) fn publish(&self, catalog: Arc<Catalog>) {
+        self.end_outdated(&catalog);
         let before = std::mem::replace(&mut *self.catalog.write(), Arc::clone(&catalog));
         let dropped = |&id: &ArrangementId| before.get(id).is_some() && catalog.get(id).is_none();
         for (id, _) in self.transients.lock().extract_if(|_, reads| reads.iter().any(dropped)) {
             self.engine.remove(id);
         }
+    }
+
+    /// Ends the subscriptions whose tables have new bounds in a catalog that is about to be
+    /// committed. It comes first, since they would misread the rows that the commit moves.
+    pub(crate) fn end_outdated(&self, next: &Catalog) {
+        let before = self.catalog();
+        let is_outdated = |id: &ArrangementId| next.has_new_bounds(*id, &before);
+        for (id, _) in self.transients.lock().extract_if(|_, reads| reads.iter().any(is_outdated)) {
+            self.engine.remove(id);
+        }
+        for (_, flag) in self.followed.lock().extract_if(.., |(id, _)| is_outdated(id)) {
+            flag.upgrade().inspect(|flag| flag.store(true, Ordering::SeqCst));
+        }
+    }
+
+    /// A flag that is set when an arrangement's rows are to leave it for a partitioned table.
+    pub(crate) fn follow(&self, id: ArrangementId) -> Arc<AtomicBool> {
+        let (flag, mut followed) = (Arc::default(), self.followed.lock());
+        followed.retain(|(_, flag)| flag.strong_count() > 0);
+        followed.push((id, Arc::downgrade(&flag)));
+        flag
     }
 
     /// Takes charge of a view that is in the engine.

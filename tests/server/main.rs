@@ -21,6 +21,8 @@ mod lattice_path;
 mod limits;
 mod manual;
 mod merge;
+mod pagila;
+mod partitions;
 mod pgbench;
 mod protocol;
 mod psql;

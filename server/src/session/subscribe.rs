@@ -2,6 +2,7 @@
 
 use std::iter::{once, repeat_n};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use tidewell_data::{Batch, Column, Datum, Env, Error, Result, SqlState};
@@ -22,6 +23,7 @@ const TRANSIENT_NAME: &str = "subscription";
 pub(super) struct Changes {
     source: Followed,
     _view: Option<TransientView>,
+    is_attached: Arc<AtomicBool>,
 }
 
 enum Followed {
@@ -72,7 +74,7 @@ impl Session {
             let subscription = subscription.with_width(width - 2 - usize::from(progress));
             Followed::InOrder(Box::new(Timed { subscription, progress, width }))
         };
-        let changes = Changes { source, _view: view };
+        let changes = Changes { source, _view: view, is_attached: self.database.follow(id) };
         Ok(Results::new(request.fields.as_slice().into(), Source::Changes(changes)))
     }
 
@@ -115,10 +117,14 @@ impl Changes {
         deadline: Option<Instant>,
         cancel: &Cancel,
     ) -> Result<Option<Batch>> {
-        match &mut self.source {
+        let rows = match &mut self.source {
             Followed::InOrder(timed) => timed.next(deadline, cancel),
             Followed::Eagerly(subscription) => subscription.next(deadline, cancel),
+        };
+        if self.is_attached.load(Ordering::SeqCst) {
+            return Err(Error::new(SqlState::UNDEFINED_TABLE, "the table has become a partition"));
         }
+        rows
     }
 }
 

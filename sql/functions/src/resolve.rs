@@ -63,6 +63,7 @@ pub fn resolve_operator(name: &str, operands: &[Type]) -> Result<Resolved> {
     };
     match candidates(name, operands)[..] {
         [only] => instantiate(name, only, operands),
+        [] if name == "@@" => Err(Error::unsupported("the operator @@")),
         [] => Err(undefined("operator", format!("operator does not exist: {}", call()))),
         _ => Err(ambiguous("operator", format!("operator is not unique: {}", call()))),
     }

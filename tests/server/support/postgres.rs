@@ -13,6 +13,10 @@ impl Postgres {
         Self(Cluster::start(&[]).unwrap())
     }
 
+    pub(crate) fn url(&self) -> String {
+        self.0.url()
+    }
+
     pub(crate) async fn connect(&self) -> Connection {
         Connection::open(&self.0.url()).await
     }

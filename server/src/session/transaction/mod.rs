@@ -225,6 +225,7 @@ impl Session {
             let (scope, key) = (lock::Scope::Catalog, Key::of(()));
             self.locks.acquire(scope, &[key], Mode::AccessExclusive, &self.cancel, None)?;
             self.refresh_catalog()?;
+            self.database.end_outdated(&self.catalog());
         }
         let mut writes = std::mem::take(&mut self.transaction.writes);
         writes.read_from(None);

@@ -4,7 +4,7 @@
 //! partition is a table whose own arrangement stays empty. It is read as a filter of the parent, and
 //! written through its *facade*: the parent's table, with the partition's name, columns and rules.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use tidewell_plan::{ArrangementId, ColumnId, Expr};
@@ -122,5 +122,21 @@ impl Catalog {
         };
         let facades = self.facades.get_or_init(|| self.objects().filter_map(facade).collect());
         facades.get(&table.id).unwrap_or(table)
+    }
+
+    /// Whether a read of a relation that was planned `before` now looks for the wrong stored rows.
+    pub fn has_new_bounds(&self, relation: ArrangementId, before: &Self) -> bool {
+        let (mut seen, mut unvisited) = (BTreeSet::new(), vec![relation]);
+        while let Some(id) = unvisited.pop() {
+            let share = |catalog: &Self| catalog.as_stored(catalog.table(id)?).share();
+            match before.get(id) {
+                Some(view) if matches!(view.kind, ObjectKind::View(_)) => {
+                    unvisited.extend(view.dependencies.iter().filter(|&&read| seen.insert(read)));
+                }
+                Some(_) if share(self) != share(before) => return true,
+                _ => {}
+            }
+        }
+        false
     }
 }

@@ -226,7 +226,7 @@ pub enum TypeDefinition {
     Enum(Vec<String>),
     Composite(Vec<TypedColumn>),
     /// `CREATE DOMAIN`, as a column called `value`.
-    Domain(ColumnDefinition),
+    Domain(Box<ColumnDefinition>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -225,7 +225,7 @@ impl Parser<'_> {
         let name = self.name()?;
         self.eat("as");
         let value = Ident { name: "value".to_owned(), position: name.position };
-        let definition = TypeDefinition::Domain(self.column_called(value)?);
+        let definition = TypeDefinition::Domain(Box::new(self.column_called(value)?));
         Ok(StatementKind::CreateType(Box::new(CreateType { name, definition })))
     }
 

@@ -173,6 +173,7 @@ fn examples(ty: &Type) -> Vec<String> {
         Type::Json | Type::Jsonb => {
             &[r#"{"b": [1.50e2, true, null], "a": "\ud83d\ude00\n", "a": {}}"#]
         }
+        Type::TsVector => &[r"'it''s':1A,3 a\ b fat:16384c"],
         Type::Enum(_) => &["so so"],
         Type::Record(of) if of.named.iter().all(|of| of.modifiers[0] == NO_MODIFIER) => {
             &[r#"("(1,a,)","{a,""b c""}",7)"#]

@@ -40,7 +40,7 @@ impl<'a> Binder<'a> {
         }
         let (function, args) = self.resolve_call(call)?;
         check_plain(call)?;
-        function.call(args)
+        self.type_of_domain(call)?.map_or_else(|| function.call(args), Ok)
     }
 
     pub(super) fn resolve_call(&mut self, call: &'a ast::Call) -> Result<(Resolved, Vec<Expr>)> {

@@ -10,7 +10,7 @@ use super::{Operand, placed};
 use crate::bind::Binder;
 use crate::catalog::Use;
 use crate::system::relation_oid;
-use crate::{Domain, Field, NO_TYPMOD};
+use crate::{Field, NO_TYPMOD};
 
 impl<'a> Binder<'a> {
     /// An implicit cast.
@@ -100,16 +100,6 @@ impl<'a> Binder<'a> {
             expr = self.as_domain(expr, &domain)?;
         }
         Ok(Operand { typmod, ..expr.into() })
-    }
-
-    /// Each rule has its own copies of the value.
-    fn as_domain(&mut self, value: Expr, domain: &Domain) -> Result<Expr> {
-        let uses = domain.checks.iter().flat_map(|check| check.condition.columns()).count();
-        if uses > 0 || domain.not_null {
-            self.check_repeatable(&value.clone().into(), "a cast to a domain")?;
-        }
-        (0..=uses).try_for_each(|_| self.charge_for(&value))?;
-        Ok(functions::as_domain(value.clone(), relation_oid(domain.id), domain.rules(value)))
     }
 
     /// Casts arguments to the types that resolution has chosen.

@@ -7,6 +7,7 @@ mod call;
 mod coerce;
 mod compare;
 mod conditional;
+mod domain;
 mod frame;
 mod name;
 mod row;

@@ -56,8 +56,8 @@ impl Draft<'_> {
             fail!(WRONG_OBJECT_TYPE, "\"{}\" is already a partition", own.name);
         }
         check_same_columns(own, &table)?;
-        self.check_unmaintained(own.id)?;
         self.adopt(parent, own.id, bound)?;
+        self.check_unmaintained(own.id)?;
         self.actions.push(Action::Attach(own.id));
         Ok(())
     }
