@@ -126,7 +126,7 @@ pub(super) struct Table {
     /// One for each position, or none unless it is a `MERGE` table.
     pub merges: Vec<Merge>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kinship: Option<Kinship>,
+    pub kinship: Option<Box<Kinship>>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -168,7 +168,7 @@ fn table(mut table: Table, stored: &form::Table, host: Host<'_>) -> Result<Table
         table.check_sources.insert(name.clone(), Arc::clone(source));
     }
     table.roles = stored.merges.iter().map(|&it| role(it, types)).collect::<Result<_>>()?;
-    table.kinship = super::kinship::restore(stored.kinship.as_ref(), types)?;
+    table.kinship = super::kinship::restore(stored.kinship.as_deref(), types)?;
     table.foreign_keys = stored.foreign_keys.iter().map(foreign_key).collect();
     Ok(Table { append_only: stored.append_only, ..table })
 }

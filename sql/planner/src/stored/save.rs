@@ -125,7 +125,7 @@ fn table(table: &Table, types: &mut TypeWriter) -> form::Table {
         foreign_keys: table.foreign_keys.iter().map(|key| foreign_key(key)).collect(),
         append_only: table.append_only,
         merges: table.roles.iter().copied().map(merge).collect(),
-        kinship: super::kinship::save(&table.kinship),
+        kinship: super::kinship::save(&table.kinship).map(Box::new),
     }
 }
 

@@ -41,7 +41,7 @@ fn spellings_of_one_statement_agree() {
     assert_same(
         "",
         &[
-            ("table t", "select * from only t"),
+            ("table only t", "select * from only (t)"),
             (
                 "table a union table b intersect table c",
                 "table a union (table b intersect table c)",
