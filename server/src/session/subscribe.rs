@@ -2,6 +2,7 @@
 
 use std::iter::{once, repeat_n};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use tidewell_data::{Batch, Column, Datum, Env, Error, Result, SqlState};
@@ -25,6 +26,7 @@ pub(super) struct Changes {
     source: Followed,
     permit: Permit,
     _view: Option<TransientView>,
+    is_attached: Arc<AtomicBool>,
 }
 
 enum Followed {
@@ -81,7 +83,8 @@ impl Session {
             Followed::InOrder(Box::new(Timed { subscription, progress, width }))
         };
         let permit = self.permit(&request.reads, &compiled.catalog);
-        let changes = Changes { source, permit, _view: view };
+        let changes =
+            Changes { source, permit, _view: view, is_attached: self.database.follow(id) };
         Ok(Results::new(request.fields.as_slice().into(), Source::Changes(changes)))
     }
 
@@ -124,11 +127,14 @@ impl Changes {
         deadline: Option<Instant>,
         cancel: &Cancel,
     ) -> Result<Option<Batch>> {
-        let batch = match &mut self.source {
+        let rows = match &mut self.source {
             Followed::InOrder(timed) => timed.next(deadline, cancel),
             Followed::Eagerly(subscription) => subscription.next(deadline, cancel),
         };
-        self.permit.check().and(batch)
+        if self.is_attached.load(Ordering::SeqCst) {
+            return Err(Error::new(SqlState::UNDEFINED_TABLE, "the table has become a partition"));
+        }
+        self.permit.check().and(rows)
     }
 }
 

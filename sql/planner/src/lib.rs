@@ -38,9 +38,9 @@ pub use access::{
     Authority, Cluster, DatabaseEntry, Privileges, Rights, Role, RoleId, Swap, User, Verifier,
 };
 pub use catalog::{
-    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Edit, Field, ForeignKey, Identity,
-    Index, KeyPart, KeyRole, NO_TYPMOD, Object, ObjectKind, SchemaInfo, Sequence, Table,
-    TableColumn, UniqueKey, View, as_parent_key,
+    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Domain, Edit, Field, ForeignKey,
+    Identity, Index, KeyPart, KeyRole, Kinship, NO_TYPMOD, Object, ObjectKind, Partitioning,
+    SchemaInfo, Sequence, Table, TableColumn, UniqueKey, View, as_parent_key,
 };
 pub use context::{Context, Parameters};
 pub use path::{SearchPath, TEMPORARY_PREFIX};
@@ -63,9 +63,11 @@ use crate::bind::Binder;
 
 /// Plans anything but the statements that act on the session alone, such as `SET` and `PREPARE`.
 pub fn plan(statement: &ast::Statement, context: &Context<'_>) -> Result<Planned> {
-    use ast::StatementKind::{Alter, CreateIndex, CreateTable, CreateView};
-    let stores_text =
-        matches!(statement.kind, CreateTable(_) | CreateView(_) | CreateIndex(_) | Alter(_));
+    use ast::StatementKind::{Alter, CreateIndex, CreateTable, CreateType, CreateView};
+    let stores_text = matches!(
+        statement.kind,
+        CreateTable(_) | CreateView(_) | CreateIndex(_) | CreateType(_) | Alter(_)
+    );
     let traced = stores_text.then(|| context.catalog.traced());
     let catalog = traced.as_ref().unwrap_or(context.catalog);
     let mut binder = Binder::new(Context { catalog, ..*context });

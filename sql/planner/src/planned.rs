@@ -121,6 +121,7 @@ pub enum Command {
     CreateSchema,
     CreateSequence,
     CreateType,
+    CreateDomain,
     Alter(ObjectKind),
     Drop(ObjectKind),
     Comment,
@@ -146,6 +147,9 @@ impl Command {
             Self::CreateSchema => "CREATE SCHEMA",
             Self::CreateSequence => "CREATE SEQUENCE",
             Self::CreateType => "CREATE TYPE",
+            Self::CreateDomain => "CREATE DOMAIN",
+            Self::Alter(ObjectKind::Domain) => "ALTER DOMAIN",
+            Self::Drop(ObjectKind::Domain) => "DROP DOMAIN",
             Self::Alter(ObjectKind::View) => "ALTER VIEW",
             Self::Alter(ObjectKind::MaterializedView) => "ALTER MATERIALIZED VIEW",
             Self::Alter(ObjectKind::Index) => "ALTER INDEX",
@@ -202,7 +206,10 @@ pub enum Action {
         table: ArrangementId,
         query: Query,
     },
+    /// Of a partition, it removes those rows from the parent.
     Truncate(ArrangementId),
+    /// Moves the rows of a table that has become a partition to its parent.
+    Attach(ArrangementId),
     /// Fails with `error` if `condition`, which reads by position, is false for some stored row.
     Verify {
         table: ArrangementId,

@@ -233,6 +233,7 @@ impl Session {
             _alone = server.as_ref().map(|server| server.shared.databases.lock_cluster());
             self.refresh_catalog()?;
             self.check_roles()?;
+            self.database.end_outdated(&self.catalog());
         }
         let mut writes = std::mem::take(&mut self.transaction.writes);
         writes.read_from(None);

@@ -3,8 +3,11 @@
 //! A catalog is a value made of persistent trees: a copy costs nothing and an edit is logarithmic,
 //! so a transaction works on a copy of its own.
 
+mod domain;
 mod foreign_key;
 mod object;
+mod partition;
+mod partitioning;
 mod schema;
 mod sequence;
 mod storage;
@@ -18,9 +21,13 @@ use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_plan::ArrangementId;
 
+pub use domain::Domain;
 pub use foreign_key::{ForeignKey, as_parent_key};
 pub(crate) use object::{Commented, named_type, object_id, type_objects};
 pub use object::{Field, Index, NO_TYPMOD, Object, ObjectKind, View};
+pub use partition::Kinship;
+pub use partitioning::Partitioning;
+pub(crate) use partitioning::{Bound, Limit, Range};
 pub use schema::{DEFAULT_SCHEMA, SchemaInfo};
 pub(crate) use sequence::SequenceRange;
 pub use sequence::{Counter, Sequence};
@@ -54,6 +61,7 @@ pub struct Catalog {
     pub(crate) uses: Option<Uses>,
     /// Made when they are first asked for.
     part_oids: Arc<OnceLock<PartOids>>,
+    facades: Arc<OnceLock<partition::Facades>>,
 }
 
 #[derive(Clone, Debug)]
@@ -199,6 +207,7 @@ impl Catalog {
             }
             (next.version, next.part_oids) =
                 (VERSIONS.fetch_add(1, Ordering::Relaxed), Arc::default());
+            next.facades = Arc::default();
         }
         *self = next;
         Ok(())
@@ -238,6 +247,7 @@ impl Catalog {
             trace,
             uses,
             part_oids,
+            facades: Arc::default(),
         }
     }
 
@@ -258,6 +268,7 @@ impl Catalog {
         Ok(Self {
             version: VERSIONS.fetch_add(1, Ordering::Relaxed),
             part_oids: Arc::default(),
+            facades: Arc::default(),
             ..self
         })
     }

@@ -74,6 +74,7 @@ pub(super) enum Definition {
     Sequence(Sequence),
     Enum(Type),
     Composite(Vec<Field>),
+    Domain(Arc<Domain>),
 }
 
 /// The catalog name of a built-in type, or a place in the nearest enclosing list of `types`.
@@ -138,6 +139,38 @@ pub(super) struct Table {
     pub append_only: bool,
     /// One for each position, or none unless it is a `MERGE` table.
     pub merges: Vec<Merge>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kinship: Option<Box<Kinship>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(super) enum Kinship {
+    /// It stores the rows of all its partitions. The key is positions, and the ranges ascend.
+    Parent {
+        key: Vec<usize>,
+        ranges: Vec<Range>,
+        default: Option<u64>,
+    },
+    PartitionOf(u64),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Range {
+    pub partition: u64,
+    pub from: Vec<Limit>,
+    pub to: Vec<Limit>,
+}
+
+/// A value is as its column stores it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Limit {
+    Min,
+    Word(i64),
+    Bytes(Vec<u8>),
+    Max,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -146,6 +179,8 @@ pub(super) struct ColumnRules {
     pub not_null: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<(Provision, Arc<Expression>)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain: Option<Arc<Domain>>,
 }
 
 /// How a column gets its value from its expression.
@@ -158,9 +193,24 @@ pub(super) enum Provision {
     Generated,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Check {
+pub(crate) struct Domain {
+    pub id: u64,
+    pub name: String,
+    /// The checks read it at position 0.
+    pub base: Field,
+    pub not_null: bool,
+    pub default: Option<Arc<Expression>>,
+    /// In order of name.
+    pub checks: Vec<Check>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<Compound>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Check {
     pub name: String,
     pub condition: Arc<Expression>,
 }
@@ -358,4 +408,5 @@ pub(crate) enum OutlineKind {
     Sequence,
     Enum(Type),
     Composite(Vec<Field>),
+    Domain(Arc<Domain>),
 }

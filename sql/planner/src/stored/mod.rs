@@ -6,7 +6,9 @@
 //! those outlines gives the same meaning, whatever has been renamed, added or dropped since.
 
 mod cluster;
+mod domain;
 pub(crate) mod form;
+mod kinship;
 mod restore;
 mod save;
 pub(crate) mod source;

@@ -130,6 +130,7 @@ fn load(stored: &form::Object, catalog: &Catalog, host: Host<'_>) -> Result<Obje
             let owner = owner.map(|(table, at)| (ArrangementId(table), at));
             ObjectKind::Sequence(Sequence::new(range, owner))
         }
+        Definition::Domain(of) => ObjectKind::Domain(Arc::clone(of).bind(host)?),
         Definition::Enum(ty) => ObjectKind::Enum(types.ty(ty)?),
         Definition::Composite(fields) => ObjectKind::Composite(types.fields(fields)?),
     };
@@ -151,6 +152,7 @@ fn table(mut table: Table, stored: &form::Table, host: Host<'_>) -> Result<Table
     }
     for (column, rules) in table.columns.iter_mut().zip(&stored.rules) {
         column.not_null = rules.not_null;
+        column.domain = rules.domain.clone().map(|domain| domain.bind(host)).transpose()?;
         let Some((provision, source)) = &rules.value else { continue };
         let value = Some(expression(source, Purpose::Key, types, host)?);
         column.source = Some(Arc::clone(source));
@@ -170,12 +172,13 @@ fn table(mut table: Table, stored: &form::Table, host: Host<'_>) -> Result<Table
         table.check_sources.insert(name.clone(), Arc::clone(source));
     }
     table.roles = stored.merges.iter().map(|&it| role(it, types)).collect::<Result<_>>()?;
+    table.kinship = super::kinship::restore(stored.kinship.as_deref(), types)?;
     table.foreign_keys = stored.foreign_keys.iter().map(foreign_key).collect();
     Ok(Table { append_only: stored.append_only, ..table })
 }
 
 /// Over a row of these types.
-fn expression(
+pub(super) fn expression(
     source: &form::Expression,
     purpose: Purpose<'_>,
     types: &[Type],

@@ -106,6 +106,7 @@ fn save(object: &Object) -> form::Object {
             let owner = sequence.owner.map(|(table, at)| (table.0, at));
             Definition::Sequence(form::Sequence { start, increment, min, max, cycle, owner })
         }
+        ObjectKind::Domain(of) => Definition::Domain(Arc::clone(&of.source)),
         ObjectKind::Enum(ty) => Definition::Enum(types.ty(ty)),
         ObjectKind::Composite(fields) => Definition::Composite(types.fields(fields)),
     };
@@ -141,6 +142,7 @@ fn table(table: &Table, types: &mut TypeWriter) -> form::Table {
         foreign_keys: table.foreign_keys.iter().map(|key| foreign_key(key)).collect(),
         append_only: table.append_only,
         merges: table.roles.iter().copied().map(merge).collect(),
+        kinship: super::kinship::save(&table.kinship).map(Box::new),
     }
 }
 
@@ -152,7 +154,12 @@ fn rules(column: &TableColumn) -> form::ColumnRules {
         Some(Identity::ByDefault) => Some(Provision::IdentityByDefault),
         None => Some(Provision::Default),
     };
-    form::ColumnRules { not_null: column.not_null, value: provision.zip(column.source.clone()) }
+    let domain = column.domain.as_ref().map(|domain| Arc::clone(&domain.source));
+    form::ColumnRules {
+        not_null: column.not_null,
+        value: provision.zip(column.source.clone()),
+        domain,
+    }
 }
 
 fn foreign_key(key: &ForeignKey) -> form::ForeignKey {

@@ -30,6 +30,20 @@ pub struct NewTable {
 pub struct CreateTable {
     pub table: NewTable,
     pub elements: Vec<TableElement>,
+    /// The columns of `PARTITION BY RANGE`, if it has that.
+    pub partition_by: Vec<Ident>,
+    /// With this, the elements are all constraints.
+    pub partition_of: Option<(Name, PartitionBound)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum PartitionBound {
+    Default,
+    /// `MINVALUE` and `MAXVALUE` are read as columns.
+    Range {
+        from: Vec<Expr>,
+        to: Vec<Expr>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -211,6 +225,8 @@ pub struct CreateType {
 pub enum TypeDefinition {
     Enum(Vec<String>),
     Composite(Vec<TypedColumn>),
+    /// `CREATE DOMAIN`, as a column called `value`.
+    Domain(Box<ColumnDefinition>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -246,6 +262,7 @@ pub enum ObjectKind {
     Sequence,
     Schema,
     Type,
+    Domain,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -262,7 +279,7 @@ pub struct Alter {
     pub kind: ObjectKind,
     pub name: Name,
     pub if_exists: bool,
-    /// A rename is always alone.
+    /// A rename is always alone, and so is `ATTACH PARTITION`.
     pub actions: Vec<AlterAction>,
 }
 
@@ -301,6 +318,7 @@ pub enum AlterAction {
         timing: Timing,
     },
     ValidateConstraint(Ident),
+    AttachPartition(Name, PartitionBound),
     SetOptions(Vec<NamedOption>),
     ResetOptions(Vec<NamedOption>),
     SetOwner(super::RoleSpec),

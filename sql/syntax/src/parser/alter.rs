@@ -8,7 +8,7 @@ use crate::ast::{
     Alter, AlterAction, ColumnChange, Comment, CommentSubject, DropObjects, Ident, Name, ObjectKind,
 };
 
-const OBJECT_KINDS: [(&str, ObjectKind); 7] = [
+const OBJECT_KINDS: [(&str, ObjectKind); 8] = [
     ("table", ObjectKind::Table),
     ("view", ObjectKind::View),
     ("materialized view", ObjectKind::MaterializedView),
@@ -16,11 +16,11 @@ const OBJECT_KINDS: [(&str, ObjectKind); 7] = [
     ("sequence", ObjectKind::Sequence),
     ("schema", ObjectKind::Schema),
     ("type", ObjectKind::Type),
+    ("domain", ObjectKind::Domain),
 ];
 
 /// The first words of the actions on a relation that have no syntax tree.
 const OTHER_ACTIONS: &[&str] = &[
-    "attach partition",
     "cluster on",
     "depends on",
     "detach partition",
@@ -101,12 +101,18 @@ impl Parser<'_> {
             }
             return Ok(Alter { kind, name, if_exists, actions: vec![action] });
         }
-        if ["sequence", "schema", "type"].contains(&word) && !self.at_phrase("owner to") {
+        if ["sequence", "schema", "type", "domain"].contains(&word) && !self.at_phrase("owner to") {
             let feature = format!("alter {word}").to_ascii_uppercase();
             return Err(tidewell_data::Error::unsupported(feature).at(position));
         }
         let actions = match self.after("rename", Self::rename)? {
             Some(rename) => vec![rename],
+            None if kind == ObjectKind::Index && self.word == "attach" => {
+                return self.unsupported("ALTER INDEX ... ATTACH PARTITION");
+            }
+            None if self.eat_phrase("attach partition") => {
+                vec![AlterAction::AttachPartition(self.name()?, self.partition_bound()?)]
+            }
             None => self.list(Self::alter_action)?,
         };
         Ok(Alter { kind, name, if_exists, actions })
@@ -124,6 +130,9 @@ impl Parser<'_> {
             (super::names::qualify(path)?, CommentSubject::Column(column))
         } else if let Some(constraint) = self.after("constraint", Self::ident)? {
             self.expect("on")?;
+            if self.word == "domain" && self.peek(1) != "is" && self.is_ident(1) {
+                return self.unsupported("COMMENT ON CONSTRAINT of a domain");
+            }
             (self.name()?, CommentSubject::Constraint(constraint))
         } else {
             let kind = self.expect_choice(&OBJECT_KINDS)?;

@@ -84,14 +84,21 @@ impl<'a> Binder<'a> {
                 _ => Err(Error::unsupported("a cast to an anonymous composite type")),
             };
         }
-        let (ty, typmod) = self.context.resolve_type(to)?;
+        let domain = self.context.domain(to)?;
+        let (ty, typmod) = match &domain {
+            Some(domain) => (domain.base.ty.clone(), domain.base.typmod),
+            None => self.context.resolve_type(to)?,
+        };
         let operand = match &source.kind {
             ExprKind::Array(elements) if ty.element().is_some() => {
                 self.array(elements, Some(&ty)).map_err(|error| error.at(source.position))?
             }
             _ => self.operand(source)?,
         };
-        let expr = self.fit(operand, &ty, typmod, CastContext::Explicit)?;
+        let mut expr = self.fit(operand, &ty, typmod, CastContext::Explicit)?;
+        if let Some(domain) = domain {
+            expr = self.as_domain(expr, &domain)?;
+        }
         Ok(Operand { typmod, ..expr.into() })
     }
 

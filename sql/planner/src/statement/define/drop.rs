@@ -60,7 +60,9 @@ impl Draft<'_> {
             with_dependents(&before, roots.iter().filter_map(|&id| Some(&**before.get(id)?)));
         let ids: HashSet<_> = doomed.iter().map(|reached| reached.object.id).collect();
         for Reached { object, through } in doomed.iter().rev() {
-            if let Some(cause) = through.filter(|cause| object.owner() != Some(cause.id)) {
+            if let Some(cause) =
+                through.filter(|it| object.owner().or(object.parent()) != Some(it.id))
+            {
                 self.lose(describe(object), &describe(cause));
             }
         }
@@ -75,6 +77,9 @@ impl Draft<'_> {
                 }
             }
             if self.catalog.get(object.id).is_some() {
+                if let Some(parent) = object.parent().filter(|parent| !ids.contains(parent)) {
+                    self.disown(parent, object)?;
+                }
                 self.edit(Edit::Drop(object.id))?;
                 self.actions.extend(object.has_arrangement().then_some(Action::Remove(object.id)));
             }
@@ -128,7 +133,7 @@ impl Draft<'_> {
                 {
                     error
                 }
-                ast::ObjectKind::Index | ast::ObjectKind::Type => {
+                ast::ObjectKind::Index | ast::ObjectKind::Type | ast::ObjectKind::Domain => {
                     error!(UNDEFINED_OBJECT, "{message}")
                 }
                 _ => error!(UNDEFINED_TABLE, "{message}"),
@@ -183,7 +188,10 @@ impl Draft<'_> {
         };
         for column in &table.columns {
             let name = &column.field.name;
-            if has_type(&column.field) || column.generated.iter().any(needs) {
+            if has_type(&column.field)
+                || column.domain_id() == Some(doomed.id)
+                || column.generated.iter().any(needs)
+            {
                 self.lose(format!("column {name} of {whole}"), &cause);
                 self.drop_column(table.id, name)?;
             } else if column.default.iter().any(needs) {
@@ -260,7 +268,9 @@ pub(super) fn with_dependents<'a>(
             Visit::Enter(reached) if seen.insert(reached.object.id) => {
                 let parent = reached.object;
                 stack.push(Visit::Leave(reached));
-                let whole = catalog.dependents(parent.id).filter(|object| !has_parts(object));
+                let whole = catalog
+                    .dependents(parent.id)
+                    .filter(|it| !has_parts(it) || it.parent() == Some(parent.id));
                 stack.extend(whole.map(|object| {
                     let through = (!root_ids.contains(&object.id)).then_some(parent);
                     Visit::Enter(Reached { object, through })
@@ -274,6 +284,9 @@ pub(super) fn with_dependents<'a>(
 }
 
 pub(super) fn check_kind(object: &Object, kind: ast::ObjectKind) -> Result<()> {
+    if kind == ast::ObjectKind::Domain && object.as_domain().is_none() {
+        fail!(WRONG_OBJECT_TYPE, "\"{}\" is not a domain", object.name);
+    }
     if object.noun() != noun(kind) {
         fail!(WRONG_OBJECT_TYPE, "\"{}\" is not {}", object.name, with_article(noun(kind)));
     }
@@ -297,7 +310,7 @@ fn noun(kind: ast::ObjectKind) -> &'static str {
         ast::ObjectKind::Index => "index",
         ast::ObjectKind::Sequence => "sequence",
         ast::ObjectKind::Schema => "schema",
-        ast::ObjectKind::Type => "type",
+        ast::ObjectKind::Type | ast::ObjectKind::Domain => "type",
     }
 }
 

@@ -5,9 +5,11 @@ mod column;
 mod comment;
 mod constraint;
 mod database;
+mod domain;
 mod draft;
 mod drop;
 mod expression;
+mod family;
 mod grant;
 mod index;
 mod maintenance;
@@ -15,6 +17,7 @@ mod merge;
 mod names;
 mod owner;
 mod parameters;
+mod partition;
 mod reference;
 mod roles;
 mod sequence;
@@ -62,6 +65,9 @@ impl<'a> Binder<'a> {
             Kind::CreateSchema { name, if_not_exists, owner } => {
                 (Command::CreateSchema, draft.create_schema(&name.name, owner, *if_not_exists))
             }
+            Kind::CreateType(ty) if matches!(ty.definition, ast::TypeDefinition::Domain(_)) => {
+                (Command::CreateDomain, draft.create_type(ty))
+            }
             Kind::CreateType(ty) => (Command::CreateType, draft.create_type(ty)),
             Kind::CreateSequence(new) => (Command::CreateSequence, draft.create_sequence(new)),
             Kind::Refresh { view, with_data } => {
@@ -80,6 +86,7 @@ impl<'a> Binder<'a> {
         draft.add_references()?;
         draft.check_references()?;
         draft.check_merges()?;
+        draft.check_families()?;
         draft.check_permanence()?;
         Ok(draft.finish(command))
     }

@@ -1,6 +1,8 @@
 //! Definitions as SQL, with the names that things have now, qualified where the session needs that.
 
+mod domain;
 mod expression;
+mod partition;
 mod text;
 
 use tidewell_data::Type;
@@ -50,12 +52,7 @@ impl Inspector<'_> {
         match ty {
             Type::Array(element) => format!("{}[]", self.type_name(element, modifier)),
             _ if let Some(object) = self.object(oid).filter(|_| oid >= FIRST_USER_OID) => {
-                // A built-in type comes before any of its name.
-                if types::by_name(&object.name).is_ok() {
-                    self.full_name(object)
-                } else {
-                    self.name_of(object)
-                }
+                self.user_type_name(object)
             }
             // `character` alone would mean a length of one.
             Type::Bpchar if modifier == Some(NO_TYPMOD) => "bpchar".to_owned(),
@@ -69,10 +66,22 @@ impl Inspector<'_> {
         }
     }
 
+    /// A built-in type comes before any of its name.
+    fn user_type_name(&self, object: &Object) -> String {
+        if types::by_name(&object.name).is_ok() {
+            self.full_name(object)
+        } else {
+            self.name_of(object)
+        }
+    }
+
     /// `pg_get_expr`. The catalog's relations hold no expressions, only where to find each.
     pub(super) fn expression_at(&self, place: &str, style: Style) -> Option<String> {
         let (kind, oid) =
             place.split_once(' ').and_then(|(kind, oid)| Some((kind, oid.parse().ok()?)))?;
+        if kind == "bound" {
+            return self.partition_bound(oid);
+        }
         if kind != "part" {
             let index = self.indexed(self.relation(oid)?)?;
             if kind == "predicate" {
@@ -83,6 +92,7 @@ impl Inspector<'_> {
             return Some(texts.collect::<Option<Vec<_>>>()?.join(", "));
         }
         match self.part(oid)? {
+            part if let Some(text) = self.domain_expression(part, style) => Some(text),
             Part::Default(table, stored) => {
                 let column =
                     self.catalog().table(*table)?.columns.iter().find(|it| it.stored == *stored)?;
@@ -104,8 +114,9 @@ impl Inspector<'_> {
 
     pub(super) fn constraint_definition(&self, oid: u32, style: Style) -> Option<String> {
         let Part::Constraint(id, name) = self.part(oid)? else { return None };
-        let table = self.catalog().table(*id)?;
-        if let Some(key) = table.foreign_keys.iter().find(|key| key.name == *name) {
+        if let Some(table) = self.catalog().table(*id)
+            && let Some(key) = table.foreign_keys.iter().find(|key| key.name == *name)
+        {
             return self.foreign_key(table, key);
         }
         let Some((_, index)) = self.key_constraints(*id).into_iter().find(|it| it.0.name == *name)

@@ -105,6 +105,7 @@ impl<'a> Inspector<'a> {
         match &object.kind {
             ObjectKind::Table(table) => {
                 link(ty, class, INTERNAL);
+                table.parent().into_iter().for_each(|to| link(class, self.address(to), AUTOMATIC));
                 self.links_of_table(table, link);
             }
             ObjectKind::View(_) | ObjectKind::MaterializedView(_) => {
@@ -137,6 +138,7 @@ impl<'a> Inspector<'a> {
                 link(class, ty, INTERNAL);
                 named.for_each(|to| link(class, to, NORMAL));
             }
+            ObjectKind::Domain(_) => named.for_each(|to| link(ty, to, NORMAL)),
             ObjectKind::Enum(_) => {}
         }
     }
@@ -147,7 +149,7 @@ impl<'a> Inspector<'a> {
             ("pg_constraint", self.oid(&Part::Constraint(table.id, name.clone())), 0)
         };
         for (number, column) in (1..).zip(&table.columns) {
-            let mut types = Vec::new();
+            let mut types = Vec::from_iter(column.domain_id());
             crate::catalog::type_objects(&column.field.ty, &mut types);
             types
                 .into_iter()

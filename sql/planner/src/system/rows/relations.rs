@@ -10,7 +10,7 @@ use crate::statement::define::stored_columns;
 use crate::system::oids::Part;
 use crate::system::relations::heading;
 use crate::system::{Inspector, Sheet, is_system_schema, relation_oid};
-use crate::{Field, Identity, Object, ObjectKind, TEMPORARY_PREFIX, TableColumn, row};
+use crate::{Field, Identity, NO_TYPMOD, Object, ObjectKind, TEMPORARY_PREFIX, TableColumn, row};
 
 const PAGE_BYTES: usize = 8192;
 
@@ -49,7 +49,10 @@ impl Inspector<'_> {
                 relispopulated = !object.is_withheld,
                 // Clients look for foreign keys only where there are triggers.
                 relhastriggers = self.catalog().has_foreign_keys(id),
-                relreplident = if matches!(kind, 'r' | 'm') { 'd' } else { 'n' },
+                relhassubclass = table.is_some_and(|it| !it.partitions().is_empty()),
+                relispartition = object.parent().is_some(),
+                relpartbound = object.parent().map(|_| format!("bound {}", relation_oid(id))),
+                relreplident = if matches!(kind, 'r' | 'p' | 'm') { 'd' } else { 'n' },
                 reloptions = Some(self.options(object)).filter(|options| !options.is_empty()),
             );
         }
@@ -65,8 +68,8 @@ impl Inspector<'_> {
                     attrelid = relation_oid(object.id),
                     attname = name,
                     attnum = number,
-                    atttypid = info(ty).oid,
-                    atttypmod = typmod,
+                    atttypid = column.domain_id().map_or(info(ty).oid, relation_oid),
+                    atttypmod = column.domain_id().map_or(*typmod, |_| NO_TYPMOD),
                     attlen = info(ty).length,
                     attstattarget = -1,
                     attcacheoff = -1,
@@ -176,6 +179,7 @@ impl Inspector<'_> {
 /// `relkind`, unless it is no relation.
 pub(super) fn kind(object: &Object) -> Option<char> {
     Some(match object.kind {
+        ObjectKind::Table(ref table) if table.partitioning().is_some() => 'p',
         ObjectKind::Table(_) => 'r',
         // PostgreSQL's own catalogs are tables.
         ObjectKind::View(_)
@@ -188,7 +192,7 @@ pub(super) fn kind(object: &Object) -> Option<char> {
         ObjectKind::Index(_) | ObjectKind::PrimaryKey { .. } => 'i',
         ObjectKind::Sequence(_) => 'S',
         ObjectKind::Composite(_) => 'c',
-        ObjectKind::Enum(_) => return None,
+        ObjectKind::Enum(_) | ObjectKind::Domain(_) => return None,
     })
 }
 
