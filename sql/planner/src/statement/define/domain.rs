@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tidewell_data::Result;
+use tidewell_data::{Result, Type};
 use tidewell_plan::ArrangementId;
 use tidewell_syntax::ast::{self, ConstraintKind};
 
 use super::draft::{Draft, Place};
 use super::expression::{Purpose, named_objects, read};
 use super::names::choose_name;
-use super::types::{check_fields, field_objects};
+use super::types::field_objects;
 use crate::bind::expr::check_collation;
 use crate::stored::form;
 use crate::{Field, Object, ObjectKind, TableColumn, refuse};
@@ -26,7 +26,9 @@ impl Draft<'_> {
         refuse([(self.context.domain(&written.type_name)?.is_some(), "a domain over a domain")])?;
         let base =
             self.field(&written.name.name, &written.type_name, written.collation.as_ref())?;
-        check_fields(std::slice::from_ref(&base))?;
+        // The functions that fill a record would know nothing of its checks.
+        let is_composite = matches!(base.ty.element().unwrap_or(&base.ty), Type::Record(_));
+        refuse([(is_composite, "a domain over a composite type")])?;
         let mut stored = form::Domain::new(id, &place.name, &base);
         let bare = ObjectKind::Domain(self.as_host(|host| Arc::new(stored.clone()).bind(host))?);
         let bare = Object::new(id, place.schema.clone(), place.name.clone(), bare);
