@@ -24,10 +24,19 @@ impl Key {
 
     /// One for each row that has no NULL.
     pub(crate) fn of_rows(rows: &Batch) -> Vec<Self> {
-        if let [only] = &rows.columns[..]
-            && let Some(words) = only.dense_words()
-        {
-            return words.iter().copied().map(Self).collect();
+        let dense: Option<Vec<_>> = rows.columns.iter().map(|it| it.dense_words()).collect();
+        match dense.as_deref() {
+            Some([only]) => return only.iter().copied().map(Self).collect(),
+            Some(columns) => {
+                let start = SEED.build_hasher();
+                let key = |row: usize| {
+                    let mut hasher = start.clone();
+                    columns.iter().for_each(|words| words[row].hash(&mut hasher));
+                    Self(hasher.finish() as i64)
+                };
+                return (0..rows.len()).map(key).collect();
+            }
+            None => {}
         }
         let mut keys = Vec::with_capacity(rows.len());
         keys.extend((0..rows.len()).filter_map(|row| Self::of_row(rows, row)));
@@ -51,5 +60,22 @@ impl Key {
 impl From<ArrangementId> for Key {
     fn from(id: ArrangementId) -> Self {
         Self(id.0 as i64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tidewell_data::Column;
+
+    use super::*;
+
+    #[test]
+    fn a_row_has_the_same_key_alone_and_in_a_batch() {
+        for width in 1..=4 {
+            let columns = (0..width).map(|at| Column::from_words(vec![at, -7 * at, i64::MAX]));
+            let rows = Batch::new(columns, vec![1; 3]);
+            let alone: Vec<_> = (0..3).filter_map(|row| Key::of_row(&rows, row)).collect();
+            assert_eq!(Key::of_rows(&rows), alone);
+        }
     }
 }
