@@ -8,7 +8,7 @@ use futures_util::future::{join, join_all};
 use rand::prelude::*;
 
 use super::client::{Answer, Client, Failure, unless_lost};
-use super::model::{Balances, Commit, SETUP, State, VIEWS, WRITERS, balances};
+use super::model::{Action, Balances, Commit, SETUP, State, VIEWS, WRITERS, balances};
 
 /// A full disk and a failing one.
 const DISK_ERRORS: [&str; 2] = ["53100", "58030"];
@@ -55,14 +55,7 @@ struct Writer {
 
 impl Workload {
     pub(super) fn new(mut random: StdRng) -> Self {
-        let writer = |id| Writer {
-            id,
-            random: StdRng::from_rng(&mut random),
-            sent: 0,
-            state: State::default(),
-            in_doubt: Vec::new(),
-            past: Vec::new(),
-        };
+        let writer = |id| Writer::new(id, StdRng::from_rng(&mut random));
         let writers = (0..WRITERS).map(writer).collect();
         Self { is_set_up: false, writers, ticket: Cell::new(0), random }
     }
@@ -143,6 +136,11 @@ impl Run {
 }
 
 impl Writer {
+    fn new(id: u64, random: StdRng) -> Self {
+        let (in_doubt, past) = (Vec::new(), Vec::new());
+        Self { id, random, sent: 0, state: State::default(), in_doubt, past }
+    }
+
     async fn write(&mut self, address: SocketAddr, run: &Run, ticket: &Cell<u64>) -> Answer<()> {
         let client = Client::connect(address).await?;
         while run.sent.get() < run.limit.get() {
@@ -172,7 +170,12 @@ impl Writer {
     }
 
     fn acknowledge(&mut self, commit: &Commit) {
-        self.state = self.state.after(commit);
+        let state = self.state.after(commit);
+        // A commit that changes nothing does not reach the log, so what is in doubt there stays.
+        if state == self.state && !self.in_doubt.is_empty() {
+            return;
+        }
+        self.state = state;
         self.in_doubt.clear();
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros();
         self.past.push((now, self.state.balances));
@@ -213,4 +216,14 @@ async fn set_up(address: SocketAddr) -> Answer<()> {
         client.rows(&format!("CREATE MATERIALIZED VIEW IF NOT EXISTS {name} AS {query}")).await?;
     }
     Ok(())
+}
+
+#[test]
+fn only_a_commit_that_writes_settles_a_doubt() {
+    let mut writer = Writer::new(0, StdRng::seed_from_u64(0));
+    writer.in_doubt.push(Commit { number: 3, action: Action::Transfer { from: 0, to: 1 } });
+    writer.acknowledge(&Commit { number: 6, action: Action::Thin });
+    assert_eq!((writer.in_doubt.len(), writer.past.len()), (1, 0));
+    writer.acknowledge(&Commit { number: 9, action: Action::Tag });
+    assert_eq!((writer.in_doubt.len(), writer.past.len()), (0, 1));
 }
