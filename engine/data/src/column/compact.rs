@@ -1,6 +1,7 @@
 //! A column at rest. Its numbers are narrow and its few strings are coded, so it takes less memory
 //! and is read faster. Work is done on ordinary columns, a batch at a time.
 
+use std::cell::LazyCell;
 use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
@@ -92,9 +93,14 @@ impl Compact {
         let content = match self.content() {
             Content::Words => 0,
             Content::Bytes(bytes) => bytes.len(),
-            Content::Coded(values) => values.byte_count() / values.len() * rows,
+            Content::Coded(_) => self.unpacked_bytes(rows),
         };
         rows * size_of::<i64>() + content
+    }
+
+    /// About what so many rows' strings would take without their dictionary.
+    fn unpacked_bytes(&self, rows: usize) -> usize {
+        self.dictionary().map_or(0, |values| values.byte_count() / values.len() * rows)
     }
 
     #[inline]
@@ -160,7 +166,8 @@ impl Compact {
         out.within(bounds)
     }
 
-    /// Picks codes, if most of the rows are coded and one dictionary can serve them all.
+    /// Picks codes, if most of the rows are coded and a small dictionary can serve them all, or if
+    /// they would otherwise take over twice the memory of their sources.
     fn pick_coded(sources: &[&Self], stretches: &[Stretch], count: usize) -> Option<Column> {
         let first = stretches.first()?.source;
         let source = |stretch: &Stretch| sources[stretch.source as usize];
@@ -173,7 +180,13 @@ impl Compact {
         }
         let coded = stretches.iter().filter(|stretch| source(stretch).dictionary().is_some());
         let entries = sources.iter().filter_map(|source| Some(source.dictionary()?.len()));
-        if 2 * coded.map(|it| it.rows().len()).sum::<usize>() < count.max(entries.sum()) {
+        let would_swell = LazyCell::new(|| {
+            let strings = |it: &Stretch| source(it).unpacked_bytes(it.rows().len());
+            let held: usize = sources.iter().map(|source| source.bytes()).sum();
+            coded.clone().map(strings).sum::<usize>() > 2 * held
+        });
+        let coded_rows: usize = coded.clone().map(|it| it.rows().len()).sum();
+        if 2 * coded_rows < count.max(entries.sum()) && !*would_swell {
             return None;
         }
         const UNSEEN: i64 = -1;
@@ -194,7 +207,7 @@ impl Compact {
             } else {
                 codes.extend(stretch.rows().map(|row| builder.code(source.get(row))));
             }
-            if builder.is_full() {
+            if builder.is_full() && !*would_swell {
                 return None;
             }
         }

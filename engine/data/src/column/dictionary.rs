@@ -10,6 +10,7 @@ use hashbrown::HashTable;
 use super::{Column, Content};
 use crate::Datum;
 
+/// Only merging dictionaries makes a larger one.
 const MOST_ENTRIES: usize = 1024;
 
 /// A dictionary is made only if its average entry serves this many rows.

@@ -75,3 +75,23 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn merging_coded_columns_does_not_swell_them() {
+    let texts = |rows: usize, text: &dyn Fn(usize) -> String| {
+        let mut column = Column::default();
+        (0..rows).for_each(|row| column.push(Value::Bytes(text(row).as_bytes().into()).datum()));
+        Compact::new(Arc::new(column))
+    };
+    let long = |first: usize| texts(20_000, &|row| format!("{:200}", first + row % 600));
+    let distinct = texts(30_000, &|row| row.to_string());
+    // Too many entries for one small dictionary, and then too few rows that are coded.
+    for (other, rows) in [(long(600), 20_000), (distinct, 30_000)] {
+        let coded = long(0);
+        let stretches = [Stretch::new(0, 0..20_000), Stretch::new(1, 0..rows)];
+        let picked = Compact::pick(&[&coded, &other], &stretches, 20_000 + rows);
+        let expected = (0..20_000).map(|row| coded.get(row));
+        assert!(picked.iter().eq(expected.chain((0..rows).map(|row| other.get(row)))));
+        assert!(Compact::new(Arc::new(picked)).bytes() < 2 * (coded.bytes() + other.bytes()));
+    }
+}
