@@ -5,6 +5,7 @@
 //! out what the larger ones that are growing too are about to lose.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicIsize, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -19,7 +20,8 @@ pub(super) const STEP_BYTES: isize = 256 << 10;
 const TINY_BYTES: usize = 1 << 20;
 
 static USED: AtomicIsize = AtomicIsize::new(0);
-static LENT: AtomicUsize = AtomicUsize::new(0);
+/// `USED` without the loans.
+static HELD: AtomicIsize = AtomicIsize::new(0);
 static LIMIT: AtomicUsize = AtomicUsize::new(Budget::NONE.limit);
 static MACHINE: AtomicUsize = AtomicUsize::new(Budget::NONE.machine);
 /// The tasks that have been large.
@@ -33,6 +35,8 @@ thread_local! {
     /// Whether the thread has grown since it was last judged, and since it was last charged.
     static HAS_GROWN: Cell<bool> = const { Cell::new(false) };
     static HAS_NEWS: Cell<bool> = const { Cell::new(false) };
+    /// What the thread has added to `USED` and not to `HELD`, while it has a loan.
+    static BORROWED: Cell<Option<isize>> = const { Cell::new(None) };
 }
 
 /// The memory of the whole process, in bytes.
@@ -53,8 +57,9 @@ pub enum Pressure {
     High,
 }
 
-/// Memory that housekeeping takes for a moment. While this lives, no task fails because of it.
-pub struct Loan(usize);
+/// While this lives, no task fails because of what the thread allocates. It is for housekeeping
+/// that takes memory for a moment. A thread has one at a time.
+pub struct Loan(PhantomData<*const ()>);
 
 impl Budget {
     const NONE: Self = Self { limit: usize::MAX / 16, machine: usize::MAX / 16 };
@@ -97,15 +102,15 @@ impl Budget {
 }
 
 impl Loan {
-    pub fn new(bytes: usize) -> Self {
-        LENT.fetch_add(bytes, Relaxed);
-        Self(bytes)
+    pub fn begin() -> Self {
+        BORROWED.set(Some(0));
+        Self(PhantomData)
     }
 }
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        LENT.fetch_sub(self.0, Relaxed);
+        HELD.fetch_add(BORROWED.take().unwrap_or(0), Relaxed);
     }
 }
 
@@ -129,6 +134,10 @@ pub fn flush() {
     }
     UNCHARGED.set(UNCHARGED.get().wrapping_add(bytes));
     USED.fetch_add(bytes, Relaxed);
+    match BORROWED.get() {
+        Some(borrowed) => BORROWED.set(Some(borrowed + bytes)),
+        None => _ = HELD.fetch_add(bytes, Relaxed),
+    }
 }
 
 /// The bytes that the process has allocated and not freed.
@@ -222,7 +231,7 @@ pub(super) fn judge(task: &Arc<Task>, wanted: usize) -> Result<()> {
 }
 
 fn held() -> usize {
-    used().saturating_sub(LENT.load(Relaxed))
+    HELD.load(Relaxed).max(0) as usize
 }
 
 /// The growth of some of the tasks other than `own`.

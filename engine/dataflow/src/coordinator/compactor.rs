@@ -22,6 +22,8 @@ pub(super) fn start(shared: Weak<Shared>, due: Receiver<ArrangementId>) -> Resul
 }
 
 fn merge_once(shared: &Shared, id: ArrangementId) -> Option<()> {
+    // It comes first, so that it lasts until the old runs are freed.
+    let _loan = Loan::begin();
     let parts = {
         let mut state = shared.state.lock();
         let entry = state.entries.get_mut(&id)?;
@@ -33,7 +35,6 @@ fn merge_once(shared: &Shared, id: ArrangementId) -> Option<()> {
         entry.awaits_compactor = due.is_some();
         due?
     };
-    let _loan = Loan::new(parts.bytes());
     let merged = parts.merge();
     let mut state = shared.state.lock();
     let version = Arc::make_mut(&mut state.entries.get_mut(&id)?.version);
