@@ -20,6 +20,7 @@ pub mod key;
 pub mod numeric;
 pub mod packed;
 pub mod sort;
+pub mod stable_hash;
 mod types;
 mod value;
 pub mod wire;

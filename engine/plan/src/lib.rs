@@ -30,4 +30,4 @@ pub use rel::{
     Passage, Query, RecursionLimit, Rel, Source, Subquery, SubqueryKind, Top,
 };
 pub use storage::{Arrangement, ArrangementId, Contents, Layout, Sample, Storage, StoredRelation};
-pub use window::{Bound, Exclusion, Frame, Window, WindowCall, WindowFunction};
+pub use window::{Bound, Exclusion, Filter, Frame, Window, WindowCall, WindowFunction};

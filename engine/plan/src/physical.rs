@@ -222,6 +222,8 @@ pub enum Accumulate {
     /// The HyperLogLog estimate of the number of distinct values, which are canonical keys. It
     /// never falls as values are added.
     Sketch,
+    /// See [`crate::AggregateKind::Sample`].
+    Sample,
 }
 
 /// The payload of the row with the best rank. On a tie the best payload wins, and NULL is the worst.
@@ -422,6 +424,7 @@ impl Accumulate {
             Self::SetUnion(_) => "set_union",
             Self::SetIntersect(_) => "set_intersect",
             Self::Sketch => "approx_count_distinct",
+            Self::Sample => "sample",
         }
     }
 }

@@ -278,6 +278,9 @@ pub enum AggregateKind {
     SetIntersect,
     /// An estimate of the number of distinct arguments, as a `bigint`.
     Sketch,
+    /// An array of some values, chosen by a seeded hash. The argument is a record of the sample's
+    /// size, the seed and the value, and is ignored if any of them is NULL. The least size counts.
+    Sample,
     /// An array of the arguments, which are no arrays, or NULL if there are none. It follows the
     /// aggregate's order, and then the arguments' own; a statement keeps the order of arrival.
     Collect,

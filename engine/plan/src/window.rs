@@ -2,9 +2,9 @@
 
 use tidewell_data::sort::SortKey;
 
-use crate::{Aggregate, ColumnId, Expr};
+use crate::{Aggregate, ColumnId, Expr, physical};
 
-/// Calls that share a partitioning and an order.
+/// Calls that share a partitioning and an order. Either all are [`Filter`]s, or none is.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Window {
     pub partition: Vec<ColumnId>,
@@ -44,6 +44,56 @@ pub enum WindowFunction<E = Expr, A = Aggregate> {
     Last(E),
     /// Without `DISTINCT` or an order of its own. `Collect` follows the window's order.
     Aggregate(A),
+    Filter(Filter<E>),
+}
+
+/// A stateful filter, which takes a step for each row in order and ignores its frame. The arguments
+/// are `double precision`, and the parameters among them are in range or NULL.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Filter<E = Expr> {
+    /// The value and alpha.
+    Ewma([E; 2]),
+    /// The value, the process variance and the measurement variance.
+    Kalman([E; 3]),
+}
+
+impl<E> Filter<E> {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Ewma(_) => "ewma",
+            Self::Kalman(_) => "kalman",
+        }
+    }
+
+    pub(crate) fn exprs(&self) -> &[E] {
+        match self {
+            Self::Ewma(arguments) => arguments,
+            Self::Kalman(arguments) => arguments,
+        }
+    }
+
+    fn exprs_mut(&mut self) -> &mut [E] {
+        match self {
+            Self::Ewma(arguments) => arguments,
+            Self::Kalman(arguments) => arguments,
+        }
+    }
+}
+
+impl Window {
+    pub fn has_filters(&self) -> bool {
+        self.calls.iter().any(|(_, call)| matches!(call.function, WindowFunction::Filter(_)))
+    }
+}
+
+impl physical::Window {
+    /// All its calls, or none.
+    pub fn filters(&self) -> impl Iterator<Item = &Filter<usize>> {
+        self.calls.iter().map_while(|call| match &call.function {
+            WindowFunction::Filter(filter) => Some(filter),
+            _ => None,
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,6 +133,7 @@ macro_rules! exprs {
             WindowFunction::Shift { value, offset, default, .. } => vec![value, offset, default],
             WindowFunction::Nth { value, number } => vec![value, number],
             WindowFunction::Aggregate(aggregate) => aggregate.$exprs().collect(),
+            WindowFunction::Filter(filter) => filter.$exprs().into_iter().collect(),
             _ => Vec::new(),
         };
         for bound in [& $($mutable)? $call.frame.start, & $($mutable)? $call.frame.end] {

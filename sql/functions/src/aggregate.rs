@@ -137,6 +137,7 @@ impl Parts<'_> {
                 payload.insert(self.call.arguments[0].clone()).ty.clone()
             }
             AggregateKind::SumWideInt => Type::Numeric,
+            AggregateKind::Sample => self.call.result.clone(),
             AggregateKind::Collect => {
                 order = self.order();
                 argument.ty.clone().array()

@@ -127,7 +127,7 @@ impl RowCount {
     }
 }
 
-type Internal = LazyLock<ScalarFunction>;
+pub(crate) type Internal = LazyLock<ScalarFunction>;
 
 static CHECK_LIMIT: Internal =
     LazyLock::new(|| internal("limit_count", (|n: i64| RowCount::Limit.check(n)).lift()));
@@ -154,7 +154,7 @@ static MICROSECONDS: Internal = LazyLock::new(|| {
 });
 
 /// A function that SQL cannot name.
-fn internal(name: &'static str, definition: Definition) -> ScalarFunction {
+pub(crate) fn internal(name: &'static str, definition: Definition) -> ScalarFunction {
     let id = definition.signature.id(name);
     definition.build(name, id)
 }

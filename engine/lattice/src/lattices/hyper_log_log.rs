@@ -7,7 +7,7 @@
 
 use std::ops::RangeInclusive;
 
-use tidewell_data::Datum;
+use tidewell_data::{Datum, stable_hash};
 
 use super::grow_unless;
 use crate::Lattice;
@@ -114,12 +114,7 @@ impl Lattice for HyperLogLog {
 impl RegisterUpdate {
     /// The hash has no seed, so every process makes the same update from the same key.
     pub fn of(key: Datum<'_>) -> Self {
-        let hash = match key {
-            Datum::Bytes(bytes) => bytes.chunks(8).fold(mix(bytes.len() as u64), |hash, chunk| {
-                mix(hash ^ chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)))
-            }),
-            _ => mix(key.word() as u64),
-        };
+        let hash = stable_hash::of(key);
         let rank = ((hash << REGISTER_BITS).leading_zeros() + 1).min(GREATEST_RANK);
         Self::new((hash >> (u64::BITS - REGISTER_BITS)) as u32, rank, hash as u32 % (1 << TAG_BITS))
     }
@@ -168,12 +163,4 @@ impl Census {
         let estimate = registers * registers / (2.0 * std::f64::consts::LN_2 * sum);
         (estimate.round() as u64).max(COUNT_AT_SWITCH)
     }
-}
-
-/// One step of SplitMix64.
-fn mix(word: u64) -> u64 {
-    let word = word.wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    let word = (word ^ word >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    let word = (word ^ word >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
-    word ^ word >> 31
 }

@@ -271,6 +271,7 @@ fn windowed(call: &crate::physical::WindowCall, input: &[String]) -> String {
     use crate::WindowFunction as Function;
     let (name, argument) = match &call.function {
         Function::Aggregate(of) => return aggregate(of, input),
+        Function::Filter(filter) => (filter.name(), filter.exprs().first()),
         Function::RowNumber => ("row_number", None),
         Function::Rank => ("rank", None),
         Function::DenseRank => ("dense_rank", None),

@@ -60,6 +60,7 @@ impl Request {
             AggregateKind::SetUnion => Accumulate::SetUnion(element()),
             AggregateKind::SetIntersect => Accumulate::SetIntersect(element()),
             AggregateKind::Sketch => Accumulate::Sketch,
+            AggregateKind::Sample => Accumulate::Sample,
             AggregateKind::Collect => {
                 let in_arrival_order = in_arrival_order && !distinct;
                 order.extend((!in_arrival_order).then(|| SortKey::ascending(key())));
@@ -73,6 +74,7 @@ impl Request {
                 | Accumulate::SumWideInt
                 | Accumulate::SumNumeric
                 | Accumulate::SumFloat
+                | Accumulate::Sample
         );
         Aggregation { function, value, distinct: (distinct && counts_copies).then(key) }
     }

@@ -7,11 +7,12 @@ use tidewell_data::sort::SortKey;
 use super::Lowering;
 use super::group::Request;
 use crate::physical::{self, Accumulate, Node, Operator};
-use crate::{Bound, ColumnId, Expr, Frame, Rel, Window, WindowCall, WindowFunction};
+use crate::{Bound, ColumnId, Expr, Filter, Frame, Rel, Window, WindowCall, WindowFunction};
 
 impl Lowering<'_> {
     pub(super) fn window(&mut self, input: Rel, window: Window, mut wanted: Vec<ColumnId>) -> Node {
-        let in_arrival_order = self.runs_in_order();
+        // The order of peers changes all of a filter's later results, so a statement too breaks ties.
+        let in_arrival_order = self.runs_in_order() && !window.has_filters();
         let mut request = self.request(&window.partition);
         let mut order = Vec::new();
         self.order_by(window.order.iter().copied(), &mut request, &mut order);
@@ -89,6 +90,10 @@ fn lower_call(call: WindowCall, request: &mut Request) -> physical::WindowCall {
             WindowFunction::Nth { value: at(value), number: at(number) }
         }
         WindowFunction::Last(value) => WindowFunction::Last(at(value)),
+        WindowFunction::Filter(filter) => WindowFunction::Filter(match filter {
+            Filter::Ewma(arguments) => Filter::Ewma(arguments.map(at)),
+            Filter::Kalman(arguments) => Filter::Kalman(arguments.map(at)),
+        }),
         WindowFunction::Aggregate(aggregate) => {
             WindowFunction::Aggregate(request.aggregation(aggregate, false))
         }

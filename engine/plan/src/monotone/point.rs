@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::{Filter, physical};
+
 /// A point of order.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Point {
@@ -83,10 +85,30 @@ impl Point {
         )
     }
 
-    pub(super) fn window() -> Self {
+    pub(super) fn window(plan: &physical::Window) -> Self {
+        let mut filters: Vec<_> = plan.filters().map(Filter::name).collect();
+        filters.sort_unstable();
+        filters.dedup();
+        let subject = match filters[..] {
+            [] => {
+                return Self::new(
+                    "a window function depends on the order of rows",
+                    "use GROUP BY, or apply the window when the view is read",
+                );
+            }
+            [only] => format!("the filter {only} depends"),
+            _ => format!("the filters {} depend", filters.join(" and ")),
+        };
         Self::new(
-            "a window function depends on the order of rows",
-            "use GROUP BY, or apply the window when the view is read",
+            format!("{subject} on the order of rows, so a late row corrects those after it"),
+            "keep it in a view of its own, or apply it when the view is read",
+        )
+    }
+
+    pub(super) fn sample() -> Self {
+        Self::new(
+            "sample drops a value when one with a lesser hash comes",
+            "use TABLESAMPLE with REPEATABLE, or keep it in a view of its own",
         )
     }
 

@@ -143,7 +143,7 @@ impl Prover<'_> {
             Operator::Fixpoint(inputs, plan) => fixpoint(plan, inputs),
             Operator::Threshold(..) => Err(Point::moving_bound()),
             Operator::Sort(..) => Err(Point::displaced()),
-            Operator::Window(..) => Err(Point::window()),
+            Operator::Window(_, plan) => Err(Point::window(plan)),
         }
     }
 

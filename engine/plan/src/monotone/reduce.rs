@@ -87,6 +87,7 @@ impl Prover<'_> {
             Accumulate::SetUnion(_) => merging(Lattice::SetUnion),
             Accumulate::SetIntersect(_) => merging(Lattice::SetIntersect),
             Accumulate::Collect(_) => return Err(Point::not_a_lattice("a list of all the values")),
+            Accumulate::Sample => return Err(Point::sample()),
             Accumulate::SumInt if name == crate::build::NET_COPIES => return Err(Point::negation()),
             Accumulate::SumInt
             | Accumulate::SumWideInt

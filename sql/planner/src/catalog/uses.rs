@@ -1,6 +1,7 @@
 //! Where a text names things, as its binding finds.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tidewell_plan::ArrangementId;
@@ -11,13 +12,15 @@ use super::Catalog;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Uses(Arc<Mutex<BTreeMap<usize, Use>>>);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Use {
     Name(ArrangementId),
     /// An item of `FROM`, and how many columns its alias names, if it has one.
     From {
         id: ArrangementId,
         alias_columns: Option<usize>,
+        /// Where its `TABLESAMPLE` clause stands.
+        sample: Option<Range<usize>>,
     },
     /// A `regclass`.
     Literal(ArrangementId),
@@ -37,6 +40,6 @@ impl Uses {
 
 impl Catalog {
     pub(crate) fn note_use(&self, position: usize, used: Use) {
-        self.uses.iter().for_each(|uses| _ = uses.lock().insert(position, used));
+        self.uses.iter().for_each(|uses| _ = uses.lock().insert(position, used.clone()));
     }
 }

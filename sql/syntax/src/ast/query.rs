@@ -1,6 +1,6 @@
 //! Queries: `SELECT`, `VALUES`, set operations, `WITH` and `FROM`.
 
-use super::{Delete, Expr, Ident, Insert, Name, SortKey, TypeName, Update, Window};
+use super::{Delete, Expr, Ident, Insert, Name, SortKey, Span, TypeName, Update, Window};
 
 /// Parentheses leave no node: `(SELECT … ORDER BY a) LIMIT 1` is one query with both clauses.
 #[derive(Clone, Debug, PartialEq)]
@@ -169,6 +169,7 @@ pub enum FromItem {
     Table {
         name: Name,
         alias: Option<Alias>,
+        sample: Option<Box<TableSample>>,
     },
     /// PostgreSQL 15 requires the alias.
     Subquery {
@@ -183,6 +184,16 @@ pub enum FromItem {
         alias: Option<Alias>,
     },
     Join(Box<Join>),
+}
+
+/// `TABLESAMPLE method (arguments) REPEATABLE (seed)`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TableSample {
+    pub method: Name,
+    pub arguments: Vec<Expr>,
+    pub seed: Option<Expr>,
+    /// Of the whole clause.
+    pub span: Span,
 }
 
 #[derive(Clone, Debug, PartialEq)]

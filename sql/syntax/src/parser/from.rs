@@ -4,7 +4,7 @@ use tidewell_data::Result;
 
 use super::call::call_expr;
 use super::{Parser, malformed};
-use crate::ast::{Alias, Expr, FromFunction, FromItem, Join, JoinCondition, JoinKind};
+use crate::ast::{Alias, Expr, FromFunction, FromItem, Join, JoinCondition, JoinKind, TableSample};
 use crate::lexer::TokenKind;
 
 impl Parser<'_> {
@@ -110,8 +110,19 @@ impl Parser<'_> {
             return self.parenthesized_join();
         }
         let (name, alias) = (self.relation()?, self.alias()?);
-        self.refuse(&["tablesample"])?;
-        Ok(FromItem::Table { name, alias })
+        Ok(FromItem::Table { name, alias, sample: self.table_sample()? })
+    }
+
+    fn table_sample(&mut self) -> Result<Option<Box<TableSample>>> {
+        if self.word != "tablesample" {
+            return Ok(None);
+        }
+        let ((method, arguments, seed), span) = self.spanned(|p| {
+            let first = p.take_then(Self::label)?;
+            let (method, arguments) = (p.name_from(first)?, p.paren_list(Self::expr)?);
+            Ok((method, arguments, p.after("repeatable", |p| p.in_parens(Self::expr))?))
+        })?;
+        Ok(Some(Box::new(TableSample { method, arguments, seed, span })))
     }
 
     fn parenthesized_join(&mut self) -> Result<FromItem> {

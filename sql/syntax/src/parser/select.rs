@@ -106,7 +106,7 @@ pub(super) fn select_all_from(name: Name) -> Box<Select> {
     let items = vec![star(name.position)];
     Box::new(Select {
         items,
-        from: vec![FromItem::Table { name, alias: None }],
+        from: vec![FromItem::Table { name, alias: None, sample: None }],
         ..Select::default()
     })
 }

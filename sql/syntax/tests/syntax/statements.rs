@@ -105,7 +105,6 @@ fn other_features_are_refused_by_name() {
         ("grant all on t to u with grant option", "WITH GRANT OPTION"),
         ("with a as (select) merge into t using a on true", "MERGE"),
         ("create table t () inherits (u)", "INHERITS"),
-        ("select from t tablesample system (1)", "TABLESAMPLE"),
         ("select xmlelement(name a)", "XMLELEMENT"),
     ] {
         let error = parse(sql).unwrap_err();

@@ -39,6 +39,7 @@ impl CellSource {
             | Accumulate::SumWideInt
             | Accumulate::SumNumeric
             | Accumulate::SumFloat
+            | Accumulate::Sample
             | Accumulate::Collect(_) => return None,
         })
     }

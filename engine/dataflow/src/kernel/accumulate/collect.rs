@@ -6,6 +6,9 @@ use tidewell_plan::physical;
 use super::Function;
 use crate::kernel::multiset::Multiset;
 
+/// Of the values in one array.
+pub(super) const MOST_BYTES: u64 = 256 << 20;
+
 pub(super) struct Collect {
     plan: physical::Collect,
     arrivals: i64,
@@ -13,8 +16,6 @@ pub(super) struct Collect {
 }
 
 impl Collect {
-    const MOST_BYTES: u64 = 256 << 20;
-
     pub(super) fn new(plan: physical::Collect) -> Self {
         Self { plan, arrivals: 0, row: Vec::new() }
     }
@@ -46,7 +47,7 @@ impl Function for Collect {
                 if self.plan.distinct { u64::from(key != last_key) } else { count.unsigned_abs() };
             last_key = key;
             size = size.saturating_add(copies.saturating_mul(value.len() as u64));
-            if size > Self::MOST_BYTES {
+            if size > MOST_BYTES {
                 return Err(Error::new(
                     SqlState::PROGRAM_LIMIT_EXCEEDED,
                     "an aggregate's values exceed 256 MiB",

@@ -8,6 +8,7 @@ mod cells;
 mod collect;
 mod distinct;
 mod first;
+mod sample;
 mod sets;
 mod sketch;
 mod sums;
@@ -105,6 +106,7 @@ fn with_census(
         Accumulate::SetUnion(ref element) => boxed(sets::Union(element.clone()), value),
         Accumulate::SetIntersect(ref element) => boxed(sets::Intersection(element.clone()), value),
         Accumulate::Sketch => boxed(sketch::Sketch, value),
+        Accumulate::Sample => boxed(sample::Sample::new(retractions), value),
         Accumulate::Collect(ref plan) => boxed(Collect::new(plan.clone()), value),
     };
     match of.distinct {

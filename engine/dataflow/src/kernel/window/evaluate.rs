@@ -139,8 +139,8 @@ impl Partition<'_> {
                     .find_map(|mut piece| piece.next_back());
                 last.map_or(Datum::Null, |other| get(value, other))
             }
-            WindowFunction::Aggregate(_) => {
-                return Err(Error::internal("an aggregate has no single value"));
+            WindowFunction::Aggregate(_) | WindowFunction::Filter(_) => {
+                return Err(Error::internal("a function with state has no single value"));
             }
         })
     }

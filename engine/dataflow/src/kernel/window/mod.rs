@@ -6,10 +6,14 @@
 //! cut short gets the same value both times. For a rank or a running total the stretch goes on to
 //! the partition's end, and a [`Prefix`] stands for the rows before it. A call that reads to the end,
 //! such as `ntile`, makes the stretch the whole partition.
+//!
+//! Stateful filters have a window to themselves, whose partitions are each a [`Series`].
 
+mod estimate;
 mod evaluate;
 mod frames;
 mod prefix;
+mod series;
 
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::sync::Arc;
@@ -21,6 +25,7 @@ use tidewell_data::{BATCH_ROWS, Batch, Column, Diff, Error, SqlState, interrupt}
 
 pub(crate) use self::frames::Frames;
 use self::prefix::Prefix;
+use self::series::Series;
 use super::multiset::{Multiset, spilled_bytes};
 use super::{Kernel, KeyMap, is_sparse};
 use crate::errors::Errors;
@@ -41,6 +46,8 @@ pub(crate) struct Window {
 struct Partition {
     rows: Multiset,
     prefix: Prefix,
+    /// In place of those two, if the calls are filters.
+    series: Series,
     changes: Vec<(Packed, Diff)>,
 }
 
@@ -114,7 +121,7 @@ impl Kernel for Window {
         {
             let Some(partition) = self.partitions.get_mut(&key[..]) else { continue };
             partition.settle(&key, &self.frames, &mut output, errors);
-            if partition.rows.first().is_none() {
+            if partition.rows.is_empty() && partition.series.is_empty() {
                 self.partitions.remove(&key[..]);
             }
         }
@@ -124,7 +131,8 @@ impl Kernel for Window {
     fn state_bytes(&self) -> usize {
         let held = self.partitions.iter().map(|(key, partition)| {
             let totals = partition.prefix.totals.iter().flatten().map(|total| total.state_bytes());
-            spilled_bytes(&key.0) + partition.rows.heap_bytes() + totals.sum::<usize>()
+            let rows = partition.rows.heap_bytes() + partition.series.heap_bytes();
+            spilled_bytes(&key.0) + rows + totals.sum::<usize>()
         });
         self.partitions.allocation_size() + held.sum::<usize>()
     }
@@ -134,6 +142,9 @@ impl Partition {
     fn settle(&mut self, key: &[u8], frames: &Frames, output: &mut Batch, errors: &mut Errors) {
         let mut changes = std::mem::take(&mut self.changes);
         consolidate(&mut changes);
+        if frames.plan.filters().next().is_some() {
+            return output.append(self.series.settle(&changes, key, &frames.plan, errors));
+        }
         let mut changes = &changes[..];
         while let Some((first, _)) = changes.first() {
             interrupt::poll();
@@ -196,6 +207,11 @@ fn unpack<'a>(key: &[u8], rows: impl Iterator<Item = (&'a [u8], Diff)>, frames: 
     Batch::new(columns, counts)
 }
 
+fn too_many_rows() -> Error {
+    let message = format!("a window's partition has over {MOST_ROWS} rows");
+    Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message)
+}
+
 /// Gives each copy of each row its results, counted `sign` times.
 fn evaluate_copies(
     frames: &Frames,
@@ -205,8 +221,7 @@ fn evaluate_copies(
     errors: &mut Errors,
 ) -> Batch {
     if rows.diffs.iter().fold(0, |sum: Diff, &count| sum.saturating_add(count)) > MOST_ROWS {
-        let message = format!("a window's partition has over {MOST_ROWS} rows");
-        errors.fatal = Some(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+        errors.fatal = Some(too_many_rows());
         rows = Batch::empty(rows.width());
     }
     if rows.diffs.iter().any(|&count| count != 1) {

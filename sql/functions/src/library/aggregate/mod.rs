@@ -4,6 +4,7 @@ mod bits;
 mod lattices;
 mod lists;
 mod ordered;
+mod sample;
 mod statistics;
 mod sums;
 
@@ -22,6 +23,7 @@ pub(super) fn register(library: &mut Library) {
     lattices::register(library);
     lists::register(library);
     ordered::register(library);
+    sample::register(library);
     statistics::register(library);
     sums::register(library);
 

@@ -8,6 +8,7 @@ mod coerce;
 mod compare;
 mod conditional;
 mod domain;
+mod filter;
 mod frame;
 mod name;
 mod row;
@@ -25,7 +26,7 @@ pub(crate) use aggregate::GroupingCall;
 pub(crate) use coerce::{common_type, common_typmod};
 pub(crate) use name::{NO_NAME, output_name};
 pub(crate) use set::RowSource;
-pub(crate) use type_name::{check_collation, type_text};
+pub(crate) use type_name::{check_collation, is_built_in, type_text};
 pub(crate) use window::Windows;
 
 use super::Binder;

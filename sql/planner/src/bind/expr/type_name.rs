@@ -83,7 +83,7 @@ pub(crate) fn check_collation(name: &Name, ty: &Type) -> Result<()> {
 }
 
 /// Whether it may name something in `pg_catalog`.
-pub(super) fn is_built_in(name: &Name) -> bool {
+pub(crate) fn is_built_in(name: &Name) -> bool {
     name.schema.as_deref().is_none_or(|schema| {
         schema == SYSTEM_SCHEMA || schema == INFORMATION_SCHEMA && name.name.starts_with("_pg_")
     })

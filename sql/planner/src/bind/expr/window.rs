@@ -9,6 +9,7 @@ use tidewell_plan::{ColumnId, Expr, Rel, Window, WindowCall, WindowFunction};
 use tidewell_syntax::ast;
 
 use super::Operand;
+use super::filter::check_window;
 use super::frame::Definition;
 use super::type_name::is_built_in;
 use crate::bind::scope::Clause;
@@ -17,7 +18,7 @@ use crate::bind::{Binder, too_complex};
 /// The distinct calls of one `SELECT`, of which `avg` is two.
 const MAX_CALLS: usize = 4096;
 
-pub(super) const NAMES: [&str; 11] = [
+pub(super) const NAMES: [&str; 13] = [
     "row_number",
     "rank",
     "dense_rank",
@@ -29,6 +30,8 @@ pub(super) const NAMES: [&str; 11] = [
     "first_value",
     "last_value",
     "nth_value",
+    "ewma",
+    "kalman",
 ];
 
 /// The windows of one `SELECT`.
@@ -62,7 +65,10 @@ impl Windows {
     /// Computes the calls. `read` has the columns of `input` that the query goes on to use.
     pub(crate) fn over(mut self, input: Rel, mut read: Vec<ColumnId>) -> Rel {
         // As in PostgreSQL, an order comes before its prefixes, and the first key written comes last.
-        self.used.sort_by_cached_key(|window| Reverse(keys_of(window).collect::<Vec<_>>()));
+        // Filters come before the other calls of their order, whose results so break no ties for them.
+        self.used.sort_by_cached_key(|window| {
+            Reverse((keys_of(window).collect::<Vec<_>>(), window.has_filters()))
+        });
         let used = |id| self.used.iter().flat_map(keys_of).any(|key| key == id);
         self.keys.retain(|(id, _)| used(*id));
         let mut rel = input.map(self.keys.clone());
@@ -85,8 +91,12 @@ impl Windows {
         self.used.iter().flat_map(|window| &window.calls)
     }
 
-    fn find_or_add(&mut self, partition: &[ColumnId], order: &[SortKey<ColumnId>]) -> &mut Window {
-        let same = |window: &Window| window.partition == partition && window.order == order;
+    fn find_or_add(&mut self, definition: &Definition, call: &WindowCall) -> &mut Window {
+        let Definition { partition, order, .. } = definition;
+        let is_filter = matches!(call.function, WindowFunction::Filter(_));
+        let same = |it: &Window| {
+            it.partition == *partition && it.order == *order && it.has_filters() == is_filter
+        };
         let at = self.used.iter().position(same).unwrap_or_else(|| {
             let (partition, order) = (partition.to_vec(), order.to_vec());
             self.used.push(Window { partition, order, tiebreak: Vec::new(), calls: Vec::new() });
@@ -116,6 +126,9 @@ impl<'a> Binder<'a> {
                 return Err(Error::unsupported("FILTER for a non-aggregate window function"));
             }
             let window = self.window_of(over)?;
+            if let WindowFunction::Filter(_) = function {
+                check_window(name, &window)?;
+            }
             return self.window_column(name, &window, function, ty);
         }
         let Some(over) = call.over.as_ref().filter(|_| is_aggregate(name)) else {
@@ -177,7 +190,7 @@ impl<'a> Binder<'a> {
         if windows.calls().count() >= MAX_CALLS {
             return Err(too_complex(format!("A SELECT may have {MAX_CALLS} window functions.")));
         }
-        let calls = &mut windows.find_or_add(&definition.partition, &definition.order).calls;
+        let calls = &mut windows.find_or_add(definition, &call).calls;
         let repeatable = !call.exprs().into_iter().any(Expr::is_volatile);
         if let Some((id, _)) = calls.iter().find(|(_, other)| repeatable && *other == call) {
             return Ok(Expr::column(*id, ty));
@@ -245,7 +258,10 @@ impl<'a> Binder<'a> {
                 WRONG_OBJECT_TYPE,
                 "WITHIN GROUP is required for ordered-set aggregate {name}"
             ),
-            _ => return Err(no_such_function(name, &operands)),
+            _ => match self.stateful_filter(name, &operands)? {
+                Some(filter) => (WindowFunction::Filter(filter), Type::Float8),
+                None => return Err(no_such_function(name, &operands)),
+            },
         })
     }
 }

@@ -182,11 +182,17 @@ impl<'a> Binder<'a> {
 
     pub(super) fn join_item(&mut self, item: &'a FromItem, product: &mut Product) -> Result<Scope> {
         let (mut rel, table, alias) = match item {
-            FromItem::Table { name, alias } => {
-                let (rel, table) = self.named_relation(name).map_err(|e| e.at(name.position))?;
+            FromItem::Table { name, alias, sample } => {
+                let (mut rel, table) =
+                    self.named_relation(name).map_err(|e| e.at(name.position))?;
                 if let Some(id) = table.object {
                     let alias_columns = alias.as_ref().map(|alias| alias.columns.len());
-                    self.context.catalog.note_use(name.position, Use::From { id, alias_columns });
+                    let sample = sample.as_ref().map(|sample| sample.span.clone());
+                    let used = Use::From { id, alias_columns, sample };
+                    self.context.catalog.note_use(name.position, used);
+                }
+                if let Some(sample) = sample {
+                    rel = rel.filter(vec![self.in_sample(name, &table, sample)?]);
                 }
                 (rel, table, alias.as_ref())
             }

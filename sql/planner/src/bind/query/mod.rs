@@ -9,6 +9,7 @@ mod limit;
 mod locking;
 mod order;
 mod recursion;
+mod sample;
 mod select;
 mod set_operation;
 mod traversal;

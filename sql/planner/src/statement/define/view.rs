@@ -192,6 +192,10 @@ pub(in crate::statement) fn check_maintainable(query: Query, what: &str) -> Resu
         _ => None,
     });
     let Some(function) = varying else { return Ok(query) };
+    if tidewell_functions::samples_by_chance(function) {
+        return Err(Error::unsupported(format!("TABLESAMPLE without REPEATABLE in {what}"))
+            .with_hint("Its rows must depend on the data alone. Add a seed: REPEATABLE (1)."));
+    }
     let kind =
         if function.volatility == Volatility::Volatile { "volatile function" } else { "function" };
     Err(Error::unsupported(format!("the {kind} {}() in {what}", function.name)).with_hint(

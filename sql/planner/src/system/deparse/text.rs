@@ -2,6 +2,7 @@
 //!
 //! The stored text is bound again, which tells where it names what.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tidewell_data::Result;
@@ -18,10 +19,11 @@ use crate::system::Inspector;
 use crate::system::oids::Part;
 use crate::{Field, Object, ObjectKind};
 
-/// A stored text, and its tokens.
+/// A stored text, its tokens, and what they name.
 struct Text<'a> {
     source: &'a Source,
     tokens: Vec<Range<usize>>,
+    uses: BTreeMap<usize, Use>,
 }
 
 impl Inspector<'_> {
@@ -52,20 +54,22 @@ impl Inspector<'_> {
         Ok(Some(format!(" {query};")))
     }
 
-    /// The primary keys of a view's tables, if it needs one to group by.
+    /// The primary keys of a view's tables, if it needs one to group or to sample by.
     pub(in crate::system) fn keys_relied_on(&self, object: &Object) -> Vec<Part> {
         let (ObjectKind::View(view) | ObjectKind::MaterializedView(view)) = &object.kind else {
             return Vec::new();
         };
-        let grouping =
-            view.source.as_deref().filter(|it| it.sql.to_ascii_lowercase().contains("group"));
-        let Some(mut keyless) = grouping.cloned() else { return Vec::new() };
+        let has =
+            |word| view.source.as_ref().filter(|it| it.sql.to_ascii_lowercase().contains(word));
+        let samples = has("tablesample");
+        let Some(source) = samples.or(has("group")) else { return Vec::new() };
+        let mut keyless = Source::clone(source);
         for outline in &mut keyless.named {
             if let OutlineKind::Table(shape) = &mut outline.kind {
                 shape.primary_key = None;
             }
         }
-        if self.as_host(None, |host| keyless.bind_view(host)).is_ok() {
+        if samples.is_none() && self.as_host(None, |host| keyless.bind_view(host)).is_ok() {
             return Vec::new();
         }
         let tables = object
@@ -116,23 +120,39 @@ impl Inspector<'_> {
         uses: &Uses,
         column: &dyn Fn(usize) -> Option<String>,
     ) -> Result<String> {
-        let (text, mut out, mut done) =
-            (Text { source, tokens: token_spans(&source.sql)? }, String::new(), range.start);
-        for (position, used) in uses.take().into_iter().filter(|it| range.contains(&it.0)) {
+        let text = Text { source, tokens: token_spans(&source.sql)?, uses: uses.take() };
+        Ok(self.part_of(&text, range, column))
+    }
+
+    fn part_of(
+        &self,
+        text: &Text<'_>,
+        range: Range<usize>,
+        column: &dyn Fn(usize) -> Option<String>,
+    ) -> String {
+        let (source, mut out, mut done) = (text.source, String::new(), range.start);
+        for (&position, used) in text.uses.range(range.clone()) {
             let Ok(first) = text.tokens.binary_search_by_key(&position, |token| token.start) else {
                 continue;
             };
             let mut replaced = position..text.name_end(first);
             let object = |id| self.catalog().get(id);
-            let replacement = match used {
+            let replacement = match *used {
                 Use::Column(at) => column(at),
                 Use::Name(id) => object(id).map(|it| self.name_of(it)),
                 Use::Literal(id) => object(id).map(|it| quoted(&self.name_of(it))),
-                Use::From { id, alias_columns } => object(id).map(|it| {
+                Use::From { id, alias_columns, ref sample } => object(id).map(|it| {
                     let start = first - usize::from(text.follows(first, "only"));
                     let is_table_command = text.follows(start, "table");
                     replaced.start = text.tokens[start - usize::from(is_table_command)].start;
-                    let item = self.item_of_from(it, id, alias_columns, &text);
+                    // A sample is rewritten with its table, which may move into a subquery.
+                    let (mut alias, mut clause) = ("", String::new());
+                    if let Some(sample) = sample {
+                        alias = source.sql[replaced.end..sample.start].trim_end_matches(' ');
+                        clause = format!(" {}", self.part_of(text, sample.clone(), column));
+                        replaced.end = sample.end;
+                    }
+                    let item = self.item_of_from(it, id, alias_columns, [alias, &clause], text);
                     if is_table_command { format!("SELECT * FROM {item}") } else { item }
                 }),
             };
@@ -142,19 +162,22 @@ impl Inspector<'_> {
                 done = replaced.end;
             }
         }
-        Ok(out + &source.sql[done..range.end])
+        out + &source.sql[done..range.end]
     }
 
-    /// A relation, under the name and with the columns that the text knew.
+    /// A relation, under the name and with the columns that the text knew. A `sample` is the text
+    /// between its name and its `TABLESAMPLE` clause, and that clause.
     fn item_of_from(
         &self,
         relation: &Object,
         id: ArrangementId,
         alias_columns: Option<usize>,
+        sample: [&str; 2],
         text: &Text<'_>,
     ) -> String {
+        let (name, [between, clause]) = (self.name_of(relation), sample);
         let Some(outline) = text.source.named.iter().find(|it| it.id == id.0) else {
-            return self.name_of(relation);
+            return name + between + clause;
         };
         let now: Vec<_> =
             stored_columns(relation).into_iter().map(|it| (it.stored, it.field.name)).collect();
@@ -186,7 +209,7 @@ impl Inspector<'_> {
             _ => String::new(),
         };
         if is_same {
-            return self.name_of(relation) + &alias;
+            return name + &alias + between + clause;
         }
         let column = |(stored, old): &(usize, String)| match now.iter().find(|it| it.0 == *stored) {
             Some((_, new)) if new == old => quote_identifier(old).into_owned(),
@@ -194,7 +217,7 @@ impl Inspector<'_> {
             None => format!("NULL AS {}", quote_identifier(old)),
         };
         let columns = then.iter().map(column).collect::<Vec<_>>().join(", ");
-        format!("(SELECT {columns} FROM {}){alias}", self.name_of(relation))
+        format!("(SELECT {columns} FROM {name}{clause}){alias}{between}")
     }
 }
 
