@@ -1,4 +1,4 @@
-//! Runs the SQL in `docs/lattices.md`, and compares the results that the page shows.
+//! Runs the SQL in a page of `docs`, and compares the results that the page shows.
 //!
 //! A `text` block shows the answer to the last statement of the `sql` block before it: a heading and
 //! rows with `|` between the values, the lines of a plan, or `ERROR:` and a message.
@@ -10,7 +10,11 @@ use crate::support::{Connection, TestServer, WORKER_COUNTS, patiently, server_er
 
 #[tokio::test]
 async fn the_examples_give_the_results_shown() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/lattices.md");
+    check_page("lattices.md").await;
+}
+
+pub(crate) async fn check_page(name: &str) {
+    let path = format!("{}/../docs/{name}", env!("CARGO_MANIFEST_DIR"));
     let page = std::fs::read_to_string(path).unwrap();
     let blocks: Vec<_> = page.split("```").skip(1).step_by(2).collect();
     assert!(blocks.iter().any(|block| block.starts_with("sql\n")));
