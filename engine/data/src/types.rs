@@ -40,6 +40,8 @@ pub enum Type {
     Bytea,
     /// 16 bytes.
     Uuid,
+    /// `pg_lsn`. A word: the position with its top bit flipped, so that words sort as positions do.
+    Lsn,
     /// A word: days since 2000-01-01. The least and greatest `i32` are the infinities.
     Date,
     /// A word: microseconds since midnight.
@@ -175,6 +177,7 @@ impl fmt::Display for Type {
             Self::Void => "void",
             Self::Bytea => "bytea",
             Self::Uuid => "uuid",
+            Self::Lsn => "pg_lsn",
             Self::Date => "date",
             Self::Time => "time without time zone",
             Self::Timestamp => "timestamp without time zone",

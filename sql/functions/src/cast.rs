@@ -61,7 +61,8 @@ pub fn is_immutable_as_text(from: &Type, to: &Type) -> bool {
     let is_steady = |ty: &Type| {
         let categories = [Category::Boolean, Category::Numeric, Category::String];
         categories.contains(&info(ty).category) && !matches!(ty, Type::Reg(_))
-            || [Type::Bytea, Type::Uuid, Type::Json, Type::Jsonb, Type::TsVector].contains(ty)
+            || [Type::Bytea, Type::Uuid, Type::Json, Type::Jsonb, Type::TsVector, Type::Lsn]
+                .contains(ty)
     };
     library().cast_between(from, to).is_none()
         && (is_steady(from) || *from == Type::Time)

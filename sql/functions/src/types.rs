@@ -36,6 +36,7 @@ pub const ALL: &[Type] = &[
     Type::Json,
     Type::Jsonb,
     Type::TsVector,
+    Type::Lsn,
 ];
 
 /// The built-in types that have few functions or none, and use those of the types that they cast to.
@@ -101,6 +102,7 @@ pub fn info(ty: &Type) -> TypeInfo {
         Type::Void => ("void", 2278, 4, Category::Other),
         Type::Bytea => ("bytea", 17, -1, Category::Other),
         Type::Uuid => ("uuid", 2950, 16, Category::Other),
+        Type::Lsn => ("pg_lsn", 3220, 8, Category::Other),
         Type::Date => ("date", 1082, 4, Category::DateTime),
         Type::Time => ("time", 1083, 8, Category::DateTime),
         Type::Timestamp => ("timestamp", 1114, 8, Category::DateTime),
@@ -235,7 +237,7 @@ const ARRAYS: &[(&str, u32)] = &[
     ("_timestamptz", 1185), ("_interval", 1187), ("_numeric", 1231), ("_regtype", 2211),
     ("_record", 2287), ("_uuid", 2951), ("_json", 199), ("_jsonb", 3807), ("_char", 1002),
     ("_regclass", 2210), ("_regnamespace", 4090), ("_regproc", 1008), ("_regrole", 4097),
-    ("_tsvector", 3643),
+    ("_tsvector", 3643), ("_pg_lsn", 3221),
 ];
 
 /// PostgreSQL's other types, which are refused by name.
@@ -247,7 +249,7 @@ const LACKING: &[(&str, u32)] = &[
     ("money", 790), ("macaddr", 829), ("inet", 869), ("aclitem", 1033), ("timetz", 1266),
     ("bit", 1560), ("varbit", 1562), ("refcursor", 1790), ("regprocedure", 2202), ("regoper", 2203),
     ("regoperator", 2204), ("cstring", 2275),
-    ("txid_snapshot", 2970), ("pg_lsn", 3220), ("tsquery", 3615),
+    ("txid_snapshot", 2970), ("tsquery", 3615),
     ("regconfig", 3734), ("regdictionary", 3769), ("int4range", 3904), ("numrange", 3906),
     ("tsrange", 3908), ("tstzrange", 3910), ("daterange", 3912), ("int8range", 3926),
     ("jsonpath", 4072), ("regcollation", 4191),

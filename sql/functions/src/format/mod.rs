@@ -9,6 +9,7 @@ pub(crate) mod datetime;
 pub(crate) mod float;
 pub(crate) mod integer;
 pub(crate) mod json;
+mod lsn;
 pub(crate) mod numeric;
 pub(crate) mod plain;
 pub(crate) mod tsvector;
@@ -19,6 +20,7 @@ use std::io::Write;
 use tidewell_data::{Column, Datum, Env, Error, Numeric, Result, SqlState, Type, Value};
 
 pub use self::catalog::vector;
+pub use self::lsn::Lsn;
 use crate::errors::invalid_syntax;
 
 /// Checks the encoding too, so `bytes` may come straight from the client.
@@ -63,6 +65,7 @@ pub fn write_text(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
         | Type::Oid
         | Type::RegType
         | Type::Bytea
+        | Type::Lsn
         | Type::Uuid => plain::write_text(datum, ty, env, out),
         Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => {
             datetime::write_text(datum, ty, env, out)
@@ -93,6 +96,7 @@ pub fn read_binary(bytes: &[u8], ty: &Type, env: &Env, column: &mut Column) -> R
         | Type::Oid
         | Type::RegType
         | Type::Bytea
+        | Type::Lsn
         | Type::Uuid => plain::read_binary(bytes, ty, env, column)?,
         Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => {
             datetime::read_binary(bytes, ty, env, column)?
@@ -123,6 +127,7 @@ pub fn write_binary(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
         | Type::Oid
         | Type::RegType
         | Type::Bytea
+        | Type::Lsn
         | Type::Uuid => plain::write_binary(datum, ty, env, out),
         Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => {
             datetime::write_binary(datum, ty, env, out)
@@ -167,6 +172,7 @@ pub(crate) fn read_str(text: &str, ty: &Type, env: &Env, column: &mut Column) ->
         | Type::Oid
         | Type::RegType
         | Type::Bytea
+        | Type::Lsn
         | Type::Uuid => plain::read_text(text, ty, env, column)?,
         Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => {
             datetime::read_text(text, ty, env, column)?

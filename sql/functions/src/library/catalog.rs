@@ -52,6 +52,7 @@ const DESCRIBING: &[Family] = &[
 const ACTING: &[Family] = &[
     ("pg_cancel_backend pg_terminate_backend", &[&[Int4]], Bool),
     ("set_config", &[&[Text, Text, Bool]], Text),
+    ("tidewell.wait_for_lsn", &[&[Text, Type::Lsn], &[Text, Type::Lsn, Type::Interval]], Void),
 ];
 
 pub(super) fn register(library: &mut Library) {

@@ -11,6 +11,7 @@ mod float;
 mod integer;
 pub(crate) mod json;
 mod like;
+mod lsn;
 mod named;
 mod number;
 mod numeric;
@@ -47,6 +48,7 @@ const FAMILIES: &[fn(&mut Library)] = &[
     float::register,
     integer::register,
     like::register,
+    lsn::register,
     named::register,
     number::register,
     numeric::register,

@@ -149,6 +149,7 @@ fn examples(ty: &Type) -> Vec<String> {
         Type::Void => &[""],
         Type::Bytea => &[r"\x00 ff", r"a\\\001"],
         Type::Uuid => &["{a0eebc99-9c0b4ef8-bb6d6bb9-bd380a11}"],
+        Type::Lsn => &["0/16B3748", "FFFFFFFF/ffffffff"],
         Type::Date => &["2020-02-29", "January 8, 99 BC", "J2451187", "1999.008", "5874897-12-31"],
         Type::Time => &["24:00", "04:05:06.789 PM", "040506-08", "allballs"],
         Type::Timestamp | Type::TimestampTz => &[

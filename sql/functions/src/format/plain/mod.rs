@@ -1,11 +1,12 @@
-//! The formats of `real`, the string types other than `text`, `oid`, `regtype`, `bytea` and `uuid`.
+//! The formats of `real`, the string types other than `text`, `oid`, `regtype`, `bytea`, `uuid`
+//! and `pg_lsn`.
 
 pub(crate) mod bytea;
 pub(crate) mod regtype;
 
 use tidewell_data::{Column, Datum, Env, Error, Result, SqlState, Type};
 
-use super::{append, check_length, float, integer, utf8};
+use super::{Lsn, append, check_length, float, integer, utf8};
 use crate::errors::{invalid_parameter, invalid_syntax, out_of_range};
 
 /// Clients expect a modifier to be offset by the size of PostgreSQL's length word.
@@ -24,6 +25,9 @@ pub(crate) fn read_text(text: &str, ty: &Type, env: &Env, column: &mut Column) -
         Type::Bytea => column.push(Datum::Bytes(&bytea::parse(text)?)),
         Type::Uuid => {
             column.push(Datum::Bytes(&parse_uuid(text).ok_or_else(|| invalid_syntax(ty, text))?));
+        }
+        Type::Lsn => {
+            column.push_word(Lsn::parse(text).ok_or_else(|| invalid_syntax(ty, text))?.word());
         }
         _ => column.push(text.into()),
     }
@@ -46,6 +50,7 @@ pub(crate) fn read_binary(bytes: &[u8], ty: &Type, env: &Env, column: &mut Colum
             check_length(bytes, UUID_BYTES)?;
             column.push(Datum::Bytes(bytes));
         }
+        Type::Lsn => column.push_word(Lsn(super::read_word(bytes, ty)? as u64).word()),
         _ => read_text(utf8(bytes)?, ty, env, column)?,
     }
     Ok(())
@@ -55,6 +60,7 @@ pub(crate) fn write_text(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u
     match ty {
         Type::Float4 => float::write_real(datum.float(), env, out),
         Type::Oid => integer::write(datum.word(), out),
+        Type::Lsn => append(out, format_args!("{}", Lsn::from_word(datum.word()))),
         Type::Bytea if env.escapes_bytea => {
             bytea::write_escaped(datum.bytes(), b' '..=b'~', out);
         }
@@ -76,6 +82,7 @@ pub(crate) fn write_binary(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec
     match ty {
         Type::Float4 => out.extend((datum.float() as f32).to_be_bytes()),
         Type::Oid => out.extend((datum.word() as u32).to_be_bytes()),
+        Type::Lsn => out.extend(Lsn::from_word(datum.word()).0.to_be_bytes()),
         // The value is only a name, so a type that has been dropped goes as the invalid OID.
         Type::RegType => {
             let oid = utf8(datum.bytes()).and_then(|name| regtype::oid(name, env));
