@@ -25,7 +25,7 @@ enum Change {
     Appended,
 }
 
-const FAMILIES: [(&str, Change, &str); 9] = [
+const FAMILIES: [(&str, Change, &str); 13] = [
     (
         "outer join",
         Change::Within,
@@ -73,6 +73,30 @@ const FAMILIES: [(&str, Change, &str); 9] = [
         "running total, appended",
         Change::Appended,
         "SELECT id, rank() OVER w, sum(value) OVER w FROM readings WINDOW w AS (PARTITION BY sensor ORDER BY id)",
+    ),
+    (
+        "ewma and kalman, appended",
+        Change::Appended,
+        "SELECT id, ewma(value, 0.1) OVER w, kalman(value, 1, 4) OVER w FROM readings \
+         WINDOW w AS (PARTITION BY sensor ORDER BY id)",
+    ),
+    (
+        "tumbling windows",
+        Change::Within,
+        "SELECT date_bin('1 hour', to_timestamp(id), 'epoch'), count(*) FROM readings GROUP BY 1",
+    ),
+    (
+        "hopping windows",
+        Change::Within,
+        "SELECT date_bin('1 hour', to_timestamp(id), 'epoch') - hop * interval '1 hour' AS start, count(*) \
+         FROM readings, generate_series(0, 3) hop GROUP BY 1",
+    ),
+    (
+        "session windows, appended",
+        Change::Appended,
+        "SELECT sensor, start, max(id), count(*) FROM (SELECT *, max(id) FILTER (WHERE pause IS NULL OR pause > 19) \
+         OVER (PARTITION BY sensor ORDER BY id) AS start FROM (SELECT *, id - lag(id) \
+         OVER (PARTITION BY sensor ORDER BY id) AS pause FROM readings) p) s GROUP BY 1, 2",
     ),
 ];
 

@@ -24,6 +24,7 @@ macro_rules! log {
     }};
 }
 
+mod background;
 mod clients;
 mod copy;
 mod database;
@@ -41,4 +42,5 @@ pub use clients::MAX_CONNECTIONS;
 pub use memory::{Allocator, parse_size};
 pub use security::{Password, Tls};
 pub use server::{Config, Server, back_up};
+pub use tidewell_dataflow::{Clock, Time};
 pub use tidewell_store::{Access, Disk, File, FileSystem, Point};

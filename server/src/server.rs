@@ -11,19 +11,20 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, ensure};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
-use tidewell_dataflow::Engine;
+use tidewell_dataflow::{Clock, Engine};
 use tidewell_store::{Claim, Disk, FileSystem};
 
+use crate::background::Background;
 use crate::clients::Clients;
 use crate::database::Databases;
 use crate::http::{self, Http};
 use crate::memory::Trimmer;
 use crate::security::{Password, Tls};
-use crate::storage::{Folder, Keeper, Storage, recover};
-use crate::wire;
+use crate::storage::{Folder, Storage, keep, recover};
+use crate::{session, wire};
 
 /// Planning recurses over the statement. Only the pages that are touched take memory.
-const STACK_BYTES: usize = 256 << 20;
+pub(crate) const STACK_BYTES: usize = 256 << 20;
 
 const CHECKPOINT_SLACK: usize = 4 << 20;
 
@@ -52,6 +53,8 @@ pub struct Config {
     pub disk: Arc<dyn Disk>,
     /// By how many bytes of rows the files may outgrow the tables, besides a share of those.
     pub checkpoint_slack: usize,
+    /// Gives commits their times, and `now()` its value.
+    pub clock: Clock,
 }
 
 impl Default for Config {
@@ -69,6 +72,7 @@ impl Default for Config {
             memory_limit: None,
             disk,
             checkpoint_slack,
+            clock: Clock::default(),
         }
     }
 }
@@ -79,7 +83,7 @@ pub struct Server {
     shared: Arc<Shared>,
     acceptor: Option<JoinHandle<()>>,
     storage: Option<Arc<Storage>>,
-    keeper: Option<Keeper>,
+    background: Vec<Background>,
     http: Option<Http>,
 }
 
@@ -122,7 +126,8 @@ impl Server {
         poll.registry().register(&mut source, LISTENER, Interest::READABLE)?;
         let waker = Waker::new(poll.registry(), LISTENER)?;
 
-        let engine = Engine::start(workers, crate::memory::release_thread_cache)?;
+        let engine =
+            Engine::start(workers, config.clock.clone(), crate::memory::release_thread_cache)?;
         let shared = Arc::new(Shared {
             databases: Databases::new(&engine, storage.as_ref()),
             engine,
@@ -134,8 +139,14 @@ impl Server {
             let shared = Arc::clone(&shared);
             move || listen_until_stopped(&listener, poll, &shared)
         })?;
-        let mut server =
-            Self { address, shared, acceptor: Some(acceptor), storage, keeper: None, http: None };
+        let mut server = Self {
+            address,
+            shared,
+            acceptor: Some(acceptor),
+            storage,
+            background: Vec::new(),
+            http: None,
+        };
         let (Shared { engine, databases, .. }, storage) = (&*server.shared, &server.storage);
         let folder = read_folder()?.or(folder);
         let mut cluster = folder.as_ref().map(|folder| folder.cluster.clone()).unwrap_or_default();
@@ -153,7 +164,8 @@ impl Server {
         });
         let (rebuilding, slack) =
             (rebuilding.transpose()?.unwrap_or_default(), config.checkpoint_slack);
-        server.keeper = Some(Keeper::start(engine.clone(), storage.clone(), slack, rebuilding)?);
+        server.background.push(keep(engine.clone(), storage.clone(), slack, rebuilding)?);
+        server.background.push(session::expire_rows(Arc::clone(&server.shared))?);
         server.http = http_port.map(|port| port.serve(address)).transpose()?;
         Ok(server)
     }
@@ -185,7 +197,7 @@ impl Drop for Server {
             // A panic there has been printed already.
             let _ = acceptor.join();
         }
-        self.keeper = None;
+        self.background.clear();
         self.storage.iter().for_each(|storage| storage.close(&self.shared.engine));
     }
 }

@@ -51,12 +51,6 @@ fn sum(changes: Vec<String>) -> Vec<String> {
     counts.into_iter().flat_map(copies).collect()
 }
 
-async fn sorted(sql: &Connection, query: &str) -> Vec<String> {
-    let mut rows = sql.rows(query).await;
-    rows.sort();
-    rows
-}
-
 #[tokio::test]
 async fn the_past_is_the_same_after_restarts() {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(seed()));
@@ -68,7 +62,7 @@ async fn the_past_is_the_same_after_restarts() {
             sql.run(SCHEMA).await;
         }
         for (statement, rows) in &replays {
-            assert_eq!(&sorted(&sql, statement).await, rows, "{statement}");
+            assert_eq!(&sql.sorted(statement).await, rows, "{statement}");
         }
         for step in 0..100 {
             let [a, b] = [(); 2].map(|()| random.random_range(0..8));
@@ -85,18 +79,18 @@ async fn the_past_is_the_same_after_restarts() {
             if step % 10 == 0 {
                 let (time, subject) = (now(&sql).await, SUBJECTS[states.len() % SUBJECTS.len()]);
                 let query = format!("SELECT * FROM {subject} AS it");
-                states.push((time, sorted(&sql, &query).await, query, subject));
+                states.push((time, sql.sorted(&query).await, query, subject));
             }
         }
         let start = states[0].0;
         for (time, rows, query, subject) in &states {
-            assert_eq!(&sorted(&sql, &format!("{query} AS OF {time}")).await, rows, "{query}");
+            assert_eq!(&sql.sorted(&format!("{query} AS OF {time}")).await, rows, "{query}");
             let changes = format!("SUBSCRIBE {subject} AS OF {start} UP TO {time} + 1");
             assert_eq!(&sum(sql.rows(&changes).await), rows, "{changes}");
         }
         for subject in SUBJECTS {
             let statement = format!("SUBSCRIBE {subject} AS OF {start} UP TO {}", now(&sql).await);
-            replays.push((statement.clone(), sorted(&sql, &statement).await));
+            replays.push((statement.clone(), sql.sorted(&statement).await));
         }
     }
 }

@@ -20,7 +20,7 @@ const SILENCE: Duration = Duration::from_millis(500);
 
 /// Microseconds since 1970, as in `_time`. The server runs on this machine, so the clocks agree.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(crate) struct WallTime(i64);
+pub(crate) struct WallTime(pub(crate) i64);
 
 impl WallTime {
     pub(crate) fn now() -> Self {

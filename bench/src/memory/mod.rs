@@ -4,6 +4,7 @@
 
 mod release;
 mod steady;
+mod window;
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::ValueEnum;
 
+use self::window::Span;
 use crate::harness::progress::Progress;
 use crate::harness::report::{Report, Table, counted};
 use crate::harness::server::ServerOptions;
@@ -29,6 +31,12 @@ pub(crate) struct Options {
     /// Seconds of silence before memory is read after a load, a drop or a delete
     #[arg(long, default_value_t = 5)]
     silence: u16,
+    /// The window's length in seconds
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
+    window: u16,
+    /// Events a second through the window
+    #[arg(long, default_value_t = 50_000)]
+    events: usize,
     /// Run only this experiment
     #[arg(long, value_enum)]
     only: Option<Experiment>,
@@ -56,6 +64,12 @@ pub(crate) async fn run(options: &Options) -> Result<Report> {
             let work = async {
                 match experiment {
                     Experiment::Updates => steady::run(&server, options, &progress).await,
+                    Experiment::Window => {
+                        window::run(&server, options, Span::Window, &progress).await
+                    }
+                    Experiment::Endless => {
+                        window::run(&server, options, Span::Endless, &progress).await
+                    }
                     Experiment::Drop => {
                         release::drop_view(&server, options.large_rows, silence).await
                     }
@@ -72,12 +86,14 @@ pub(crate) async fn run(options: &Options) -> Result<Report> {
         tables.push(table);
     }
     let title = format!(
-        "The server's resident memory: {} to {}, {} a commit; a drop and a delete on {}, each with {} of silence",
+        "The server's resident memory: {} to {}, {} a commit; a drop and a delete on {}, each with {} of silence; {} a second in windows of {}",
         counted(options.updates, "update"),
         counted(steady::ITEMS, "row"),
         options.rows_per_commit,
         counted(options.large_rows as usize, "row"),
         counted(options.silence.into(), "second"),
+        counted(options.events, "event"),
+        counted(options.window.into(), "second"),
     );
     Ok(Report { title, tables })
 }
@@ -87,6 +103,8 @@ enum Experiment {
     Updates,
     Drop,
     Delete,
+    Window,
+    Endless,
 }
 
 impl Experiment {
@@ -95,6 +113,8 @@ impl Experiment {
             Experiment::Updates => "updates to a table of fixed size",
             Experiment::Drop => "dropping a view",
             Experiment::Delete => "deleting 99% of a table",
+            Experiment::Window => "events through a window",
+            Experiment::Endless => "the same events with no window",
         }
     }
 }

@@ -14,6 +14,7 @@
 
 mod arrangement;
 mod cancel;
+mod clock;
 mod coordinator;
 mod errors;
 mod kernel;
@@ -24,9 +25,8 @@ mod render;
 mod worker;
 
 pub use cancel::Cancel;
-pub use coordinator::{
-    Bookmark, Cue, Journal, OnError, Rehearsal, Request, TableImage, earliest_within,
-};
+pub use clock::{Clock, EPOCH_MICROSECONDS};
+pub use coordinator::{Bookmark, Cue, Journal, OnError, Rehearsal, Request, TableImage};
 pub use coordinator::{
     EagerSubscription, Engine, Event, Matches, Merging, Pinned, Start, Subscription, Time,
     Uniqueness, ViewSpec, WriteError, Writes,

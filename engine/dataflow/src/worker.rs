@@ -18,7 +18,7 @@ use timely::worker::Worker;
 use timely::{CommunicationConfig, WorkerConfig};
 
 use crate::arrangement::Version;
-use crate::coordinator::{DataflowId, Reporter, Tier};
+use crate::coordinator::{DataflowId, Grain, Reporter, Tier};
 use crate::kernel::Input;
 use crate::render::{self, Dataflow, Readings};
 use crate::{Time, ViewSpec, recursion};
@@ -40,6 +40,7 @@ pub(crate) enum Command {
     Feed {
         id: DataflowId,
         time: Time,
+        grain: Grain,
         inputs: Arc<[Input]>,
     },
     /// One input of a step, which a later `Feed` completes.
@@ -163,9 +164,9 @@ fn serve(
                     worker.dataflow(|scope| render::render(scope, &install, reporter.clone()));
                 dataflows.insert(install.id, (index, dataflow));
             }
-            Ok(Command::Feed { id, time, inputs }) => {
+            Ok(Command::Feed { id, time, grain, inputs }) => {
                 if let Some((_, dataflow)) = dataflows.get(&id) {
-                    dataflow.feed(time, inputs);
+                    dataflow.feed(time, grain, inputs);
                 }
             }
             Ok(Command::FeedAhead { id, time, at, input }) => {

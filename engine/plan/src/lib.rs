@@ -17,6 +17,7 @@ pub mod physical;
 mod rel;
 mod storage;
 mod subquery;
+pub mod temporal;
 mod twins;
 mod walk;
 mod window;

@@ -10,7 +10,9 @@ use tidewell_data::{TableFunction, Type, interrupt};
 
 use crate::fixpoint::Fixpoint;
 use crate::monotone::{Fact, Point};
-use crate::{Arrangement, ColumnId, Columns, Expr, Growth, LocalId, Passage, RecursionLimit};
+use crate::{
+    Arrangement, ColumnId, Columns, Comparison, Expr, Growth, LocalId, Passage, RecursionLimit,
+};
 
 #[derive(Debug)]
 pub struct Plan {
@@ -90,6 +92,8 @@ pub enum Operator {
     FlatMap(Box<Node>, Arc<FlatMap>),
     Join(Box<[Node; 2]>, Arc<Join>),
     Threshold(Box<[Node; 2]>, Threshold),
+    /// Only a view has it.
+    Timed(Box<Node>, Arc<Timed>),
     Reduce(Box<Node>, Arc<Reduce>),
     TopK(Box<Node>, Arc<TopK>),
     /// Orders rows, and keeps a range of them. Only a plan that runs once has it, outside loops.
@@ -184,6 +188,18 @@ pub struct Threshold {
     pub keeps_greater: bool,
     pub keeps_equal: bool,
     pub width: usize,
+}
+
+/// Compares its input's first column with the clock, and outputs the other columns for as long as
+/// that holds.
+#[derive(Debug)]
+pub struct Timed {
+    /// An inequality, with the clock on its right.
+    pub comparison: Comparison,
+    /// It has [`crate::temporal::turns`].
+    pub clock: Expr,
+    /// It keeps every row, and adds the comparison's truth as a last column.
+    pub marks: bool,
 }
 
 /// Groups by the first `keys` columns, and outputs those and one column for each aggregate.
@@ -302,6 +318,11 @@ impl Stagger {
 }
 
 impl Plan {
+    /// Whether its rows can change with no change to its inputs.
+    pub fn is_timed(&self) -> bool {
+        self.root.any(&|operator| matches!(operator, Operator::Timed(..)))
+    }
+
     /// The type of each of a node's columns.
     pub fn types(&self, node: &Node) -> Vec<Type> {
         node.columns.iter().map(|&id| self.names.ty(id).clone()).collect()
@@ -337,6 +358,7 @@ impl Node {
             | Operator::TopK(input, _)
             | Operator::Sort(input, _)
             | Operator::Window(input, _)
+            | Operator::Timed(input, _)
             | Operator::Stagger(input, _) => vec![input],
             Operator::Join(sides, _)
             | Operator::Threshold(sides, _)
@@ -359,6 +381,7 @@ impl Node {
             | Operator::TopK(input, _)
             | Operator::Sort(input, _)
             | Operator::Window(input, _)
+            | Operator::Timed(input, _)
             | Operator::Stagger(input, _) => vec![input],
             Operator::Join(sides, _)
             | Operator::Threshold(sides, _)

@@ -54,12 +54,16 @@ impl Session {
         let env = Env { session: Some(self.facts(Arc::clone(&catalog))), ..env.clone() };
         let (mut tag, mut view) = (Tag::Plain(ddl.command.tag()), None);
         let mut linked = Vec::new();
+        let replaces = ddl.actions.iter().any(|action| matches!(action, Action::Remove(_)));
         for action in ddl.actions {
-            let built = if let Action::CreateView { id, .. } = action { Some(id) } else { None };
+            let built = match &action {
+                Action::CreateView { id, name, .. } => Some((*id, name.clone())),
+                _ => None,
+            };
             self.act(action, &catalog, &env, &mut tag, &mut linked)?;
-            let Some(id) = built else { continue };
+            let Some((id, name)) = built else { continue };
             let object = catalog.get(id);
-            self.await_view(id, object.map_or("", |it| &it.name), tell)?;
+            self.await_view(id, object.map_or(&name, |it| &it.name), tell)?;
             if ddl.command == Command::CreateMaterializedView {
                 view = object.filter(|it| !it.is_withheld).map(|it| it.id);
             }
@@ -73,6 +77,7 @@ impl Session {
         }
         match view.map(|id| self.count_rows(id)) {
             Some(Ok(rows)) => Ok(Tag::Counted("SELECT", rows)),
+            Some(Err(error)) if replaces => Err(error),
             Some(Err(error)) => self.warn_of_failing_view(error).map(|()| tag),
             None => Ok(tag),
         }
@@ -119,6 +124,15 @@ impl Session {
             Action::CreateView { id, name, query, layout } => {
                 self.create_view(id, &name, &query, layout, env.clone())?;
                 self.change().adopt(id);
+            }
+            Action::Replace { view, successor } => {
+                self.transaction.writes.replace(view, successor);
+                self.change().unsaved.push(Unsaved::Replaced(view));
+                self.change().dropped.push(successor);
+                let rows = self.count_rows(view)?;
+                if edited.get(view).is_some_and(|it| !it.is_withheld) {
+                    *tag = Tag::Counted("SELECT", rows);
+                }
             }
             Action::Remove(id) => self.change().dropped.push(id),
             Action::Load { table, query } => {

@@ -17,8 +17,13 @@ use crate::storage::Keys;
 #[derive(Clone)]
 pub(crate) enum Unsaved {
     Edit(Edit),
-    Table { id: ArrangementId, width: usize },
+    Table {
+        id: ArrangementId,
+        width: usize,
+    },
     Widen(ArrangementId, Value),
+    /// A materialized view has a new definition.
+    Replaced(ArrangementId),
 }
 
 /// An object that a transaction has edited, as it was committed before and as it is now.
@@ -118,6 +123,14 @@ impl Session {
             }
             _ => None,
         }));
+        // A restart can replay only the definition that is stored, so histories begin anew.
+        for step in steps {
+            let &Unsaved::Replaced(view) = step else { continue };
+            let views = self.database.engine.readers(view).into_iter().chain([view]);
+            let retaining =
+                views.filter(|&id| edited.get(id).is_some_and(|it| !it.retention.is_zero()));
+            entries.extend(retaining.map(|id| Entry::Put(keys.history(id), Vec::new())));
+        }
         objects.iter().for_each(|object| object.store(keys, &mut entries));
         entries
     }

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use tidewell_data::{Column, Datum, Error, Result, SequenceName, SqlState, Value};
@@ -17,9 +16,6 @@ use super::{Login, Session};
 use crate::clients::{Admission, Presence};
 use crate::database::Database;
 use crate::server::Shared;
-
-/// From 1970 to 2000, where timestamps count from.
-pub(super) const EPOCH_MICROSECONDS: i64 = 946_684_800_000_000;
 
 /// What a connection's functions have done: drawn on sequences, and changed settings.
 #[derive(Debug, Default)]
@@ -64,7 +60,8 @@ impl Session {
         self.visit = Some(self.database.enter()?);
         let (presence, pid) = (admission.presence(), admission.key().id);
         let mut shown = presence.lock();
-        (shown.database, shown.connected) = ((database.to_owned(), self.database.oid), now());
+        (shown.database, shown.connected) =
+            ((database.to_owned(), self.database.oid), self.database.engine.clock().timestamp());
         (shown.user, shown.role) = (login.name.clone(), Some(login.role));
         shown.application = self.settings.application().into();
         drop(shown);
@@ -94,7 +91,8 @@ impl Session {
     }
 
     pub(super) fn facts(&self, catalog: Arc<Catalog>) -> Arc<dyn tidewell_data::Session> {
-        let transaction_start = self.transaction.started.unwrap_or_else(now);
+        let transaction_start =
+            self.transaction.started.unwrap_or_else(|| self.database.engine.clock().timestamp());
         Arc::new(Facts {
             transaction_start,
             statement_start: self.statement_start.max(transaction_start),
@@ -107,12 +105,6 @@ impl Session {
             drawn: Arc::clone(&self.drawn),
         })
     }
-}
-
-/// As a value of `timestamptz`.
-pub(super) fn now() -> i64 {
-    let since = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    since.as_micros() as i64 - EPOCH_MICROSECONDS
 }
 
 impl Facts {

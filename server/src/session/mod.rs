@@ -9,6 +9,7 @@ mod cursor;
 mod ddl;
 mod durable;
 mod execute;
+mod expiry;
 mod explain;
 mod facts;
 mod feed;
@@ -41,6 +42,7 @@ use tidewell_syntax::ast::OnCommit;
 
 pub(crate) use cursor::{Format, Formats, Lifetime, Portal, PortalState};
 pub(crate) use execute::Company;
+pub(crate) use expiry::expire_rows;
 pub(crate) use feed::Pull;
 pub(crate) use identity::Login;
 pub(crate) use prepared::{Prepared, RESULT_TYPE_CHANGED};
@@ -84,6 +86,7 @@ impl Session {
     pub(crate) fn new(database: Arc<Database>, settings: Settings, cancel: Cancel) -> Self {
         Self {
             locks: database.locks.new_owner(),
+            statement_start: database.engine.clock().timestamp(),
             database,
             server: None,
             cancel,
@@ -92,7 +95,6 @@ impl Session {
             portals: HashMap::new(),
             transaction: transaction::Transaction::default(),
             notices: Vec::new(),
-            statement_start: facts::now(),
             statement_catalog: 0,
             snapshots: settings::Snapshots::default(),
             drawn: Arc::default(),

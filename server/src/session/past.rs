@@ -1,13 +1,12 @@
 //! `AS OF` and `UP TO`.
 
 use tidewell_data::{Env, Error, Result, SqlState, Type, Value};
-use tidewell_dataflow::{Rows, Time};
+use tidewell_dataflow::{EPOCH_MICROSECONDS, Rows, Time};
 use tidewell_plan::physical::Plan;
 use tidewell_plan::{ArrangementId, Expr, Mode, Query, Storage, StoredRelation};
 use tidewell_planner::CatalogStorage;
 
 use super::Session;
-use super::facts::EPOCH_MICROSECONDS;
 
 /// An index, and the key that it keeps unique, may be newer than the time that is read.
 struct Unindexed<'a>(CatalogStorage<'a>);

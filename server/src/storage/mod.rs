@@ -15,7 +15,7 @@ use tidewell_dataflow::{Cancel, Engine, Journal, Writes};
 use tidewell_plan::ArrangementId;
 use tidewell_store::{Disk, Entry, Record, Store};
 
-pub(crate) use keeper::Keeper;
+pub(crate) use keeper::keep;
 pub(crate) use keys::Keys;
 pub(crate) use recover::{Folder, recover};
 

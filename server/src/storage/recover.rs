@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_dataflow::{
     Bookmark, Cancel, Engine, Health, Merging, Time, Uniqueness, ViewSpec, WriteError, Writes,
-    earliest_within,
 };
 use tidewell_plan::ArrangementId;
 use tidewell_planner::{Action, Catalog, Cluster, ObjectKind, Restored, Table, restore_cluster};
@@ -122,8 +121,8 @@ impl Recovery<'_> {
     fn wanted_pasts(&self, keys: Keys<'_>, catalog: &Catalog) -> BTreeMap<ArrangementId, Time> {
         let own = |object: &Arc<tidewell_planner::Object>| {
             let begun = Time(self.contents.values.get(&keys.history(object.id))?.time);
-            let earliest = earliest_within(object.retention).min(Time(self.contents.last_time));
-            Some((object.id, earliest.max(begun)))
+            let earliest = self.engine.clock().earliest_within(object.retention);
+            Some((object.id, earliest.min(Time(self.contents.last_time)).max(begun)))
         };
         let (mut unvisited, mut wanted): (Vec<_>, _) =
             (catalog.objects().filter_map(own).collect(), BTreeMap::new());

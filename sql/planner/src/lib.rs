@@ -38,9 +38,9 @@ pub use access::{
     Authority, Cluster, DatabaseEntry, Privileges, Rights, Role, RoleId, Swap, User, Verifier,
 };
 pub use catalog::{
-    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Domain, Edit, Field, ForeignKey,
-    Identity, Index, KeyPart, KeyRole, Kinship, NO_TYPMOD, Object, ObjectKind, Partitioning,
-    SchemaInfo, Sequence, Table, TableColumn, UniqueKey, View, as_parent_key,
+    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Domain, Edit, Expiry, Field,
+    ForeignKey, Identity, Index, KeyPart, KeyRole, Kinship, NO_TYPMOD, Object, ObjectKind,
+    Partitioning, SchemaInfo, Sequence, Table, TableColumn, UniqueKey, View, as_parent_key,
 };
 pub use context::{Context, Parameters};
 pub use path::{SearchPath, TEMPORARY_PREFIX};

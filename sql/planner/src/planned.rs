@@ -198,6 +198,12 @@ pub enum Action {
         query: Query,
         layout: Arc<Layout>,
     },
+    /// Gives a materialized view the dataflow of `successor`, which has the same columns and is in
+    /// no catalog.
+    Replace {
+        view: ArrangementId,
+        successor: ArrangementId,
+    },
     Remove(ArrangementId),
     /// Rebuilds a materialized view if it has failed. Any other is already up to date.
     Refresh(ArrangementId),

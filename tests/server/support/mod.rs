@@ -100,6 +100,12 @@ impl Connection {
         self.try_rows(sql).await.unwrap_or_else(|error| panic!("{sql}\nfailed: {error}"))
     }
 
+    pub(crate) async fn sorted(&self, sql: &str) -> Vec<String> {
+        let mut rows = self.rows(sql).await;
+        rows.sort();
+        rows
+    }
+
     pub(crate) async fn try_rows(&self, sql: &str) -> Result<Vec<String>, String> {
         let messages = patiently(sql, self.simple_query(sql)).await;
         let messages = messages.map_err(|error| server_error(error).to_string())?;
@@ -169,6 +175,16 @@ pub(crate) fn number_in_environment(name: &str) -> Option<u64> {
 
 pub(crate) async fn patiently<T>(what: &str, work: impl Future<Output = T>) -> T {
     tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| panic!("gave up on: {what}"))
+}
+
+/// Asks again and again until the answer is yes.
+pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let poll = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    patiently(what, poll).await;
 }
 
 pub(crate) fn server_error(error: tokio_postgres::Error) -> DbError {

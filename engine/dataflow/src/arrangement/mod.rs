@@ -63,6 +63,23 @@ impl Version {
         self.errors.runs.extend_from_slice(&change.errors.runs);
     }
 
+    /// Takes back some changes.
+    pub(crate) fn minus<'a>(&self, changes: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        Self {
+            rows: self.rows.minus(changes.clone().map(|change| &change.rows)),
+            errors: self.errors.minus(changes.map(|change| &change.errors)),
+        }
+    }
+
+    /// The same rows, in one run for each shard.
+    pub(crate) fn merged(&self) -> Self {
+        let merged = |all: &Snapshot| {
+            let runs = (0..all.shards).filter_map(|shard| all.shard(shard).merge()).collect();
+            Snapshot { runs, ..Snapshot::empty(Arc::clone(&all.layout), all.shards) }
+        };
+        Self { rows: merged(&self.rows), errors: merged(&self.errors) }
+    }
+
     pub(crate) fn compact(&mut self, class: RunClass) {
         self.rows.compact(class);
         self.errors.compact(class);

@@ -14,7 +14,8 @@ use tidewell_plan::ArrangementId;
 use tidewell_store::{Effect, Entry, Record};
 
 use super::merge::Operands;
-use super::state::{Kind, State, wall_clock};
+use super::replace::Handover;
+use super::state::{Kind, State};
 use super::{Engine, Time, WriteError, Writes};
 use crate::Cancel;
 use crate::arrangement::{Snapshot, Version};
@@ -37,6 +38,7 @@ pub(super) struct Line {
 struct Waiting {
     writes: Writes,
     entries: Vec<Entry>,
+    handovers: Vec<Handover>,
     turn: Sender<Turn>,
 }
 
@@ -63,6 +65,7 @@ struct Group {
 struct Member {
     time: Time,
     work: Work,
+    handovers: Vec<Handover>,
     turn: Sender<Turn>,
 }
 
@@ -96,14 +99,20 @@ impl Engine {
         cancel: &Cancel,
     ) -> Result<Time, WriteError> {
         let (turn, turns) = crossbeam_channel::bounded(1);
-        let mut leads = {
+        let mut leads = if writes.successors.is_empty() {
             let mut line = self.0.line.lock();
-            line.waiting.push_back(Waiting { writes, entries, turn });
+            line.waiting.push_back(Waiting { writes, entries, handovers: Vec::new(), turn });
             !std::mem::replace(&mut line.is_led, true)
+        } else {
+            let (standstill, handovers) = self.prepare_handovers(&writes, cancel)?;
+            self.commit_all(&standstill, [Waiting { writes, entries, handovers, turn }].into());
+            false
         };
         let Committed { time, overdue } = loop {
             if leads {
-                Lead(self).commit_all();
+                let (_lead, standstill) = (Lead(self), self.0.committer.lock());
+                let waiting = std::mem::take(&mut self.0.line.lock().waiting);
+                self.commit_all(&standstill, waiting);
             }
             match turns.recv().map_err(|_| Error::internal("the commit was abandoned"))? {
                 Turn::Lead => leads = true,
@@ -129,18 +138,19 @@ impl Engine {
     /// Closes the present time, so that it may be shown to clients.
     pub(super) fn close_time(&self, _: &Standstill<'_>) -> Result<()> {
         let time = self.0.state.lock().tick();
-        self.write_journal(vec![Record { time: time.0, entries: Vec::new() }])?;
-        self.0.state.lock().closed = time;
-        Ok(())
+        let outcome = self.write_journal(vec![Record { time: time.0, entries: Vec::new() }]);
+        let mut state = self.0.state.lock();
+        state.begin_steps(time, BTreeSet::new(), &[]);
+        outcome.map(|()| state.closed = time)
     }
 
     /// Waits until `time` has come and is closed.
     pub(super) fn reach(&self, time: Time, cancel: &Cancel) -> Result<()> {
         while self.0.state.lock().closed < time {
-            if time <= wall_clock() {
+            if time <= self.0.clock.now() {
                 self.close_time(&self.standstill(&[])?)?;
             } else {
-                cancel.wait(Some(super::state::instant_of(time)), || None::<()>)?;
+                cancel.wait(Some(self.0.clock.instant_of(time)), || None::<()>)?;
             }
         }
         Ok(())
@@ -149,16 +159,13 @@ impl Engine {
     fn write_journal(&self, records: Vec<Record>) -> Result<()> {
         self.0.journal.get().map_or(Ok(()), |journal| journal.write(records))
     }
-}
 
-impl Lead<'_> {
-    fn commit_all(self) {
-        let _committer = self.0.0.committer.lock();
-        let waiting = std::mem::take(&mut self.0.0.line.lock().waiting);
+    fn commit_all(&self, _: &Standstill<'_>, waiting: VecDeque<Waiting>) {
         let mut group = Group::default();
         let count = waiting.len();
-        for (at, Waiting { mut writes, mut entries, turn }) in waiting.into_iter().enumerate() {
-            let work = match self.0.take_queueable(&mut writes) {
+        for (at, one) in waiting.into_iter().enumerate() {
+            let Waiting { mut writes, mut entries, handovers, turn } = one;
+            let work = match self.take_queueable(&mut writes) {
                 Some((table, operands)) => Ok(Work::Enqueue(table, operands)),
                 None => {
                     if writes.tables().any(|table| group.enqueues_for(table)) {
@@ -174,9 +181,9 @@ impl Lead<'_> {
                     continue;
                 }
             };
-            let mut state = self.0.0.state.lock();
+            let mut state = self.0.state.lock();
             let time = state.tick();
-            if self.0.0.journal.get().is_some() {
+            if self.0.journal.get().is_some() {
                 let tables: Vec<_> =
                     work.changed().filter(|&id| state.table_of(id) == id).collect();
                 drop(state);
@@ -186,15 +193,15 @@ impl Lead<'_> {
             if at + 1 < count {
                 group.overlay(time, &work);
             }
-            group.members.push(Member { time, work, turn });
+            group.members.push(Member { time, work, handovers, turn });
         }
         self.finish(group);
     }
 
     fn check(&self, mut writes: Writes, group: &Group) -> Result<Work, WriteError> {
         let ids: Vec<_> = writes.tables().collect();
-        self.0.settle(&ids)?;
-        let state = self.0.0.state.lock();
+        self.settle(&ids)?;
+        let state = self.0.state.lock();
         // The writes to a table go with it when it is dropped.
         let tables: Vec<_> = ids.iter().filter_map(|&table| state.table(table).ok()).collect();
         drop(state);
@@ -219,30 +226,35 @@ impl Lead<'_> {
             return;
         }
         let started = match &members[..] {
-            [Member { time, work: Work::Apply { changes, .. }, .. }] if !records.is_empty() => {
-                self.0.0.state.lock().start_early(*time, changes)
+            [Member { time, work: Work::Apply { changes, .. }, handovers, .. }]
+                if !records.is_empty() && handovers.is_empty() =>
+            {
+                self.0.state.lock().start_early(*time, changes)
             }
             _ => Vec::new(),
         };
-        if let Err(error) = self.0.write_journal(records) {
-            self.0.0.state.lock().take_back(&started);
+        if let Err(error) = self.write_journal(records) {
+            self.0.state.lock().take_back(&started);
             return members.iter().for_each(|it| tell(&it.turn, Err(error.clone().into())));
         }
         let mut full = Vec::new();
-        for Member { time, work, turn } in members {
-            let mut state = self.0.0.state.lock();
+        for Member { time, work, handovers, turn } in members {
+            let mut state = self.0.state.lock();
             state.closed = time;
+            let freed: Vec<_> = handovers.iter().map(|it| state.hand_over(it)).collect();
+            let replaced: Vec<_> = handovers.iter().map(|it| it.view).collect();
             let overdue = match work {
-                Work::Apply { changes, shrunk } => state.apply(time, changes, &shrunk),
+                Work::Apply { changes, shrunk } => state.apply(time, changes, &shrunk, &replaced),
                 Work::Enqueue(table, operands) => {
                     full.extend(state.backlog.enqueue(table, time, operands).then_some(table));
-                    Vec::new()
+                    state.apply(time, Vec::new(), &[], &replaced)
                 }
             };
             drop(state);
+            drop(freed);
             tell(&turn, Ok(Committed { time, overdue }));
         }
-        if let Err(error) = self.0.settle(&full) {
+        if let Err(error) = self.settle(&full) {
             tracing::error!("could not merge queued rows: {error}");
         }
     }
@@ -300,6 +312,7 @@ impl State {
         time: Time,
         changes: Vec<(ArrangementId, Snapshot)>,
         shrunk: &[ArrangementId],
+        replaced: &[ArrangementId],
     ) -> Vec<ArrangementId> {
         let (mut inputs, mut stopped) = (Vec::new(), BTreeSet::new());
         for &table in shrunk {
@@ -318,7 +331,8 @@ impl State {
                 self.publish(id, time, change, &mut BTreeSet::new()).map(|input| (id, input)),
             );
         }
-        let views = self.affected(inputs.iter().map(|(id, _)| *id));
+        let mut views = self.affected(inputs.iter().map(|(id, _)| id).chain(replaced).copied());
+        views.extend(replaced);
         self.begin_steps(time, views.clone(), &inputs);
         let is_overdue = |id: &ArrangementId| self.entries.get(id)?.view()?.overdue();
         views.into_iter().filter(|id| is_overdue(id).is_some()).collect()

@@ -231,7 +231,7 @@ impl State {
         let Some(view) = self.fed_by(dataflow) else { return };
         let is_heard = matches!(view.tap.muting, Muting::Through(through) if through < time);
         let open = Arc::clone(&view.tap.open);
-        let Some(entry) = self.entries.get_mut(&dataflow.view) else { return };
+        let Some(entry) = self.entries.get_mut(&self.view_of(dataflow)) else { return };
         let mut listeners = entry
             .subscribers
             .iter()

@@ -58,7 +58,8 @@ pub(super) fn exhaust(
     error: Error,
     is_contended: bool,
 ) {
-    let (mut state, id) = (shared.state.lock(), dataflow.view);
+    let mut state = shared.state.lock();
+    let id = state.view_of(dataflow);
     let Some(view) = state.fed_by(dataflow) else { return };
     if is_contended && view.is_building() && view.supply == Supply::Ample {
         let shared = Arc::downgrade(shared);
@@ -100,11 +101,15 @@ impl State {
         }
     }
 
-    /// The view, and all that read it.
-    fn downstream(&self, id: ArrangementId) -> BTreeSet<ArrangementId> {
-        let mut views = self.affected([id].into_iter());
-        views.insert(id);
-        views
+    /// Those of `views` that were halted with `culprit` get new dataflows at their next step.
+    pub(super) fn resupply(&mut self, views: &BTreeSet<ArrangementId>, culprit: ArrangementId) {
+        for &id in views {
+            if let Some(view) = self.view_mut(id)
+                && matches!(view.supply, Supply::Exhausted { origin, .. } if origin == culprit)
+            {
+                (view.supply, view.failed, view.has_published) = (Supply::Ample, false, false);
+            }
+        }
     }
 
     /// Returns what can be freed, so that the caller can do that outside the lock.
@@ -142,13 +147,7 @@ impl State {
         };
         view.failed = false;
         let views = self.downstream(id);
-        for &reader in &views {
-            if let Some(view) = self.view_mut(reader)
-                && matches!(view.supply, Supply::Exhausted { origin, .. } if origin == id)
-            {
-                (view.supply, view.failed, view.has_published) = (Supply::Ample, false, false);
-            }
-        }
+        self.resupply(&views, id);
         let time = self.tick();
         self.begin_steps(time, views, &[]);
         error

@@ -17,17 +17,19 @@ pub struct Frozen {
     holds: Arc<BTreeMap<ArrangementId, Hold>>,
     /// The time of each table's last commit.
     changed: Arc<BTreeMap<ArrangementId, Time>>,
+    /// What `now()` is in its views.
+    pub(super) now: Time,
 }
 
 impl Engine {
     /// It waits for no view: only a read of that view does.
     pub fn freeze(&self) -> Result<Frozen> {
         let ids: Vec<_> = self.0.state.lock().entries.keys().copied().collect();
-        let mut state = self.settled(&ids)?;
+        let (mut state, now) = self.current(&ids)?;
         let ids: Vec<_> = state.entries.keys().copied().collect();
         let changed = ids.iter().filter_map(|&id| Some((id, state.last_change(id)?))).collect();
         let holds = ids.into_iter().map(|id| Ok((id, state.hold(id)?))).collect::<Result<_>>()?;
-        Ok(Frozen { holds: Arc::new(holds), changed: Arc::new(changed) })
+        Ok(Frozen { holds: Arc::new(holds), changed: Arc::new(changed), now })
     }
 
     /// Lets the transaction see a table's newest rows, all of which it is about to replace. No one

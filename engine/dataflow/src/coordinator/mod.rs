@@ -8,6 +8,7 @@ mod commit;
 mod compactor;
 mod eager;
 mod exhaustion;
+mod fault;
 mod frozen;
 mod history;
 mod inbox;
@@ -17,6 +18,7 @@ mod pace;
 mod pinned;
 mod read;
 mod rehearsal;
+mod replace;
 mod reporter;
 mod reshape;
 mod scan;
@@ -26,6 +28,7 @@ mod status;
 mod step;
 mod subscription;
 mod tier;
+mod timed;
 mod view;
 mod write;
 
@@ -42,7 +45,7 @@ use tidewell_plan::{ArrangementId, Contents, Layout};
 pub use commit::Journal;
 pub use eager::EagerSubscription;
 pub use frozen::Frozen;
-pub use history::{Bookmark, TableImage, earliest_within};
+pub use history::{Bookmark, TableImage};
 pub use measure::{OperatorUsage, WorkerUsage};
 pub use merge::Merging;
 pub use pinned::{Matches, Pinned};
@@ -53,12 +56,13 @@ pub use status::{Health, SubscriberStatus, ViewStatus};
 pub use subscription::{Event, OnError, Request, Start, Subscription};
 pub use tidewell_lattice::operator::Time;
 pub(crate) use tier::Tier;
+pub(crate) use timed::Grain;
 pub(crate) use view::{DataflowId, Sealed};
 pub use write::{Uniqueness, WriteError, Writes, conflict};
 
 use crate::arrangement::Version;
 use crate::worker::Instance;
-use crate::{Cancel, render};
+use crate::{Cancel, Clock, render};
 
 /// What a dataflow computes, and how the result is arranged.
 #[derive(Clone)]
@@ -72,9 +76,9 @@ pub struct ViewSpec {
 
 impl ViewSpec {
     /// Fails if it cannot be rendered, and otherwise gives its inputs.
-    fn check(&self) -> Result<Vec<ArrangementId>> {
-        render::check(&self.plan.root, &self.env)?;
-        self.plan.plain.iter().try_for_each(|plain| render::check(plain, &self.env))?;
+    fn check(&self, now: Time) -> Result<Vec<ArrangementId>> {
+        render::check(&self.plan.root, &self.env, now)?;
+        self.plan.plain.iter().try_for_each(|plain| render::check(plain, &self.env, now))?;
         Ok(self.plan.inputs.iter().map(|input| input.id).collect())
     }
 }
@@ -90,6 +94,7 @@ struct Shared {
     line: Mutex<commit::Line>,
     journal: OnceLock<Arc<dyn Journal>>,
     workers: usize,
+    clock: Clock,
     on_rest: fn(),
     next_id: AtomicU64,
     next_row_id: AtomicI64,
@@ -98,21 +103,28 @@ struct Shared {
 impl Engine {
     /// Each of its threads calls `on_rest` when it runs out of work, since an allocator may keep
     /// freed memory where only the thread that allocated it can release it.
-    pub fn start(workers: usize, on_rest: fn()) -> Result<Self> {
+    pub fn start(workers: usize, clock: Clock, on_rest: fn()) -> Result<Self> {
         let (long_runs, to_compact) = crossbeam_channel::unbounded();
+        let (bell, rung) = crossbeam_channel::bounded(1);
         let engine = Self(Arc::new(Shared {
-            state: Mutex::new(State::new(long_runs)),
+            state: Mutex::new(State::new(clock.clone(), long_runs, bell)),
             committer: Mutex::new(()),
             line: Mutex::default(),
             journal: OnceLock::new(),
             workers: workers.max(1),
+            clock,
             on_rest,
             next_id: AtomicU64::new(1),
             next_row_id: AtomicI64::new(tidewell_data::FIRST_ROW_ID),
         }));
         compactor::start(Arc::downgrade(&engine.0), to_compact)?;
+        timed::start(Arc::downgrade(&engine.0), rung)?;
         engine.rebuild()?;
         Ok(engine)
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.0.clock
     }
 
     /// Replaces the timely instance, and computes every view again from its inputs. Reads wait, and
@@ -149,7 +161,7 @@ impl Engine {
 
     /// Starts a dataflow that keeps the arrangement `id` equal to the result of a plan.
     pub fn create_view(&self, id: ArrangementId, spec: ViewSpec) -> Result<()> {
-        let _standstill = self.standstill(&spec.check()?)?;
+        let _standstill = self.standstill(&spec.check(self.0.clock.now())?)?;
         let mut state = self.0.state.lock();
         let time = state.tick();
         state.add_view(id, Arc::new(spec), self.0.workers, time)?;

@@ -128,7 +128,10 @@ impl Engine {
         writes: &'a mut Writes,
         cancel: &'a Cancel,
     ) -> Result<Reading<'a>> {
-        let mut state = self.settled(&ids)?;
+        let (mut state, now) = match &writes.frozen {
+            Some(frozen) => (self.settled(&ids)?, frozen.now),
+            None => self.current(&ids)?,
+        };
         let last_change = |&id: &ArrangementId| {
             let now = state.last_change(id)?;
             Some((id, writes.frozen.as_ref().map_or(now, |frozen| frozen.last_change(id))))
@@ -146,7 +149,7 @@ impl Engine {
             }
         }
         let (versions, shards) = (BTreeMap::new(), self.0.workers);
-        Ok(Reading { origins, versions, changed, writes, cancel, shards })
+        Ok(Reading { origins, versions, changed, now, writes, cancel, shards })
     }
 }
 
@@ -166,21 +169,23 @@ impl State {
         writes: &Writes,
     ) -> Result<(BTreeMap<ArrangementId, Origin>, Vec<TableState>)> {
         let tables: Vec<_> = writes.tables().filter_map(|table| self.table(table).ok()).collect();
-        let stale = self.affected(tables.iter().flat_map(TableState::arrangements));
+        let written = tables.iter().flat_map(TableState::arrangements);
+        let stale = self.affected(written.chain(writes.successors.keys().copied()));
         let mut origins = BTreeMap::new();
         while let Some(id) = wanted.pop() {
             if origins.contains_key(&id) {
                 continue;
             }
-            let frozen = writes.frozen.as_ref().map(|frozen| frozen.hold(id));
-            let origin = match (self.view_mut(id), frozen) {
-                (Some(view), frozen) if stale.contains(&id) || matches!(frozen, Some(None)) => {
+            let read = writes.successor(id);
+            let frozen = writes.frozen.as_ref().map(|frozen| frozen.hold(read));
+            let origin = match (self.view_mut(read), frozen) {
+                (Some(view), frozen) if stale.contains(&read) || matches!(frozen, Some(None)) => {
                     wanted.extend(view.inputs());
                     Origin::Computed(Arc::clone(&view.spec))
                 }
                 (Some(_), Some(Some(hold))) => Origin::Published(hold),
                 (None, Some(_)) => Origin::Frozen(self.table(self.table_of(id))?),
-                _ => Origin::Published(self.hold(id)?),
+                _ => Origin::Published(self.hold(read)?),
             };
             origins.insert(id, origin);
         }
@@ -192,6 +197,7 @@ struct Reading<'a> {
     origins: BTreeMap<ArrangementId, Origin>,
     versions: BTreeMap<ArrangementId, Arc<Version>>,
     changed: Vec<(ArrangementId, Time)>,
+    now: Time,
     writes: &'a mut Writes,
     cancel: &'a Cancel,
     shards: usize,
@@ -201,7 +207,7 @@ impl Reading<'_> {
     fn run(&mut self, plan: &Plan, root: &Node, env: Env) -> Result<Rows> {
         let inputs = plan.inputs.iter().map(|it| input(it, self.version(it.id)?));
         let inputs = inputs.collect::<Result<_>>()?;
-        Rows::new(root, env, inputs, self.cancel.clone())
+        Rows::at(self.now, root, env, inputs, self.cancel.clone())
     }
 
     fn version(&mut self, id: ArrangementId) -> Result<Arc<Version>> {

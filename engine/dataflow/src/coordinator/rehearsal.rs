@@ -38,7 +38,7 @@ impl Engine {
         if spec.plan.root.any(&seeks) || spec.plan.inputs.iter().any(|input| input.is_view) {
             return Err(Error::unsupported("a rehearsal of a view that seeks, or reads a view"));
         }
-        let engine = Self::start(workers, || {})?;
+        let engine = Self::start(workers, self.0.clock.clone(), || {})?;
         for input in &spec.plan.inputs {
             engine.create_table(input.id, Arc::clone(&input.layout), Uniqueness::Repeats);
             engine.set_growth(input.id, self.growth(input.id));

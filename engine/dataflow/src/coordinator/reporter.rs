@@ -32,8 +32,9 @@ impl Reporter {
 
     /// The size of the view's arrangement.
     pub(crate) fn published_bytes(&self, dataflow: DataflowId) -> usize {
-        let bytes =
-            |state: &mut State| Some(state.entries.get(&dataflow.view)?.version.rows.bytes());
+        let bytes = |state: &mut State| {
+            Some(state.entries.get(&state.view_of(dataflow))?.version.rows.bytes())
+        };
         self.with_state(bytes).flatten().unwrap_or(0)
     }
 

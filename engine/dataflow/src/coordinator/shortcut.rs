@@ -10,7 +10,7 @@ use tidewell_plan::physical::{Node, Operator, Path};
 use tidewell_plan::{Arrangement, ArrangementId, Expr, Op};
 
 use super::state::{Entry, Kind, State};
-use super::{Time, ViewSpec};
+use super::{Grain, Time, ViewSpec};
 use crate::arrangement::{Snapshot, Version};
 use crate::kernel::Input;
 use crate::worker::Command;
@@ -66,15 +66,16 @@ impl State {
             view.spec.plan.inputs.iter().map(input).collect::<Option<_>>()?;
         inputs.iter().find(|input| input.change.is_some())?;
         let reported = Version::empty(Arc::clone(&view.spec.layout), entry.version.rows.shards);
-        self.instance.send(&Command::Feed { id: dataflow, time, inputs });
+        self.instance.send(&Command::Feed { id: dataflow, time, grain: Grain::Exact, inputs });
         self.view_mut(id)?.head_start = Some((time, reported));
         Some(())
     }
 }
 
-/// The lattice path asks for published versions and shows its deltas at once, so it must wait.
+/// The lattice path asks for published versions and shows its deltas at once, so it must wait. So
+/// must a temporal filter, whose changes need the step that follows them.
 pub(super) fn may_start_early(spec: &ViewSpec) -> bool {
-    is_ordinary(spec) && !spec.plan.inputs.iter().any(|it| it.is_view)
+    is_ordinary(spec) && !spec.plan.is_timed() && !spec.plan.inputs.iter().any(|it| it.is_view)
 }
 
 /// Whether no part of the view is on the lattice path.

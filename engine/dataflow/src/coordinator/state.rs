@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use crossbeam_channel::Sender;
 use foldhash::HashMap;
@@ -13,8 +12,10 @@ use super::history::History;
 use super::inbox::Inbox;
 use super::merge::Backlog;
 use super::read::{Hold, Slot};
+use super::timed::Timers;
 use super::view::View;
 use super::{Time, Uniqueness};
+use crate::Clock;
 use crate::arrangement::{RunClass, Version};
 use crate::kernel::Input;
 use crate::worker::Instance;
@@ -32,6 +33,10 @@ pub(super) struct State {
     pub(super) instance: Instance,
     pub(super) dataflows_made: u64,
     pub(super) backlog: Backlog,
+    pub(super) timers: Timers,
+    /// The view that each successor's dataflow has gone over to.
+    pub(super) adopted: HashMap<ArrangementId, ArrangementId>,
+    pub(super) wall: Clock,
     /// Tells the compactor which arrangements have long runs to merge.
     long_runs: Sender<ArrangementId>,
 }
@@ -51,6 +56,8 @@ pub(super) struct Entry {
     /// Dropped, but kept up to date for its readers.
     pub(super) retired: bool,
     pub(super) awaits_compactor: bool,
+    /// It, or a view under it, has a temporal filter.
+    pub(super) follows_clock: bool,
     /// The changes since its short runs were last merged.
     pub(super) unmerged: u8,
 }
@@ -83,6 +90,7 @@ impl Entry {
             subscribers: Vec::new(),
             retired: false,
             awaits_compactor: false,
+            follows_clock: false,
             unmerged: 0,
         }
     }
@@ -113,15 +121,27 @@ impl Entry {
 }
 
 impl State {
-    pub(super) fn new(long_runs: Sender<ArrangementId>) -> Self {
-        let (entries, instance, backlog) = Default::default();
-        let (clock, closed) = (Time(0), Time(0));
-        Self { clock, closed, entries, instance, dataflows_made: 0, backlog, long_runs }
+    pub(super) fn new(wall: Clock, long_runs: Sender<ArrangementId>, bell: Sender<()>) -> Self {
+        let (clock, closed, entries, instance, dataflows_made, backlog, adopted) =
+            Default::default();
+        let timers = Timers::new(bell);
+        Self {
+            clock,
+            closed,
+            entries,
+            instance,
+            dataflows_made,
+            backlog,
+            timers,
+            adopted,
+            wall,
+            long_runs,
+        }
     }
 
     /// Takes a new time. The caller holds the committer's lock.
     pub(super) fn tick(&mut self) -> Time {
-        self.clock = self.clock.next().max(wall_clock());
+        self.clock = self.clock.next().max(self.wall.now());
         self.clock
     }
 
@@ -169,6 +189,13 @@ impl State {
         affected
     }
 
+    /// The view, and all that read it.
+    pub(super) fn downstream(&self, id: ArrangementId) -> BTreeSet<ArrangementId> {
+        let mut views = self.affected([id].into_iter());
+        views.insert(id);
+        views
+    }
+
     /// Makes the arrangement's version for `time`, and hands it to those who wait for it. Views
     /// whose steps this may have completed are added to `woken`.
     pub(super) fn publish(
@@ -204,7 +231,13 @@ impl State {
             .subscribers
             .retain(|it| it.upgrade().is_some_and(|it| it.deliver(time, &input, horizon)));
         let due = entry.waiters.partition_point(|(awaited, _)| *awaited <= time);
-        for (_, waiter) in entry.waiters.drain(..due).collect::<Vec<_>>() {
+        let waiters: Vec<_> = entry.waiters.drain(..due).collect();
+        if entry.follows_clock && input.change.is_some() {
+            for reader in entry.readers.clone() {
+                self.view_mut(reader).into_iter().for_each(|it| it.note_change(time, id, &input));
+            }
+        }
+        for (_, waiter) in waiters {
             match waiter {
                 Waiter::Read(slot) => Slot::fill(&slot, Ok(Arc::clone(&input.after))),
                 Waiter::Step { view: reader, time: step, input: at } => {
@@ -253,6 +286,8 @@ impl State {
                 Kind::Index { table, .. } => vec![*table],
                 Kind::View(view) => {
                     view.stop(&self.instance);
+                    self.timers.views.remove(&id);
+                    self.adopted.retain(|_, heir| *heir != id);
                     view.inputs().collect()
                 }
             };
@@ -272,14 +307,4 @@ impl State {
 
 pub(super) fn dropped() -> Error {
     Error::new(SqlState::UNDEFINED_TABLE, "the relation was dropped")
-}
-
-pub(super) fn wall_clock() -> Time {
-    Time(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as u64))
-}
-
-/// When the wall clock should reach `time`, or in a second, since it may be set meanwhile.
-pub(super) fn instant_of(time: Time) -> Instant {
-    let left = Duration::from_micros(time.0.saturating_sub(wall_clock().0));
-    Instant::now() + left.min(Duration::from_secs(1))
 }

@@ -1,7 +1,7 @@
 //! What the engine can tell of a view without waiting for it.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use tidewell_data::SqlState;
 use tidewell_plan::ArrangementId;
@@ -45,10 +45,8 @@ impl Engine {
             Some(_) => Health::Failing,
             None => Health::Ready,
         };
-        let committed =
-            view.oldest_unshown_commit().map(|it| UNIX_EPOCH + Duration::from_micros(it.0));
-        let lag = committed.and_then(|then| SystemTime::now().duration_since(then).ok());
-        Some(ViewStatus { health, lag: lag.unwrap_or_default() })
+        let age = view.oldest_unshown_commit().map(|it| self.0.clock.now().0.saturating_sub(it.0));
+        Some(ViewStatus { health, lag: Duration::from_micros(age.unwrap_or(0)) })
     }
 
     pub fn subscribers(&self) -> Vec<SubscriberStatus> {

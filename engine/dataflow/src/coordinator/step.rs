@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tidewell_data::{BATCH_ROWS, Error};
 
-use super::Time;
+use super::{Grain, Time};
 use crate::arrangement::Version;
 use crate::kernel::Input;
 
@@ -20,6 +20,9 @@ pub(super) struct Step {
     pub(super) commits: usize,
     /// The time of the first of them.
     pub(super) oldest: Time,
+    pub(super) grain: Grain,
+    /// What temporal filters have done to its inputs since the step before it, each with its position.
+    pub(super) between: Vec<(Time, usize, Input)>,
 }
 
 pub(super) enum Outcome {
@@ -33,7 +36,26 @@ pub(super) enum Outcome {
 
 impl Step {
     pub(super) fn new(time: Time, inputs: Vec<Option<Input>>) -> Self {
-        Self { time, inputs, outcome: Outcome::Unchanged, commits: 1, oldest: time }
+        let (outcome, grain, between) = (Outcome::Unchanged, Grain::Exact, Vec::new());
+        Self { time, inputs, outcome, commits: 1, oldest: time, grain, between }
+    }
+
+    /// A step just before this one, which no commit has caused and in which no input changes.
+    pub(super) fn preceded_at(&self, time: Time) -> Self {
+        let inputs = self.inputs.iter().map(|input| input.as_ref().map(Input::earlier)).collect();
+        Self { commits: 0, grain: self.grain, ..Self::new(time, inputs) }
+    }
+
+    /// Makes a step for each time in `between`, the latest first. It has all its inputs.
+    pub(super) fn take_between(&mut self) -> Vec<Self> {
+        let (mut between, mut steps) = (std::mem::take(&mut self.between), Vec::<Self>::new());
+        between.sort_by_key(|(time, ..)| std::cmp::Reverse(*time));
+        for changes in between.chunk_by(|a, b| a.0 == b.0) {
+            let mut step = steps.last().unwrap_or(self).preceded_at(changes[0].0);
+            changes.iter().for_each(|(_, at, input)| step.inputs[*at] = Some(input.clone()));
+            steps.push(step);
+        }
+        steps
     }
 
     pub(super) fn changed_rows(&self) -> usize {

@@ -9,8 +9,8 @@ use tidewell_plan::ArrangementId;
 
 use super::history::{Change, Past};
 use super::inbox::{Inbox, Letter};
-use super::state::{dropped, instant_of, wall_clock};
-use super::{Bookmark, Engine, Time, earliest_within};
+use super::state::dropped;
+use super::{Bookmark, Engine, Time};
 use crate::Cancel;
 use crate::arrangement::{Cursor, RunClass, Snapshot, Version};
 
@@ -154,7 +154,7 @@ impl Subscription {
                 self.take(time, change.as_deref(), &[1, -1])?;
                 continue;
             }
-            let idle = self.next_idle_progress.min(instant_of(self.up_to));
+            let idle = self.next_idle_progress.min(self.engine.clock().instant_of(self.up_to));
             let wake = deadline.map_or(idle, |deadline| deadline.min(idle));
             if let Some(letter) = cancel.wait(Some(wake), || self.inbox.take())? {
                 if let Letter::Published { time, change, .. } = letter? {
@@ -164,7 +164,7 @@ impl Subscription {
                 break;
             } else if let Some(event) = self.idle_progress()? {
                 return Ok(Some(event));
-            } else if self.up_to <= wall_clock() {
+            } else if self.up_to <= self.engine.clock().now() {
                 // It is only waiting for a view or the journal, which wakes no one when it is done.
                 let pause = Instant::now() + FRESH;
                 let pause = deadline.map_or(pause, |deadline| deadline.min(pause));
@@ -209,7 +209,11 @@ impl Subscription {
     fn idle_progress(&mut self) -> Result<Option<Event>> {
         self.next_idle_progress = Instant::now() + IDLE_PROGRESS;
         let shared = &self.engine.0;
-        let wanted = if self.up_to <= wall_clock() { self.up_to } else { earliest_within(FRESH) };
+        let wanted = if self.up_to <= shared.clock.now() {
+            self.up_to
+        } else {
+            shared.clock.earliest_within(FRESH)
+        };
         if shared.state.lock().closed < wanted
             && let Some(standstill) = shared.committer.try_lock()
         {
@@ -220,7 +224,12 @@ impl Subscription {
         if !self.inbox.is_empty() {
             return Ok(None);
         }
-        let unpublished = state.entry(self.id)?.view().and_then(|view| view.first_unpublished());
+        let entry = state.entry(self.id)?;
+        let unpublished = entry.view().and_then(|view| view.first_unpublished());
+        // A temporal filter may yet make a change at any time before that.
+        if entry.follows_clock && unpublished.is_some() {
+            return Ok(None);
+        }
         let time = unpublished.into_iter().fold(state.closed.next(), Time::min);
         drop(state);
         match self.held.error(&self.name) {

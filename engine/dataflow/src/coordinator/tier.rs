@@ -99,7 +99,7 @@ impl State {
 
     pub(super) fn unfit(&mut self, dataflow: DataflowId, cause: &'static str) {
         if self.fed_by(dataflow).is_some() {
-            let stopped = self.set_tier(dataflow.view, Tier::Plain(cause));
+            let stopped = self.set_tier(self.view_of(dataflow), Tier::Plain(cause));
             self.advance(stopped);
         }
     }

@@ -19,7 +19,8 @@ use super::history::History;
 use super::pace::Pace;
 use super::state::{Entry, Kind, State, Waiter, dropped};
 use super::step::{MOST_COMMITS, MOST_ROWS, Outcome, Step};
-use super::{Tier, Time, ViewSpec, shortcut};
+use super::timed::Timing;
+use super::{Grain, Tier, Time, ViewSpec, shortcut};
 use crate::arrangement::{Run, Version};
 use crate::errors::{self, Errors};
 use crate::kernel::Input;
@@ -31,7 +32,8 @@ pub(super) const WINDOW: usize = 4;
 /// One of the dataflows that have fed a view. Reports from any but the current one are ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct DataflowId {
-    pub(super) view: ArrangementId,
+    /// The one for which it was made.
+    view: ArrangementId,
     number: u64,
 }
 
@@ -39,6 +41,8 @@ pub(crate) struct DataflowId {
 pub(crate) struct Sealed {
     pub(crate) worker: usize,
     pub(crate) upper: Time,
+    /// When its temporal filters next need a step.
+    pub(crate) due: Time,
     pub(crate) rows: Vec<(Time, Arc<Run>)>,
     pub(crate) errors: Vec<(Time, Arc<Run>)>,
 }
@@ -61,6 +65,8 @@ pub(super) struct View {
     /// It shows a fatal error, and gets a new dataflow when its inputs next change.
     pub(super) failed: bool,
     pub(super) has_published: bool,
+    /// Its first step has its inputs as they are at this time.
+    start: Time,
     /// The steps up to this time replay the past.
     replays_until: Time,
     /// Set if the plan has one of differential's loops.
@@ -72,6 +78,10 @@ pub(super) struct View {
     examined: Time,
     /// A commit that the dataflow has before its step, and what the workers have reported of it.
     pub(super) head_start: Option<(Time, Version)>,
+    /// Set if the plan has a temporal filter.
+    pub(super) timing: Option<Timing>,
+    /// What the arrangement lacks of the dataflow's rows, if that was made for another.
+    inherited: Option<Version>,
 }
 
 impl View {
@@ -95,6 +105,21 @@ impl View {
         !self.has_published || self.first_unpublished().is_some_and(|it| it <= self.replays_until)
     }
 
+    /// Whether time alone cannot change it.
+    pub(super) fn has_stalled(&self) -> bool {
+        self.failed || matches!(self.supply, Supply::Exhausted { .. })
+    }
+
+    /// Prepares it for another arrangement, whose rows are `difference` short of its own. Without
+    /// that, a new dataflow must find it.
+    pub(super) fn inherit(&mut self, difference: Option<Version>, instance: &Instance) {
+        self.inherited = difference.filter(|_| self.dataflow.is_some());
+        if self.inherited.is_none() {
+            self.stop(instance);
+            (self.supply, self.failed) = (Supply::Ample, false);
+        }
+    }
+
     /// Puts steps in the place of those that are to replay the past. None has been sent, and the
     /// caller will supply their inputs.
     pub(super) fn defer(&mut self, times: &BTreeSet<Time>) {
@@ -105,6 +130,7 @@ impl View {
             self.steps.push_front(Step::new(time, inputs));
         }
         self.replays_until = end;
+        self.timing.iter_mut().for_each(|timing| timing.note_replay(end));
     }
 
     /// The time that a writer should wait for, if the view has fallen too far behind. A view that
@@ -120,8 +146,26 @@ impl View {
     }
 
     pub(super) fn supply(&mut self, time: Time, at: usize, input: Input) {
-        if let Some(step) = self.step_at(time) {
-            step.inputs[at] = Some(input);
+        let Ok(place) = self.steps.binary_search_by_key(&time, |step| step.time) else { return };
+        let step = &mut self.steps[place];
+        step.inputs[at] = Some(input);
+        if !step.between.is_empty() && step.has_all_inputs() {
+            let earlier = step.take_between();
+            let mut later = self.steps.split_off(place);
+            self.steps.extend(earlier.into_iter().rev());
+            self.steps.append(&mut later);
+        }
+    }
+
+    /// An input has published a change, perhaps at a time for which this view has no step.
+    pub(super) fn note_change(&mut self, time: Time, of: ArrangementId, input: &Input) {
+        let at = self.inputs().position(|id| id == of);
+        let next = self.steps.partition_point(|step| step.time < time);
+        if let (Some(at), Some(step)) = (at, self.steps.get_mut(next))
+            && step.time > time
+            && time > self.start.max(self.replays_until)
+        {
+            step.between.push((time, at, input.clone()));
         }
     }
 
@@ -133,23 +177,23 @@ impl View {
         if let Some(task) = self.task.take() {
             task.stop(dropped());
         }
-        (self.sent, self.head_start) = (0, None);
+        (self.sent, self.head_start, self.inherited) = (0, None, None);
     }
 
     fn reported(&mut self, time: Time) -> Option<&mut Version> {
         if self.head_start.as_ref().is_some_and(|(early, _)| *early == time) {
             return self.head_start.as_mut().map(|(_, change)| change);
         }
-        if let Outcome::Computing(change) = &mut self.step_at(time)?.outcome {
-            Some(change)
-        } else {
-            None
+        let at = self.steps.partition_point(|step| step.time < time);
+        let next = self.steps.get(at)?;
+        if next.time > time && at < self.sent && self.timing.is_some() {
+            let nothing = Version::empty(Arc::clone(&self.spec.layout), self.uppers.len());
+            let step = Step { outcome: Outcome::Computing(nothing), ..next.preceded_at(time) };
+            self.steps.insert(at, step);
+            self.sent += 1;
         }
-    }
-
-    fn step_at(&mut self, time: Time) -> Option<&mut Step> {
-        let at = self.steps.binary_search_by_key(&time, |step| step.time).ok()?;
-        self.steps.get_mut(at)
+        let step = self.steps.get_mut(at).filter(|step| step.time == time)?;
+        if let Outcome::Computing(change) = &mut step.outcome { Some(change) } else { None }
     }
 
     /// Sums neighbours among the steps that have not been sent. Returns the last time that has absorbed another.
@@ -197,7 +241,8 @@ impl View {
         {
             self.sent += 1;
             let must_build = self.dataflow.is_none() && !self.failed;
-            if !must_build && inputs.iter().all(|input| input.change.is_none()) {
+            let follows_clock = self.timing.is_some() && !self.failed;
+            if !must_build && !follows_clock && inputs.iter().all(|input| input.change.is_none()) {
                 step.outcome = Outcome::Unchanged;
                 continue;
             }
@@ -216,7 +261,7 @@ impl View {
             step.outcome =
                 Outcome::Computing(Version::empty(Arc::clone(&self.spec.layout), shards));
             if let Some(id) = self.dataflow {
-                instance.send(&Command::Feed { id, time, inputs });
+                instance.send(&Command::Feed { id, time, grain: step.grain, inputs });
                 continue;
             }
             let has_loop = self.has_differential_loop();
@@ -288,9 +333,10 @@ impl View {
         self.has_published = true;
         self.tap.publish(step.time, self.last_unpublished().unwrap_or(step.time));
         let change = match step.outcome {
-            Outcome::Unchanged => None,
-            Outcome::Computing(change) | Outcome::Known(change) => {
-                Some(change).filter(|change| !change.is_empty())
+            Outcome::Unchanged => self.inherited.take(),
+            Outcome::Computing(mut change) | Outcome::Known(mut change) => {
+                self.inherited.take().inspect(|difference| change.add(difference));
+                Some(change)
             }
             Outcome::Failed(error) => {
                 self.stop(instance);
@@ -298,7 +344,7 @@ impl View {
                 Some(in_error(&self.spec, published.rows.shards, error, &self.spec.name))
             }
         };
-        Some((step.time, change))
+        Some((step.time, change.filter(|change| !change.is_empty())))
     }
 }
 
@@ -343,6 +389,7 @@ impl State {
         } else {
             (Tier::Kernels, Growth::Changes)
         };
+        let timing = spec.plan.is_timed().then(|| Timing::new(workers));
         let view = View {
             spec,
             tier,
@@ -356,37 +403,46 @@ impl State {
             sent: 0,
             failed: false,
             has_published: false,
+            start,
             replays_until: Time(0),
             pace: None,
             may_start_early: false,
             may_skip_times: false,
             examined: Time(0),
             head_start: None,
+            timing,
+            inherited: None,
         };
         if view.inputs().any(|input| !self.entries.contains_key(&input)) {
             return Err(dropped());
         }
+        let mut follows_clock = view.timing.is_some();
+        self.timers.views.extend(follows_clock.then_some(id));
         for input in view.inputs() {
-            self.entries.entry(input).and_modify(|entry| entry.readers.push(id));
+            self.entries.entry(input).and_modify(|entry| {
+                entry.readers.push(id);
+                follows_clock |= entry.follows_clock;
+            });
         }
         let history = History::starting(start);
-        self.insert(
-            id,
-            Entry { growth, history, ..Entry::new(version, Kind::View(Box::new(view))) },
-        );
+        let entry = Entry::new(version, Kind::View(Box::new(view)));
+        self.insert(id, Entry { growth, history, follows_clock, ..entry });
         Ok(())
     }
 
-    /// Gives each of `views` a step at `time`, at which the tables and indexes `changed`.
+    /// Gives each of `views` a step at `time`, at which the tables and indexes `changed`. The views
+    /// that may be due get one too.
     pub(super) fn begin_steps(
         &mut self,
         time: Time,
-        views: BTreeSet<ArrangementId>,
+        mut views: BTreeSet<ArrangementId>,
         changed: &[(ArrangementId, Input)],
     ) {
+        let lumped = self.add_due(time, &mut views);
         for &id in &views {
             if let Some(view) = self.view_mut(id) {
-                view.steps.push_back(Step::new(time, Vec::new()));
+                let grain = lumped.binary_search(&id).map_or(Grain::Exact, |_| Grain::Lumped);
+                view.steps.push_back(Step { grain, ..Step::new(time, Vec::new()) });
             }
         }
         for &id in &views {
@@ -413,6 +469,7 @@ impl State {
     pub(super) fn seal(&mut self, dataflow: DataflowId, sealed: Sealed) {
         let Some(view) = self.fed_by(dataflow) else { return };
         view.uppers[sealed.worker] = sealed.upper;
+        view.timing.iter_mut().for_each(|timing| timing.dues[sealed.worker] = sealed.due);
         let rows = sealed.rows.into_iter().map(|(time, run)| (time, Some(run), None));
         let errors = sealed.errors.into_iter().map(|(time, run)| (time, None, Some(run)));
         for (time, rows, errors) in rows.chain(errors) {
@@ -421,7 +478,8 @@ impl State {
                 change.errors.extend(errors);
             }
         }
-        self.advance(BTreeSet::from([dataflow.view]));
+        self.timers.note_due(sealed.due);
+        self.advance(BTreeSet::from([self.view_of(dataflow)]));
     }
 
     pub(super) fn input_after(
@@ -447,10 +505,8 @@ impl State {
 
     /// Blames the last step that was sent. Those before it are tried again, and may fail in turn.
     pub(super) fn fail(&mut self, dataflow: DataflowId, error: Error) {
-        let Some(Entry { kind: Kind::View(view), .. }) = self.entries.get_mut(&dataflow.view)
-        else {
-            return;
-        };
+        let id = self.view_of(dataflow);
+        let Some(Entry { kind: Kind::View(view), .. }) = self.entries.get_mut(&id) else { return };
         if view.dataflow == Some(dataflow) {
             let is_computing = |step: &Step| matches!(step.outcome, Outcome::Computing(_));
             if let Some(blamed) = view.steps.range(..view.sent).rposition(is_computing) {
@@ -459,7 +515,7 @@ impl State {
                 view.steps[blamed].outcome = Outcome::Failed(error);
             }
             view.stop(&self.instance);
-            self.advance(BTreeSet::from([dataflow.view]));
+            self.advance(BTreeSet::from([id]));
         }
     }
 
@@ -476,8 +532,12 @@ impl State {
         self.begin_steps(time, views, &[]);
     }
 
+    pub(super) fn view_of(&self, dataflow: DataflowId) -> ArrangementId {
+        self.adopted.get(&dataflow.view).copied().unwrap_or(dataflow.view)
+    }
+
     pub(super) fn fed_by(&mut self, dataflow: DataflowId) -> Option<&mut View> {
-        self.view_mut(dataflow.view).filter(|view| view.dataflow == Some(dataflow))
+        self.view_mut(self.view_of(dataflow)).filter(|view| view.dataflow == Some(dataflow))
     }
 
     /// Sends and publishes all that can be, for these views and those that this wakes.
@@ -490,7 +550,10 @@ impl State {
                 self.dataflows_made += 1;
                 let next = DataflowId { view: id, number: self.dataflows_made };
                 view.send(window, version, &self.instance, next);
+                let inherits = view.inherited.is_some();
                 let Some((time, change)) = view.complete(version, &self.instance) else { break };
+                let promised = (inherits && view.tier == Tier::Lattice && !view.failed)
+                    .then(|| view.spec.plan.root.growth.clone());
                 let was_plain = matches!(view.tier, Tier::Plain(_));
                 let mends = change.as_ref().is_some_and(|change| change.errors.count() < 0);
                 // A loop that its guard has cut short may leave other rows when it is run again.
@@ -499,6 +562,9 @@ impl State {
                     woken.append(&mut self.end_growth(id));
                 }
                 let published = self.publish(id, time, change.map(Arc::new), &mut woken);
+                if let (Some(growth), Some(entry)) = (promised, self.entries.get_mut(&id)) {
+                    (entry.growth, entry.history.shrunk) = (growth, time);
+                }
                 // The row that no kernel could take was most likely the one in error.
                 if was_plain && mends && published.is_some_and(|it| it.after.errors.count() == 0) {
                     self.set_tier(id, Tier::Kernels);

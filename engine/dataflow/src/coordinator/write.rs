@@ -42,6 +42,8 @@ pub struct Writes {
     pub(super) overlays: BTreeMap<ArrangementId, Snapshot>,
     pub(super) operands: BTreeMap<ArrangementId, Operands>,
     pub(super) frozen: Option<Frozen>,
+    /// The views that it replaces, and those that are to take their places.
+    pub(super) successors: BTreeMap<ArrangementId, ArrangementId>,
 }
 
 /// A table and its indexes, as of its last commit.

@@ -16,6 +16,7 @@ mod reduce;
 mod stage;
 mod table;
 mod threshold;
+mod timed;
 mod top_k;
 mod window;
 
@@ -33,6 +34,7 @@ pub(crate) use range::RowRange;
 pub(crate) use reduce::Reduce;
 pub(crate) use stage::{Stage, evaluate_values};
 pub(crate) use threshold::Threshold;
+pub(crate) use timed::{Agenda, Stopped, Timed};
 pub(crate) use top_k::TopK;
 pub(crate) use window::{Frames, Window};
 
@@ -73,6 +75,11 @@ pub(crate) struct Input {
 impl Input {
     pub(crate) fn unchanged(version: Arc<Version>) -> Self {
         Self { before: Arc::clone(&version), change: None, after: version }
+    }
+
+    /// The input at a time just before.
+    pub(crate) fn earlier(&self) -> Self {
+        Self::unchanged(Arc::clone(&self.before))
     }
 
     /// The input as a new dataflow sees it: all of it arrives at once.

@@ -81,6 +81,14 @@ impl Multiset {
         }
     }
 
+    pub(crate) fn pop_first_below(&mut self, bound: &[u8]) -> Option<(Packed, Diff)> {
+        self.first().filter(|(row, _)| *row < bound)?;
+        match self {
+            Self::List(list) => Some(list.remove(0)),
+            Self::Tree(tree) => tree.pop_first(),
+        }
+    }
+
     /// The least row that is not below `bound`.
     pub(crate) fn first_from(&self, bound: &[u8]) -> Option<(&[u8], Diff)> {
         match self {

@@ -16,16 +16,27 @@ use tidewell_data::{Batch, Env, Result, interrupt};
 use tidewell_plan::physical::{self, Node, Operator};
 use tidewell_plan::{LocalId, Passage};
 
-use crate::Cancel;
 use crate::errors::Errors;
 use crate::kernel::{self, Input, Kernel, LEFT, RIGHT, Retractions, RowRange, SideState};
+use crate::{Cancel, Time};
 
 /// The result of a query, computed as it is read. Every count is positive.
 pub struct Rows(Box<dyn Source>);
 
 impl Rows {
     pub(crate) fn new(root: &Node, env: Env, inputs: Vec<Input>, cancel: Cancel) -> Result<Self> {
-        let run = Rc::new(Run { env: Arc::new(env), inputs, cancel });
+        Self::at(Time::default(), root, env, inputs, cancel)
+    }
+
+    /// For a view's plan, whose temporal filters are given `time`.
+    pub(crate) fn at(
+        time: Time,
+        root: &Node,
+        env: Env,
+        inputs: Vec<Input>,
+        cancel: Cancel,
+    ) -> Result<Self> {
+        let run = Rc::new(Run { time, env: Arc::new(env), inputs, cancel });
         let mut builder = Builder { run, locals: Vec::new(), looping: None };
         interrupt::catch(|| builder.build(root)).map(Self)
     }
@@ -73,6 +84,7 @@ impl<F: FnMut() -> Result<Option<Batch>>> Source for F {
 }
 
 struct Run {
+    time: Time,
     env: Arc<Env>,
     inputs: Vec<Input>,
     cancel: Cancel,
@@ -155,6 +167,10 @@ impl Builder {
                 let inputs =
                     vec![(RIGHT, self.build(&sides[RIGHT])?), (LEFT, self.build(&sides[LEFT])?)];
                 Ok(self.drive(inputs, Box::new(kernel::Threshold::new(*plan))))
+            }
+            Operator::Timed(input, plan) => {
+                let (filter, time) = (kernel::Timed::new(plan, &env), self.run.time);
+                self.unary(input, kernel::Stopped { filter, time, ready: None })
             }
             Operator::Fixpoint(sides, plan) => {
                 let inputs =

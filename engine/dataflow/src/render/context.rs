@@ -13,9 +13,10 @@ use tidewell_lattice::operator::{Delta, Seal, Span};
 use super::courtesy::Courtesy;
 use super::guard::Creep;
 use super::meter::Meters;
+use super::timed::Alarm;
 use crate::Time;
 use crate::arrangement::Version;
-use crate::coordinator::{DataflowId, Reporter};
+use crate::coordinator::{DataflowId, Grain, Reporter};
 use crate::errors::Errors;
 use crate::kernel::Input;
 use crate::lattice::Arrangements;
@@ -41,15 +42,23 @@ pub(crate) struct Context {
     pub(super) creep: Creep,
     pub(super) courtesy: Courtesy,
     /// The dataflow's inputs at each time that is not complete yet, in order.
-    pub(super) inputs: RefCell<VecDeque<(Time, Arc<[Input]>)>>,
+    pub(super) inputs: RefCell<VecDeque<Fed>>,
     /// The collection of errors beside all the dataflow's collections. An operator adds to it while
     /// it holds the time, and every operator is upstream of the export, so this needs no edges.
     pub(super) errors: RefCell<Seal<Batch>>,
     /// The inputs that were fed before the rest of their time, by time and position.
     pub(super) ahead: RefCell<BTreeMap<(Time, usize), Input>>,
+    /// One for each temporal filter.
+    pub(super) alarms: RefCell<Vec<Rc<Cell<Alarm>>>>,
     /// Whether the view has eager subscribers.
     pub(super) listeners: Arc<AtomicBool>,
     pub(super) meters: Meters,
+}
+
+pub(super) struct Fed {
+    time: Time,
+    grain: Grain,
+    inputs: Arc<[Input]>,
 }
 
 impl Context {
@@ -99,8 +108,8 @@ impl Context {
         }
     }
 
-    pub(super) fn open_time(&self, time: Time, inputs: Arc<[Input]>) {
-        self.inputs.borrow_mut().push_back((time, inputs));
+    pub(super) fn open_time(&self, time: Time, grain: Grain, inputs: Arc<[Input]>) {
+        self.inputs.borrow_mut().push_back(Fed { time, grain, inputs });
         OPEN_TIMES.set(OPEN_TIMES.get() + 1);
         self.courtesy.open();
     }
@@ -108,7 +117,7 @@ impl Context {
     /// Returns whether any was open.
     pub(super) fn close_times(&self, upper: Time) -> bool {
         let mut inputs = self.inputs.borrow_mut();
-        let closed = inputs.partition_point(|(time, _)| *time < upper);
+        let closed = inputs.partition_point(|fed| fed.time < upper);
         inputs.drain(..closed);
         OPEN_TIMES.set(OPEN_TIMES.get() - closed);
         if closed > 0 {
@@ -117,17 +126,36 @@ impl Context {
         closed > 0
     }
 
-    pub(super) fn inputs_at(&self, time: Time) -> Arc<[Input]> {
-        let inputs = self.inputs.borrow();
-        let at = inputs.partition_point(|(other, _)| *other < time);
-        inputs.get(at).map(|(_, inputs)| Arc::clone(inputs)).unwrap_or_default()
+    /// `None` if this worker has not been fed that far. A temporal filter makes times between those
+    /// that are fed.
+    pub(super) fn inputs_at(&self, time: Time) -> Option<Arc<[Input]>> {
+        self.with_step(time, |fed| match fed.time == time {
+            true => Arc::clone(&fed.inputs),
+            false => fed.inputs.iter().map(Input::earlier).collect(),
+        })
+    }
+
+    /// When a temporal filter makes a change that has fallen due.
+    pub(super) fn shown_at(&self, due: Time) -> Time {
+        let lumped = self.with_step(due, |fed| (fed.grain == Grain::Lumped).then_some(fed.time));
+        lumped.flatten().unwrap_or(due)
+    }
+
+    /// The next time for which the dataflow needs a step, when it is complete before `upper`.
+    pub(super) fn due(&self, upper: Time) -> Time {
+        self.alarms.borrow().iter().map(|it| it.get().due(upper)).min().unwrap_or(Time::NEVER)
+    }
+
+    fn with_step<T>(&self, time: Time, look: impl FnOnce(&Fed) -> T) -> Option<T> {
+        let steps = self.inputs.borrow();
+        steps.get(steps.partition_point(|fed| fed.time < time)).map(look)
     }
 }
 
 impl Arrangements for Context {
     fn at(&self, input: usize, time: Time) -> Option<Input> {
         let ahead = self.ahead.borrow().get(&(time, input)).cloned();
-        ahead.or_else(|| self.inputs_at(time).get(input).cloned())
+        ahead.or_else(|| self.inputs_at(time)?.get(input).cloned())
     }
 
     fn after(&self, input: usize, time: Time) -> Option<Arc<Version>> {

@@ -80,9 +80,8 @@ pub(super) fn export<'scope>(
             if context.close_times(upper) {
                 context.settle();
             }
-            context
-                .reporter
-                .seal(context.id, Sealed { worker: context.worker, upper, rows, errors });
+            let (worker, due) = (context.worker, context.due(upper));
+            context.reporter.seal(context.id, Sealed { worker, upper, due, rows, errors });
         }
     });
 }

@@ -72,7 +72,10 @@ impl<'scope> Renderer<'scope, '_> {
                 let top = lattice::TopK::new(Arc::clone(plan), range, rows.retractions);
                 Flow::kept(self.machine(vec![by_key(rows, plan.keys)], top, width))
             }
-            Operator::Threshold(..) | Operator::Sort(..) | Operator::Window(..) => {
+            Operator::Threshold(..)
+            | Operator::Timed(..)
+            | Operator::Sort(..)
+            | Operator::Window(..) => {
                 unreachable!("it is a point of order")
             }
         }

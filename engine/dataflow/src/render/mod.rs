@@ -12,6 +12,7 @@ mod machine;
 mod meter;
 mod operator;
 mod tail;
+mod timed;
 mod updates;
 
 use std::collections::HashMap;
@@ -40,7 +41,7 @@ use tail::{Map, OpenEnd};
 pub(crate) use updates::Updates;
 
 use crate::Time;
-use crate::coordinator::{Reporter, Tier};
+use crate::coordinator::{Grain, Reporter, Tier};
 use crate::errors::{self, Errors};
 use crate::kernel::{self, Input, Kernel, LEFT, RIGHT, Retractions, RowRange, SideState};
 use crate::recursion::{self, Arranged, Level, LoopTime};
@@ -50,6 +51,8 @@ use crate::worker::Install;
 pub(crate) struct Dataflow {
     context: Rc<Context>,
     imports: Vec<Import>,
+    /// Sources that send nothing, and only move on.
+    clocks: Vec<Import>,
 }
 
 impl Dataflow {
@@ -70,6 +73,7 @@ impl Dataflow {
             inputs: Default::default(),
             errors: Default::default(),
             ahead: Default::default(),
+            alarms: Default::default(),
             listeners: Arc::clone(&install.listeners),
             meters: Default::default(),
         });
@@ -81,6 +85,7 @@ impl Dataflow {
             tier: install.tier,
             plan: &install.spec.plan,
             imports,
+            clocks: Vec::new(),
             locals,
             flows,
             loose_ends,
@@ -93,13 +98,15 @@ impl Dataflow {
         };
         let rows = renderer.stage(rows, &Arc::new(with_key(&install.spec.layout)));
         export::export(rows, tap, renderer.loose_ends, start, &install.already, &renderer.context);
-        let dataflow = Self { context: renderer.context, imports: renderer.imports };
-        dataflow.feed(start, install.inputs.iter().cloned().map(Input::whole).collect());
+        let Renderer { context, imports, clocks, .. } = renderer;
+        let dataflow = Self { context, imports, clocks };
+        let inputs = install.inputs.iter().cloned().map(Input::whole).collect();
+        dataflow.feed(start, Grain::Exact, inputs);
         dataflow
     }
 
     /// Gives every source its change at `time`, and moves them all past it.
-    pub(crate) fn feed(&self, time: Time, inputs: Arc<[Input]>) {
+    pub(crate) fn feed(&self, time: Time, grain: Grain, inputs: Arc<[Input]>) {
         let worker = self.context.worker;
         let mut ahead = self.context.ahead.borrow_mut();
         for import in &self.imports {
@@ -110,6 +117,7 @@ impl Dataflow {
             }
             import.close(time);
         }
+        self.clocks.iter().for_each(|clock| clock.close(time));
         while let Some(fed) = ahead.first_entry().filter(|fed| fed.key().0 <= time) {
             fed.remove();
         }
@@ -122,7 +130,7 @@ impl Dataflow {
                     .add_error_rows(time, change.errors.shard(worker).collect(errors::WIDTH));
             }
         }
-        self.context.open_time(time, inputs);
+        self.context.open_time(time, grain, inputs);
     }
 
     /// Sends one input's change at `time`, though other inputs have not got that far.
@@ -139,14 +147,15 @@ impl Dataflow {
 }
 
 /// Checks what would make rendering fail, so that it cannot.
-pub(crate) fn check(node: &Node, env: &tidewell_data::Env) -> Result<()> {
+pub(crate) fn check(node: &Node, env: &tidewell_data::Env, now: Time) -> Result<()> {
     match &node.operator {
         Operator::TopK(_, top) => drop(RowRange::evaluate(&top.range, env)?),
         Operator::Window(_, plan) => drop(kernel::Frames::new(plan, env)?),
+        Operator::Timed(_, plan) => drop(kernel::Timed::try_at(plan, env, now)?),
         Operator::Sort(..) => return Err(tidewell_data::Error::internal("a view's plan sorts")),
         _ => {}
     }
-    node.children().into_iter().try_for_each(|child| check(child, env))
+    node.children().into_iter().try_for_each(|child| check(child, env, now))
 }
 
 /// A stream, and the columns of it that make up the collection. A projection needs no operator:
@@ -216,6 +225,7 @@ struct Renderer<'scope, 'plan> {
     tier: Tier,
     plan: &'plan physical::Plan,
     imports: Vec<Import>,
+    clocks: Vec<Import>,
     locals: HashMap<LocalId, Collection<'scope>>,
     /// The bindings that are on the lattice path.
     flows: HashMap<LocalId, Flow<'scope>>,
@@ -273,6 +283,7 @@ impl<'scope> Renderer<'scope, '_> {
                     &self.context,
                 )
             }
+            Operator::Timed(input, plan) => self.timed(input, plan, width),
             Operator::Fixpoint(sides, plan) => self.fixpoint(sides, plan),
             Operator::Reduce(input, plan) => self.reduce(input, plan),
             Operator::TopK(input, plan) => {
@@ -413,6 +424,25 @@ impl<'scope> Renderer<'scope, '_> {
             plan.route(),
             kernel,
             plan.output.len(),
+            &self.context,
+        )
+    }
+
+    fn timed(
+        &mut self,
+        input: &Node,
+        plan: &Arc<physical::Timed>,
+        width: usize,
+    ) -> Collection<'scope> {
+        let rows = self.render(input);
+        let nothing = Arc::new(physical::Scan { input: 0, columns: Vec::new(), seek: None });
+        let (import, clock) =
+            Import::new(self.scope, &nothing, Time::NEVER, Sent::Notices, &self.context);
+        self.clocks.push(import);
+        timed::timed(
+            [rows, clock],
+            kernel::Timed::new(plan, &self.context.env),
+            width,
             &self.context,
         )
     }

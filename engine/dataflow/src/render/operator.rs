@@ -190,7 +190,8 @@ impl Commit {
             if frontiers.iter().any(|frontier| earliest(frontier) < time) {
                 return Progress::NeedsInput;
             }
-            runner.kernel.borrow_mut().open(&runner.context.inputs_at(time));
+            let Some(inputs) = runner.context.inputs_at(time) else { return Progress::NeedsInput };
+            runner.kernel.borrow_mut().open(&inputs);
             self.stage = Stage::Open;
         }
         let mut next = None;

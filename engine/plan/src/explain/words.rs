@@ -89,6 +89,15 @@ impl<'a> Words<'a> {
                 );
                 format!("Threshold {} {sign}{equal} {}", inputs[0][0], inputs[1][0])
             }
+            Operator::Timed(_, plan) => {
+                let (sign, clock) = (sign(plan.comparison), self.expr(&plan.clock, &[]));
+                let mark = names.last().filter(|_| plan.marks).map(|name| format!("{name} = "));
+                format!(
+                    "Temporal filter {}({} {sign} {clock})",
+                    mark.unwrap_or_default(),
+                    inputs[0][0]
+                )
+            }
             Operator::Fixpoint(_, plan) => self.fixpoint(plan, &names, &inputs[1]),
             Operator::Union(_) => "Union all".to_owned(),
             Operator::Stagger(_, plan) => {

@@ -8,6 +8,7 @@ mod group;
 mod join;
 mod stage;
 mod threshold;
+mod timed;
 mod window;
 
 use std::collections::HashMap;

@@ -12,7 +12,7 @@ pub(super) struct Chain {
     pub(super) base: Rel,
     /// In order, each with the column that it adds.
     pub(super) steps: Vec<(Step, Option<ColumnId>)>,
-    output: Vec<ColumnId>,
+    pub(super) output: Vec<ColumnId>,
 }
 
 impl Chain {
@@ -46,8 +46,13 @@ impl Chain {
 impl Lowering<'_> {
     /// A node whose columns are exactly `exprs`.
     pub(super) fn select(&mut self, rel: Rel, exprs: Vec<Expr>) -> Node {
-        let mut chain = self.chain(rel, exprs);
-        let input = match self.seek(&mut chain).or_else(|| self.threshold(&mut chain)) {
+        let chain = self.chain(rel, exprs);
+        self.lower_chain(chain)
+    }
+
+    pub(super) fn lower_chain(&mut self, mut chain: Chain) -> Node {
+        let filtered = self.timed(&mut chain).or_else(|| self.seek(&mut chain));
+        let input = match filtered.or_else(|| self.threshold(&mut chain)) {
             Some(filtered) => filtered,
             None => {
                 let wanted = chain.wanted();

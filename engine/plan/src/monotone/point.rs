@@ -119,6 +119,13 @@ impl Point {
         )
     }
 
+    pub(super) fn clock() -> Self {
+        Self::new(
+            "a temporal filter on now() adds and retracts rows as time passes",
+            "compare with now() when the view is read",
+        )
+    }
+
     pub(super) fn visible_rounds() -> Self {
         Self::new("RECURSION LIMIT makes the rounds of a loop visible", "remove the limit")
     }

@@ -142,6 +142,7 @@ impl Prover<'_> {
             Operator::TopK(input, plan) => reduce::top_k(plan, input, position),
             Operator::Fixpoint(inputs, plan) => fixpoint(plan, inputs),
             Operator::Threshold(..) => Err(Point::moving_bound()),
+            Operator::Timed(..) => Err(Point::clock()),
             Operator::Sort(..) => Err(Point::displaced()),
             Operator::Window(_, plan) => Err(Point::window(plan)),
         }

@@ -26,8 +26,9 @@ mod tidy;
 use tidewell_data::interrupt;
 
 use self::estimate::Estimator;
+use crate::fixpoint::Step;
 use crate::physical::Plan;
-use crate::{Arrangement, Query, Rel, Storage, lower};
+use crate::{Arrangement, Expr, Query, Rel, Storage, lower, temporal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -63,7 +64,10 @@ fn with_kernels(mut query: Query, storage: &dyn Storage) -> Plan {
     let mut has_loop = false;
     query.output.rel.walk(&mut |rel| has_loop |= matches!(rel, Rel::Loop { .. }));
     let original = has_loop.then(|| query.output.clone());
-    let outcome = if has_loop { kernels::run(&mut query) } else { Default::default() };
+    let mut outcome = if has_loop { kernels::run(&mut query) } else { Default::default() };
+    if let Some(output) = original.as_ref().filter(|_| has_timed_step(&query.output.rel)) {
+        (query.output, outcome) = (output.clone(), Default::default());
+    }
     if outcome.has_kernels {
         tidy::run(&mut query);
         locals::run(&mut query.output.rel, &query.columns);
@@ -84,6 +88,13 @@ fn with_kernels(mut query: Query, storage: &dyn Storage) -> Plan {
         (plan.plain, plan.inputs, plan.names) = (Some(plain.root), plain.inputs, plain.names);
     }
     plan
+}
+
+/// A kernel takes its step to be the same at all times.
+fn has_timed_step(rel: &Rel) -> bool {
+    let is_timed = |step: &Step| step.conditions.iter().chain(&step.value).any(Expr::reads_clock);
+    matches!(rel, Rel::Fixpoint { plan, .. } if is_timed(&plan.step))
+        || rel.children().into_iter().any(has_timed_step)
 }
 
 /// Plans a query with only the passes that it cannot run without, to check the others against.
@@ -139,6 +150,7 @@ fn expand(query: &mut Query, mode: Mode, storage: &dyn Storage) {
 fn prepare(query: &mut Query, mode: Mode) {
     if mode == Mode::Maintained {
         query.order.clear();
+        temporal::write_as_bounds(&mut query.output.rel);
     }
     locals::inline_single_reads(&mut query.output.rel, &query.columns);
     inherit_order::run(&mut query.output.rel, mode, &mut query.columns);

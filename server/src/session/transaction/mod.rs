@@ -111,7 +111,7 @@ impl Session {
     }
 
     pub(super) fn begin_statement(&mut self, company: Company) {
-        self.statement_start = super::facts::now();
+        self.statement_start = self.database.engine.clock().timestamp();
         self.transaction.started.get_or_insert(self.statement_start);
         self.statement_catalog = self.catalog().version();
         self.transaction.company = company;

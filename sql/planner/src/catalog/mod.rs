@@ -33,7 +33,7 @@ pub(crate) use sequence::SequenceRange;
 pub use sequence::{Counter, Sequence};
 pub use storage::CatalogStorage;
 pub(crate) use table::no_column;
-pub use table::{Check, Identity, KeyPart, KeyRole, Table, TableColumn, UniqueKey};
+pub use table::{Check, Expiry, Identity, KeyPart, KeyRole, Table, TableColumn, UniqueKey};
 pub(crate) use uses::{Use, Uses};
 
 use crate::access::{Cluster, DatabaseEntry, Role, Swap};

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tidewell_data::{Error, Result, Type};
 use tidewell_plan::{ArrangementId, Expr, Growth, Lattice, Layout, Role};
@@ -33,9 +34,18 @@ pub struct Table {
     pub stored_types: Vec<Type>,
     pub layout: Arc<Layout>,
     pub append_only: bool,
+    pub expiry: Option<Expiry>,
     /// How each stored column merges, dropped ones too. Empty unless it is a `MERGE` table.
     pub roles: Vec<Role>,
     pub kinship: Kinship,
+}
+
+/// A row is deleted once its time is `ttl` old.
+#[derive(Clone, Copy, Debug)]
+pub struct Expiry {
+    pub ttl: Duration,
+    /// A stored position.
+    pub(crate) column: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -117,6 +127,7 @@ impl Table {
             stored_types,
             layout,
             append_only: false,
+            expiry: None,
             roles: Vec::new(),
             kinship: Kinship::None,
         }
@@ -130,11 +141,19 @@ impl Table {
         self.columns.iter().find(|column| column.field.name == name)
     }
 
+    /// The name of the column by which its rows expire.
+    pub fn time_column(&self) -> Option<&str> {
+        let stored = self.expiry?.column;
+        Some(&self.columns.iter().find(|column| column.stored == stored)?.field.name)
+    }
+
     /// How its definition lets it change.
     pub fn growth(&self) -> Growth {
         match self.append_only {
             true => Growth::Appends,
-            false if self.merges() => Growth::Grows(self.roles.as_slice().into()),
+            false if self.merges() && self.expiry.is_none() => {
+                Growth::Grows(self.roles.as_slice().into())
+            }
             false => Growth::Changes,
         }
     }

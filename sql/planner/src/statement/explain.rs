@@ -4,7 +4,7 @@ use tidewell_data::{Error, Result};
 use tidewell_plan::explain::Format;
 use tidewell_syntax::ast::{self, ExplainSubject, NamedOption, StatementKind, SubscribeSubject};
 
-use super::define::check_maintainable;
+use super::maintainable::check_maintainable;
 use super::options;
 use crate::bind::Binder;
 use crate::{Explain, Explained, Work, refuse};

@@ -3,6 +3,7 @@
 mod copy;
 pub(crate) mod define;
 mod explain;
+pub(crate) mod maintainable;
 mod options;
 mod past;
 mod subscribe;

@@ -3,7 +3,7 @@
 use tidewell_data::{Error, Result, Type};
 use tidewell_syntax::ast::{self, NamedOption, SubscribeSubject};
 
-use super::define::check_maintainable;
+use super::maintainable::check_maintainable;
 use super::options;
 use crate::bind::Binder;
 use crate::{Field, Object, ObjectKind, Subscribe, SubscribeSource, TailFormat, refuse};

@@ -137,10 +137,20 @@ pub(super) struct Table {
     pub checks: Vec<Check>,
     pub foreign_keys: Vec<ForeignKey>,
     pub append_only: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expiry: Option<Expiry>,
     /// One for each position, or none unless it is a `MERGE` table.
     pub merges: Vec<Merge>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kinship: Option<Box<Kinship>>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Expiry {
+    pub ttl_microseconds: u64,
+    /// A position.
+    pub column: usize,
 }
 
 #[derive(Serialize, Deserialize)]

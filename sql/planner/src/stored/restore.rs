@@ -18,15 +18,16 @@ use super::{OBJECT_PREFIX, SCHEMA_PREFIX, damaged};
 use crate::bind::Binder;
 use crate::catalog::SequenceRange;
 use crate::statement::define::{Purpose, sort_key};
+use crate::statement::maintainable::check_maintainable;
 use crate::{
-    Action, Catalog, Check, Edit, ForeignKey, Identity, Index, KeyPart, KeyRole, Object,
+    Action, Catalog, Check, Edit, Expiry, ForeignKey, Identity, Index, KeyPart, KeyRole, Object,
     ObjectKind, SchemaInfo, Sequence, Table, UniqueKey, View,
 };
 
 /// How to make one arrangement again.
 #[derive(Clone, Debug)]
 pub struct Restored {
-    /// `CreateTable`, `CreateIndex` or `CreateView`. A query reads only smaller ids.
+    /// `CreateTable`, `CreateIndex` or `CreateView`. A query reads only those before it.
     pub action: Action,
     /// For `CreateView`, what it was made under.
     pub settings: Option<StoredSettings>,
@@ -35,7 +36,7 @@ pub struct Restored {
 }
 
 /// The catalog that has made the edits whose [`Edit::stored`] left these values, and its
-/// arrangements in order of id. Keys of other kinds are skipped. Every sequence is at its start.
+/// arrangements in an order in which to make them. Keys of other kinds are skipped. Every sequence is at its start.
 ///
 /// `env_of` need give no session. Like planning, this needs a large stack.
 pub fn restore(
@@ -79,8 +80,11 @@ pub fn restore(
         .map_err(&whole)?;
 
     // Indexes join one by one, so that no query reads a view through a later index.
-    let mut restored = Vec::new();
-    for (key, stored) in stored.values() {
+    let (mut restored, mut order) = (Vec::new(), Vec::new());
+    while let Some(&id) = stored.keys().next() {
+        take_in_order(id, &mut stored, &mut order);
+    }
+    for (key, stored) in &order {
         let object = match catalog.get(ArrangementId(stored.id)) {
             Some(object) if !is_index(stored) => Arc::clone(object),
             _ => Arc::new(load(stored, &catalog, host).map_err(within(key))?),
@@ -95,6 +99,19 @@ pub fn restore(
         .try_for_each(|object| check_foreign_keys(object, &catalog))
         .map_err(&whole)?;
     Ok((catalog, restored))
+}
+
+/// Moves an object to `order`, after what it reads: a view that was replaced may read later ids.
+fn take_in_order<K>(
+    id: u64,
+    stored: &mut BTreeMap<u64, (K, form::Object)>,
+    order: &mut Vec<(K, form::Object)>,
+) {
+    let Some((key, object)) = stored.remove(&id) else { return };
+    if !matches!(object.definition, Definition::Table(_)) {
+        object.dependencies.iter().for_each(|&read| take_in_order(read, stored, order));
+    }
+    order.push((key, object));
 }
 
 pub(super) fn within(key: &str) -> impl Fn(Error) -> Error {
@@ -174,6 +191,9 @@ fn table(mut table: Table, stored: &form::Table, host: Host<'_>) -> Result<Table
     table.roles = stored.merges.iter().map(|&it| role(it, types)).collect::<Result<_>>()?;
     table.kinship = super::kinship::restore(stored.kinship.as_deref(), types)?;
     table.foreign_keys = stored.foreign_keys.iter().map(foreign_key).collect();
+    table.expiry = stored
+        .expiry
+        .map(|it| Expiry { ttl: Duration::from_micros(it.ttl_microseconds), column: it.column });
     Ok(Table { append_only: stored.append_only, ..table })
 }
 
@@ -278,7 +298,8 @@ fn arrangement(object: &Object, catalog: &Catalog, host: Host<'_>) -> Result<Opt
         ObjectKind::MaterializedView(view @ View { source: Some(source), .. }) => {
             let expand =
                 |context: crate::Context<'_>| Binder::new(context).expand(view.query.clone());
-            let query = source.settings.enter(catalog, host, expand)?;
+            let query =
+                check_maintainable(source.settings.enter(catalog, host, expand)?, "a view")?;
             let (name, layout) = (object.name.clone(), view.layout());
             (Action::CreateView { id, name, query, layout }, Some(source.settings.clone()))
         }

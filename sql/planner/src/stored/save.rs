@@ -141,6 +141,10 @@ fn table(table: &Table, types: &mut TypeWriter) -> form::Table {
         checks: table.check_sources.iter().map(check).collect(),
         foreign_keys: table.foreign_keys.iter().map(|key| foreign_key(key)).collect(),
         append_only: table.append_only,
+        expiry: table.expiry.map(|it| form::Expiry {
+            ttl_microseconds: it.ttl.as_micros() as u64,
+            column: it.column,
+        }),
         merges: table.roles.iter().copied().map(merge).collect(),
         kinship: super::kinship::save(&table.kinship).map(Box::new),
     }

@@ -186,7 +186,7 @@ pub struct CreateView {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ViewKind {
     Plain { or_replace: bool, temporary: bool, recursive: bool },
-    Materialized { if_not_exists: bool, with_data: bool },
+    Materialized { or_replace: bool, if_not_exists: bool, with_data: bool },
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -72,15 +72,19 @@ impl Parser<'_> {
                 let temporary = persistence == Persistence::Temporary;
                 self.create_view(ViewKind::Plain { or_replace, temporary, recursive })
             }
+            "materialized" if persistence == Persistence::Permanent => {
+                self.expect_phrase("materialized view")?;
+                let if_not_exists = !or_replace && self.if_not_exists();
+                self.create_view(ViewKind::Materialized {
+                    or_replace,
+                    if_not_exists,
+                    with_data: true,
+                })
+            }
             _ if or_replace => self.unexpected(),
             "table" => self.take_then(|p| p.create_table(persistence)),
             "sequence" => self.take_then(|p| p.create_sequence(persistence)),
             _ if persistence != Persistence::Permanent => self.unexpected(),
-            "materialized" => {
-                self.expect_phrase("materialized view")?;
-                let if_not_exists = self.if_not_exists();
-                self.create_view(ViewKind::Materialized { if_not_exists, with_data: true })
-            }
             "unique" | "index" => Ok(StatementKind::CreateIndex(Box::new(self.create_index()?))),
             "schema" => self.take_then(Self::create_schema),
             "type" => self.take_then(Self::create_type),

@@ -16,11 +16,11 @@ use tidewell_plan::physical::Plan;
 
 pub use stored::TableImage;
 
-use super::state::{Kind, State, dropped, wall_clock};
+use super::state::{Kind, State, dropped};
 use super::{Engine, Time};
 use crate::arrangement::{Snapshot, Version};
 use crate::kernel::Input;
-use crate::{Cancel, Rows};
+use crate::{Cancel, Rows, clock};
 
 /// While it lives, the relations that it was placed in keep their changes after its time.
 pub struct Bookmark(Arc<Time>);
@@ -67,7 +67,8 @@ impl Engine {
     /// Frees the changes that have grown too old. Commits do so too, for what they change.
     pub fn expire_history(&self) {
         let mut state = self.0.state.lock();
-        let expired: Vec<_> = state.entries.values_mut().map(|it| it.history.expire()).collect();
+        let now = self.0.clock.now();
+        let expired: Vec<_> = state.entries.values_mut().map(|it| it.history.expire(now)).collect();
         drop(state);
         drop(expired);
     }
@@ -75,7 +76,7 @@ impl Engine {
     /// Runs a plan over the commits up to `time`, and waits for that if it is still to come.
     pub fn query_as_of(&self, plan: &Plan, env: Env, time: Time, cancel: &Cancel) -> Result<Rows> {
         let ids: Vec<_> = plan.inputs.iter().map(|input| input.id).collect();
-        let bookmark = Bookmark(Arc::new(time));
+        let bookmark = Bookmark::new(time);
         let standstill = self.standstill(&ids)?;
         for input in &plan.inputs {
             self.0.state.lock().place(&bookmark, input.id, &input.relation)?;
@@ -95,7 +96,7 @@ impl Engine {
 
     /// Fails unless the relation, which is called `name`, can be read at `time`.
     pub fn bookmark(&self, id: ArrangementId, name: &str, time: Time) -> Result<Bookmark> {
-        let (_standstill, bookmark) = (self.standstill(&[id])?, Bookmark(Arc::new(time)));
+        let (_standstill, bookmark) = (self.standstill(&[id])?, Bookmark::new(time));
         self.0.state.lock().place(&bookmark, id, name).map(|()| bookmark)
     }
 
@@ -130,6 +131,10 @@ impl Engine {
 }
 
 impl Bookmark {
+    pub(super) fn new(time: Time) -> Self {
+        Self(Arc::new(time))
+    }
+
     pub(super) fn time(&self) -> Time {
         *self.0
     }
@@ -150,7 +155,7 @@ impl History {
         }
         if self.is_kept() || !self.changes.is_empty() {
             self.push((time, change.cloned()));
-            self.expire();
+            self.expire(time);
         } else if change.is_some() {
             self.since = time;
         }
@@ -169,6 +174,12 @@ impl History {
         self.bytes = self.changes.iter().map(size).sum();
     }
 
+    /// `None` if some have been forgotten.
+    pub(super) fn changes_since(&self, bookmark: &Bookmark) -> Option<Vec<Arc<Version>>> {
+        let changes = self.after(bookmark.time()).into_iter().filter_map(|(_, change)| change);
+        (self.since <= bookmark.time()).then(|| changes.collect())
+    }
+
     fn push(&mut self, change: Change) {
         self.bytes += size(&change);
         self.changes.push_back(change);
@@ -183,14 +194,14 @@ impl History {
         self.changes.range(first..).cloned().collect()
     }
 
-    fn expire(&mut self) -> Vec<Change> {
+    fn expire(&mut self, now: Time) -> Vec<Change> {
         self.bookmarks.retain(|it| it.strong_count() > 0);
         if self.changes.is_empty() {
             return Vec::new();
         }
         let oldest = match self.length() {
             Duration::ZERO => Time(u64::MAX),
-            length => earliest_within(length),
+            length => clock::before(now, length),
         };
         let oldest = self.bookmarks.iter().filter_map(Weak::upgrade).fold(oldest, |a, b| a.min(*b));
         let count = self.changes.partition_point(|(time, _)| *time <= oldest);
@@ -204,10 +215,15 @@ impl History {
 }
 
 impl State {
-    fn place(&mut self, bookmark: &Bookmark, id: ArrangementId, name: &str) -> Result<()> {
+    pub(super) fn place(
+        &mut self,
+        bookmark: &Bookmark,
+        id: ArrangementId,
+        name: &str,
+    ) -> Result<()> {
         let id = self.table_of(id);
         let history = &mut self.entries.get_mut(&id).ok_or_else(dropped)?.history;
-        history.expire();
+        history.expire(self.wall.now());
         let (time, since) = (bookmark.time().0, history.since.0);
         if time < since {
             let message = format!(
@@ -246,19 +262,10 @@ impl State {
     }
 }
 
-/// The start of a history of this length that ends now.
-pub fn earliest_within(length: Duration) -> Time {
-    Time(wall_clock().0.saturating_sub(length.as_micros().try_into().unwrap_or(u64::MAX)))
-}
-
 fn size((_, change): &Change) -> usize {
     change.as_ref().map_or(0, |change| change.rows.bytes())
 }
 
 fn rewind(now: &Version, changes: &VecDeque<Change>) -> Version {
-    let changes = || changes.iter().filter_map(|(_, change)| change.as_deref());
-    Version {
-        rows: now.rows.minus(changes().map(|change| &change.rows)),
-        errors: now.errors.minus(changes().map(|change| &change.errors)),
-    }
+    now.minus(changes.iter().filter_map(|(_, change)| change.as_deref()))
 }

@@ -28,7 +28,7 @@ impl Engine {
         start: Time,
         cancel: &Cancel,
     ) -> Result<Bookmark> {
-        let (ids, held) = (spec.check()?, Bookmark(Arc::new(start)));
+        let (ids, held) = (spec.check(start)?, Bookmark::new(start));
         let standstill = self.standstill(&ids)?;
         for input in &spec.plan.inputs {
             self.0.state.lock().place(&held, input.id, &input.relation)?;
@@ -43,11 +43,13 @@ impl Engine {
             entry.is_some_and(|it| it.growth.is_monotone() && it.history.shrunk > start)
         };
         let has_shrunk = ids.iter().any(has_shrunk);
+        let end = state.clock;
+        state.begin_steps(end, BTreeSet::new(), &[]);
         state.add_view(id, Arc::new(spec), self.0.workers, start)?;
         if has_shrunk {
             state.set_tier(id, Tier::Kernels);
         }
-        let (bookmark, end) = (Bookmark(Arc::new(start)), state.clock);
+        let bookmark = Bookmark::new(start);
         state.place(&bookmark, id, "")?;
         state.view_mut(id).into_iter().for_each(|view| view.defer(&BTreeSet::from([start, end])));
         drop(state);

@@ -61,7 +61,7 @@ impl Engine {
         merging: &Merging,
     ) -> Result<Bookmark> {
         let mut rows = self.0.state.lock().entry(id)?.version.rows.clone();
-        let (mut history, bookmark) = (History::starting(since), Bookmark(Arc::new(since)));
+        let (mut history, bookmark) = (History::starting(since), Bookmark::new(since));
         history.bookmarks.push(Arc::downgrade(&bookmark.0));
         let mut parts = parts.peekable();
         while let Some(Part { time, effect, rows: mut change }) = parts.next().transpose()? {

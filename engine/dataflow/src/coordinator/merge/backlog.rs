@@ -78,7 +78,7 @@ impl Engine {
             let mut state = self.0.state.lock();
             state.backlog.settling.clear();
             match changes {
-                Ok(changes) => drop(state.apply(queue.time, changes, &[])),
+                Ok(changes) => drop(state.apply(queue.time, changes, &[], &[])),
                 Err(error) => {
                     // No read may go on without these commits.
                     state.backlog.queues.insert(id, queue);

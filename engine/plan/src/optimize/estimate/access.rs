@@ -21,8 +21,11 @@ impl Estimator {
         keys: &[&Expr],
     ) -> Vec<(Arrangement, Vec<usize>)> {
         // A row is filtered again each time that it is sought, so its errors would be raised again.
-        let is_repeatable =
-            |expr: &Expr| (self.errors_are_final || !expr.is_fallible()) && !expr.is_volatile();
+        let is_repeatable = |expr: &Expr| {
+            (self.errors_are_final || !expr.is_fallible())
+                && !expr.is_volatile()
+                && (self.mode == Mode::Once || !expr.reads_clock())
+        };
         while let Rel::Map { input, .. } | Rel::Filter { input, .. } = rel
             && rel.exprs().into_iter().all(is_repeatable)
         {

@@ -10,9 +10,9 @@ use tidewell_syntax::ast;
 
 use super::draft::{Draft, Place};
 use super::expression::{Defined, Purpose, is_immutable, named_objects, stored_columns};
-use super::view::check_maintainable;
 use crate::bind::Binder;
 use crate::bind::expr::{NO_NAME, check_collation, output_name};
+use crate::statement::maintainable::check_timeless;
 use crate::statement::options;
 use crate::stored::form::{self, StoredSettings};
 use crate::{Action, Index, KeyPart, KeyRole, Object, ObjectKind, UniqueKey, refuse};
@@ -135,7 +135,7 @@ impl Binder<'_> {
     /// The query that an index of a view maintains.
     pub(crate) fn indexed_rows(&mut self, view: &Object, position: usize) -> Result<Query> {
         let rows = self.whole(view, position)?;
-        check_maintainable(self.finish(rows)?, "an indexed view")
+        check_timeless(self.finish(rows)?, "an indexed view")
     }
 }
 

@@ -8,6 +8,7 @@ mod database;
 mod domain;
 mod draft;
 mod drop;
+mod expiry;
 mod expression;
 mod family;
 mod grant;
@@ -19,6 +20,7 @@ mod owner;
 mod parameters;
 mod partition;
 mod reference;
+mod replace;
 mod roles;
 mod sequence;
 mod table;
@@ -31,7 +33,6 @@ use tidewell_syntax::ast::{self, Access, StatementKind, Verb};
 
 pub(crate) use expression::{NEXT_VALUE, Purpose, Row, named_objects, next_value, stored_columns};
 pub(crate) use index::sort_key;
-pub(super) use view::check_maintainable;
 
 use self::draft::Draft;
 use crate::bind::Binder;
@@ -87,6 +88,7 @@ impl<'a> Binder<'a> {
         draft.check_references()?;
         draft.check_merges()?;
         draft.check_families()?;
+        draft.check_expiries()?;
         draft.check_permanence()?;
         Ok(draft.finish(command))
     }

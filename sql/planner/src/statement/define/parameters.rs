@@ -1,4 +1,4 @@
-//! The parameters of a relation that mean something here: `append_only` and `retain_history`.
+//! The parameters of a relation that mean something here.
 
 use std::time::Duration;
 
@@ -10,25 +10,37 @@ use super::draft::Draft;
 use crate::statement::options;
 use crate::{Action, ObjectKind, refuse};
 
-const APPEND_ONLY: &str = "append_only";
-const RETAIN_HISTORY: &str = "retain_history";
+const OWN: [&str; 4] = ["append_only", "retain_history", "ttl", "time_column"];
 
 const DAY_MICROSECONDS: i128 = 86_400_000_000;
 
 /// Those that a statement names.
 #[derive(Clone, Copy)]
-pub(super) struct Wanted {
+pub(super) struct Wanted<'a> {
     pub(super) append_only: Option<bool>,
     retention: Option<Duration>,
+    expiry: Lifetime<'a>,
 }
 
-impl Wanted {
+#[derive(Clone, Copy, PartialEq)]
+enum Lifetime<'a> {
+    Unchanged,
+    Endless,
+    Limited { ttl: Option<Duration>, time_column: Option<&'a str> },
+}
+
+impl<'a> Wanted<'a> {
     /// Of `WITH (…)` or `SET (…)`.
-    pub(super) fn set(list: &[NamedOption]) -> Result<Self> {
-        let [append_only, retention] = own(list)?;
+    pub(super) fn set(list: &'a [NamedOption]) -> Result<Self> {
+        let [append_only, retention, ttl, time_column] = own(list)?;
+        let expiry = match (ttl.map(duration).transpose()?, time_column.map(text)) {
+            (None, None) => Lifetime::Unchanged,
+            (ttl, time_column) => Lifetime::Limited { ttl, time_column },
+        };
         Ok(Self {
             append_only: append_only.map(options::storage_boolean).transpose()?,
             retention: retention.map(duration).transpose()?,
+            expiry,
         })
     }
 
@@ -36,9 +48,10 @@ impl Wanted {
         if list.iter().any(|option| option.value.is_some()) {
             fail!(SYNTAX_ERROR, "RESET must not include values for parameters");
         }
-        let [append_only, retention] = own(list)?;
+        let [append_only, retention, ttl, time_column] = own(list)?;
         let retention = retention.map(|_| Duration::ZERO);
-        Ok(Self { append_only: append_only.map(|_| false), retention })
+        let expiry = ttl.or(time_column).map_or(Lifetime::Unchanged, |_| Lifetime::Endless);
+        Ok(Self { append_only: append_only.map(|_| false), retention, expiry })
     }
 
     fn check_for(self, kind: &ObjectKind) -> Result<()> {
@@ -46,6 +59,7 @@ impl Wanted {
         let has_history = is_table || matches!(kind, ObjectKind::MaterializedView(_));
         refuse([
             (self.append_only.is_some() && !is_table, "the parameter \"append_only\""),
+            (self.expiry != Lifetime::Unchanged && !is_table, "ttl on what is no table"),
             (
                 self.retention.is_some() && !has_history,
                 "retain_history on what is no table or materialized view",
@@ -55,11 +69,16 @@ impl Wanted {
 }
 
 impl Draft<'_> {
-    pub(super) fn set_parameters(&mut self, id: ArrangementId, wanted: Wanted) -> Result<()> {
+    pub(super) fn set_parameters(&mut self, id: ArrangementId, wanted: Wanted<'_>) -> Result<()> {
         let object = self.object(id)?;
         wanted.check_for(&object.kind)?;
         if let Some(retention) = wanted.retention.filter(|&it| it != object.retention) {
             self.change(id, |object| object.retention = retention)?;
+        }
+        match wanted.expiry {
+            Lifetime::Unchanged => {}
+            Lifetime::Endless => self.put_expiry(id, None)?,
+            Lifetime::Limited { ttl, time_column } => self.set_expiry(id, ttl, time_column)?,
         }
         match wanted.append_only {
             Some(wanted) if wanted != self.table(id)?.append_only => {
@@ -71,12 +90,12 @@ impl Draft<'_> {
     }
 }
 
-/// Finds `append_only` and `retain_history`, and checks the others.
-fn own(list: &[NamedOption]) -> Result<[Option<&NamedOption>; 2]> {
-    let mut found = [None; 2];
+/// Finds those in [`OWN`], and checks the others.
+fn own(list: &[NamedOption]) -> Result<[Option<&NamedOption>; OWN.len()]> {
+    let mut found = [None; OWN.len()];
     for option in list {
         let name = &option.name.name;
-        match [APPEND_ONLY, RETAIN_HISTORY].iter().position(|own| own == name) {
+        match OWN.iter().position(|own| own == name) {
             Some(at) if found[at].replace(option).is_some() => {
                 fail!(INVALID_PARAMETER_VALUE, "parameter \"{name}\" specified more than once")
             }
@@ -87,9 +106,13 @@ fn own(list: &[NamedOption]) -> Result<[Option<&NamedOption>; 2]> {
     Ok(found)
 }
 
+fn text(option: &NamedOption) -> &str {
+    if let Some(OptionValue::Text(text)) = &option.value { text } else { "" }
+}
+
 /// A month counts as 30 days, as it does when intervals are compared.
 fn duration(option: &NamedOption) -> Result<Duration> {
-    let text = if let Some(OptionValue::Text(text)) = &option.value { text.as_str() } else { "" };
+    let (name, text) = (&option.name.name, text(option));
     let read = || {
         let interval =
             tidewell_functions::format::parse(text.as_bytes(), &Type::Interval, &Env::default());
@@ -99,7 +122,7 @@ fn duration(option: &NamedOption) -> Result<Duration> {
         u64::try_from(micros).ok().map(Duration::from_micros)
     };
     read().ok_or_else(|| {
-        error!(INVALID_PARAMETER_VALUE, "invalid value for option \"{RETAIN_HISTORY}\": {text}")
+        error!(INVALID_PARAMETER_VALUE, "invalid value for option \"{name}\": {text}")
             .with_hint("Give an interval that is not negative, such as '1 hour'.")
             .at(option.name.position)
     })

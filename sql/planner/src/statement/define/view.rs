@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tidewell_data::{Error, Result, Volatility};
-use tidewell_plan::{ArrangementId, Op, Query};
+use tidewell_data::{Error, Result};
+use tidewell_plan::ArrangementId;
 use tidewell_syntax::ast::{self, Persistence, ViewKind};
 
 use super::draft::Draft;
@@ -14,6 +14,7 @@ use super::types::{check_fields, field_objects};
 use crate::bind::Binder;
 use crate::bind::expr::type_text;
 use crate::bind::query::rename_fields;
+use crate::statement::maintainable::{check_maintainable, check_no_parameters};
 use crate::stored::form::Source;
 use crate::stored::source::{Named, add_types};
 use crate::{Action, Field, Object, ObjectKind, View, refuse};
@@ -40,17 +41,29 @@ impl<'a> Draft<'a> {
         let query = binder.expand(view.query.clone())?;
         let (or_replace, temporary) = match create.kind {
             ViewKind::Plain { or_replace, temporary, .. } => (or_replace, temporary),
-            ViewKind::Materialized { if_not_exists, with_data } => {
+            ViewKind::Materialized { or_replace, if_not_exists, with_data } => {
                 let place = self.place(&create.name, Persistence::Permanent)?;
                 refuse([(reads_temporary, "a materialized view of a temporary object")])?;
-                if !self.claim(&place, if_not_exists)? {
+                let old =
+                    self.context.catalog.find(&place.schema, &place.name).filter(|_| or_replace);
+                if old.is_none() && !self.claim(&place, if_not_exists)? {
                     return Ok(());
                 }
                 let query = check_maintainable(query, "a materialized view")?;
                 view.source = Some(self.view_source(&view, looked_up)?);
-                let (id, name) = (self.new_id(), place.name.clone());
-                self.actions.push(Action::CreateView { id, name, query, layout: view.layout() });
-                self.create(id, place, named, ObjectKind::MaterializedView(view))?;
+                let id = if let Some(old) = old {
+                    self.replace_materialized(old, view, query, named)?
+                } else {
+                    let (id, name) = (self.new_id(), place.name.clone());
+                    self.actions.push(Action::CreateView {
+                        id,
+                        name,
+                        query,
+                        layout: view.layout(),
+                    });
+                    self.create(id, place, named, ObjectKind::MaterializedView(view))
+                        .map(|()| id)?
+                };
                 self.withhold(id, !with_data)?;
                 return self.set_parameters(id, parameters);
             }
@@ -181,42 +194,4 @@ impl<'a> Binder<'a> {
         }
         Ok(())
     }
-}
-
-/// A maintained query must depend on the data alone.
-pub(in crate::statement) fn check_maintainable(query: Query, what: &str) -> Result<Query> {
-    check_no_parameters(&query, what)?;
-    crate::system::check_no_introspection(&query, what)?;
-    let varying = find_op(&query, |op| match op {
-        Op::Call(function, _) if function.volatility >= Volatility::Statement => Some(*function),
-        _ => None,
-    });
-    let Some(function) = varying else { return Ok(query) };
-    if tidewell_functions::samples_by_chance(function) {
-        return Err(Error::unsupported(format!("TABLESAMPLE without REPEATABLE in {what}"))
-            .with_hint("Its rows must depend on the data alone. Add a seed: REPEATABLE (1)."));
-    }
-    let kind =
-        if function.volatility == Volatility::Volatile { "volatile function" } else { "function" };
-    Err(Error::unsupported(format!("the {kind} {}() in {what}", function.name)).with_hint(
-        "Its rows must depend on the data alone. Store the function's results in a table.",
-    ))
-}
-
-fn check_no_parameters(query: &Query, what: &str) -> Result<()> {
-    match find_op(query, |op| matches!(op, Op::Parameter(_)).then_some(())) {
-        Some(()) => Err(Error::unsupported(format!("a parameter in {what}"))
-            .with_hint("Write the value in the query, or join with a table that holds it.")),
-        None => Ok(()),
-    }
-}
-
-fn find_op<T>(query: &Query, test: impl Fn(&Op) -> Option<T>) -> Option<T> {
-    let mut found = None;
-    query.output.rel.walk(&mut |rel| {
-        for expr in rel.exprs() {
-            expr.walk(&mut |expr| found = found.take().or_else(|| test(&expr.op)));
-        }
-    });
-    found
 }

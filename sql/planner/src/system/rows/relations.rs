@@ -158,21 +158,20 @@ impl Inspector<'_> {
     }
 
     fn options(&self, object: &Object) -> Vec<String> {
-        let appends = self.catalog().table(object.id).is_some_and(|table| table.append_only);
-        let retention = (!object.retention.is_zero()).then(|| {
-            let (seconds, micros) = (object.retention.as_secs(), object.retention.subsec_micros());
+        let table = self.catalog().table(object.id);
+        let interval = |length: std::time::Duration| {
+            let (seconds, micros) = (length.as_secs(), length.subsec_micros());
             let fraction = if micros == 0 { String::new() } else { format!(".{micros:06}") };
-            let (hours, minutes) = (seconds / 3600, seconds / 60 % 60);
-            format!("retain_history={hours:02}:{minutes:02}:{:02}{fraction}", seconds % 60)
-        });
-        let merges = self.catalog().table(object.id).and_then(|table| table.merge_option());
-        let merges = merges.map(|text| format!("merge={text}"));
-        appends
-            .then(|| "append_only=true".to_owned())
-            .into_iter()
-            .chain(retention)
-            .chain(merges)
-            .collect()
+            format!("{:02}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+        };
+        let options = [
+            ("append_only", table.filter(|it| it.append_only).map(|_| "true".to_owned())),
+            ("retain_history", Some(object.retention).filter(|it| !it.is_zero()).map(interval)),
+            ("ttl", table.and_then(|it| it.expiry).map(|it| interval(it.ttl))),
+            ("time_column", table.and_then(|it| it.time_column()).map(str::to_owned)),
+            ("merge", table.and_then(|it| it.merge_option())),
+        ];
+        options.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?))).collect()
     }
 }
 

@@ -1,0 +1,1 @@
+//! Sources that follow a real PostgreSQL.
