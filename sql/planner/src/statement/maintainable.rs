@@ -1,7 +1,7 @@
 //! What a maintained query may depend on: the data, and the clock through temporal filters.
 
 use tidewell_data::{Error, Result, Type, Volatility};
-use tidewell_functions::{CastContext, cast, resolve_function};
+use tidewell_functions::{CastContext, cast, resolve_function, samples_by_chance};
 use tidewell_plan::{Expr, Op, Query, Rel};
 
 const TEMPORAL_HINT: &str = "WHERE and HAVING may compare a row's value with now(), which may be \
@@ -56,6 +56,10 @@ fn check_calls(query: Query, what: &str, is_allowed: fn(&Expr) -> bool) -> Resul
         _ => None,
     });
     let Some(function) = varying else { return Ok(query) };
+    if samples_by_chance(function) {
+        return Err(Error::unsupported(format!("TABLESAMPLE without REPEATABLE in {what}"))
+            .with_hint("Its rows must depend on the data alone. Add a seed: REPEATABLE (1)."));
+    }
     let kind =
         if function.volatility == Volatility::Volatile { "volatile function" } else { "function" };
     Err(Error::unsupported(format!("the {kind} {}() in {what}", function.name))
