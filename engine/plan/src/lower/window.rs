@@ -11,13 +11,13 @@ use crate::{Bound, ColumnId, Expr, Filter, Frame, Rel, Window, WindowCall, Windo
 
 impl Lowering<'_> {
     pub(super) fn window(&mut self, input: Rel, window: Window, mut wanted: Vec<ColumnId>) -> Node {
-        // The order of peers changes all of a filter's later results, so a statement too breaks ties.
-        let in_arrival_order = self.runs_in_order() && !window.has_filters();
+        let in_arrival_order = self.runs_in_order();
         let mut request = self.request(&window.partition);
         let mut order = Vec::new();
         self.order_by(window.order.iter().copied(), &mut request, &mut order);
         let peers = order.len();
-        let tiebreak = window.tiebreak.iter().filter(|_| !in_arrival_order);
+        // The order of peers changes all of a filter's later results, so a statement too breaks ties.
+        let tiebreak = window.tiebreak.iter().filter(|_| !in_arrival_order || window.has_filters());
         self.order_by(tiebreak.copied(), &mut request, &mut order);
 
         let distance = |call: &WindowCall| match &call.function {

@@ -106,6 +106,10 @@ fn with_census(
         Accumulate::SetUnion(ref element) => boxed(sets::Union(element.clone()), value),
         Accumulate::SetIntersect(ref element) => boxed(sets::Intersection(element.clone()), value),
         Accumulate::Sketch => boxed(sketch::Sketch, value),
+        // `DISTINCT` takes a value back when a lesser spelling of it comes.
+        Accumulate::Sample if of.distinct.is_some_and(|key| key != of.value) => {
+            boxed(sample::Sample::new(Retractions::Possible), value)
+        }
         Accumulate::Sample => boxed(sample::Sample::new(retractions), value),
         Accumulate::Collect(ref plan) => boxed(Collect::new(plan.clone()), value),
     };

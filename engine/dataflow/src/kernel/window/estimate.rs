@@ -1,11 +1,12 @@
-//! One step of `ewma` or `kalman`. The planner has checked the parameters' ranges.
+//! The steps of `ewma` and `kalman`. The planner has checked the parameters' ranges.
 
+use tidewell_data::{Batch, Column, Datum};
 use tidewell_plan::Filter;
 
 /// What a filter remembers of the rows so far, once it has met a value.
 #[derive(Clone, Copy)]
 pub(super) struct Estimate {
-    pub(super) mean: f64,
+    mean: f64,
     /// Zero for `ewma`.
     variance: f64,
 }
@@ -61,6 +62,26 @@ impl Step {
             }
         }
     }
+}
+
+/// The results for a whole partition, in order, in which every count is one.
+pub(super) fn from_scratch(filter: &Filter<usize>, rows: &Batch) -> Column {
+    let mut estimate = None;
+    let next = |row| {
+        let step = Step::read(filter, |column| float(rows.columns[column].get(row)));
+        estimate = step.map_or(estimate, |step| step.apply(estimate));
+        result(step, estimate)
+    };
+    (0..rows.len()).map(next).collect()
+}
+
+/// What a row shows after its step. One with a NULL parameter takes none, and shows nothing.
+pub(super) fn result(step: Option<Step>, estimate: Option<Estimate>) -> Datum<'static> {
+    step.and(estimate).map_or(Datum::Null, |estimate| estimate.mean.into())
+}
+
+pub(super) fn float(argument: Datum<'_>) -> Option<f64> {
+    (!argument.is_null()).then(|| argument.float())
 }
 
 /// Rounding must not move a steady signal, and a full weight forgets even a NaN.

@@ -8,6 +8,7 @@ use tidewell_data::{Batch, Column, Datum, Error, Fault, Result, SqlState};
 use tidewell_plan::physical::Aggregation;
 use tidewell_plan::{Bound, Exclusion, Frame, WindowFunction};
 
+use super::estimate;
 use super::{Frames, Prefix};
 use crate::arrangement::gallop;
 use crate::kernel::Retractions;
@@ -45,6 +46,9 @@ pub(super) fn calls(
             let mut fresh = accumulate::for_aggregate(of, Retractions::Possible);
             fresh.resize(1);
             return partition.aggregate(&mut **total.unwrap_or(&mut fresh), frame, faults);
+        }
+        if let WindowFunction::Filter(filter) = &call.function {
+            return estimate::from_scratch(filter, rows);
         }
         let value = |row| {
             partition.value(&call.function, frame, row).unwrap_or_else(|error| {

@@ -46,6 +46,10 @@ impl Frames {
         self.plan.directions.first().copied().unwrap_or(Direction::ASCENDING)
     }
 
+    pub(super) fn has_filters(&self) -> bool {
+        self.plan.filters().next().is_some()
+    }
+
     pub(super) fn is_cumulative(&self) -> bool {
         self.reach.as_ref().is_some_and(|reach| reach.cumulative)
     }

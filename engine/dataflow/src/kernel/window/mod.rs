@@ -7,13 +7,15 @@
 //! the partition's end, and a [`Prefix`] stands for the rows before it. A call that reads to the end,
 //! such as `ntile`, makes the stretch the whole partition.
 //!
-//! Stateful filters have a window to themselves, whose partitions are each a [`Series`].
+//! Stateful filters have a window to themselves, whose changing partitions are each a [`Series`].
 
 mod estimate;
 mod evaluate;
 mod frames;
 mod prefix;
 mod series;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::sync::Arc;
@@ -64,7 +66,11 @@ impl Window {
         let order = (plan.keys..)
             .zip(&plan.directions)
             .map(|(column, &direction)| SortKey { column, direction });
-        let order: Vec<_> = keys.iter().copied().map(SortKey::ascending).chain(order).collect();
+        let mut order: Vec<_> = keys.iter().copied().map(SortKey::ascending).chain(order).collect();
+        if self.frames.has_filters() {
+            // The rest of the order that a view's packed rows have.
+            order.extend((order.len()..plan.width).map(SortKey::ascending));
+        }
         let sorted = sort::permutation(&rows, &order);
         let partitions =
             sorted.chunk_by(|&a, &b| rows.compare(a as usize, &rows, b as usize, &keys).is_eq());
@@ -142,7 +148,7 @@ impl Partition {
     fn settle(&mut self, key: &[u8], frames: &Frames, output: &mut Batch, errors: &mut Errors) {
         let mut changes = std::mem::take(&mut self.changes);
         consolidate(&mut changes);
-        if frames.plan.filters().next().is_some() {
+        if frames.has_filters() {
             return output.append(self.series.settle(&changes, key, &frames.plan, errors));
         }
         let mut changes = &changes[..];

@@ -11,7 +11,7 @@ use tidewell_data::packed::{self, Packed};
 use tidewell_data::{Batch, Column, Datum, Diff, interrupt};
 use tidewell_plan::physical;
 
-use super::estimate::{Estimate, Step};
+use super::estimate::{self, Estimate, Step};
 use super::{MOST_ROWS, too_many_rows};
 use crate::errors::Errors;
 use crate::kernel::spilled_bytes;
@@ -177,7 +177,7 @@ impl<'a> Walk<'a> {
         let mut read = |column: usize| {
             self.argument.clear();
             packed::unpack(packed::skip(row, column - self.plan.keys), &mut self.argument);
-            (!self.argument.is_null(0)).then(|| self.argument.get(0).float())
+            estimate::float(self.argument.get(0))
         };
         self.steps.clear();
         self.steps.extend(self.plan.filters().map(|filter| Step::read(filter, &mut read)));
@@ -197,13 +197,9 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// A row's results. One with a NULL parameter takes no part, and shows nothing.
 fn shown<'a>(
     estimates: &'a [Option<Estimate>],
     steps: &'a [Option<Step>],
 ) -> impl Iterator<Item = Datum<'static>> + 'a {
-    let result = |(&estimate, step): (&Option<Estimate>, &Option<Step>)| {
-        step.and(estimate).map_or(Datum::Null, |estimate| estimate.mean.into())
-    };
-    estimates.iter().zip(steps).map(result)
+    steps.iter().zip(estimates).map(|(&step, &left)| estimate::result(step, left))
 }
