@@ -79,7 +79,7 @@ fn deletion(object: &Object) -> Option<(Duration, String)> {
 }
 
 fn sweep(database: &Arc<Database>, table: &Arc<Object>, sql: &str, stop: &Cancel) -> Result<()> {
-    let settings = Settings::new("", [("lock_timeout", LOCK_TIMEOUT)].into_iter())?;
+    let settings = Settings::new("", [("lock_timeout", LOCK_TIMEOUT)])?;
     let mut session = Session::new(Arc::clone(database), settings, stop.clone());
     let prepared = Prepared::new(sql.into(), tidewell_syntax::parse(sql)?.pop());
     let outcome = session.execute(&prepared, Vec::new(), Company::Alone, &mut drop);
