@@ -2,8 +2,8 @@
 //!
 //! Each connection has a thread. There `wire` decodes messages and hands statements to a `session`,
 //! which plans them, runs them on the engine, and hands back column batches for `wire` to encode.
-//! Only `wire` knows the protocol, and only `copy` knows the formats of `COPY`. `storage` makes
-//! commits durable, and brings them back at start.
+//! Only `wire` knows the clients' protocol, and only `copy` knows the formats of `COPY`. `storage` makes
+//! commits durable, and brings them back at start. `source` follows other PostgreSQL servers.
 //!
 //! ```
 //! use tidewell::{Config, Server};
@@ -35,6 +35,7 @@ mod options;
 mod security;
 mod server;
 mod session;
+mod source;
 mod storage;
 mod wire;
 

@@ -20,6 +20,7 @@ use crate::database::Databases;
 use crate::http::{self, Http};
 use crate::memory::Trimmer;
 use crate::security::{Password, Tls};
+use crate::source::Sources;
 use crate::storage::{Folder, Storage, keep, recover};
 use crate::{session, wire};
 
@@ -198,6 +199,7 @@ impl Drop for Server {
             let _ = acceptor.join();
         }
         self.background.clear();
+        self.shared.databases.all().iter().for_each(|database| Sources::close(database));
         self.storage.iter().for_each(|storage| storage.close(&self.shared.engine));
     }
 }

@@ -36,7 +36,8 @@ impl Cluster {
         format!("postgresql://postgres@127.0.0.1:{}/postgres", self.port)
     }
 
-    fn call(&self, program: &str, arguments: &[&str]) -> io::Result<()> {
+    /// Runs one of its programs on its data.
+    pub(crate) fn call(&self, program: &str, arguments: &[&str]) -> io::Result<()> {
         // Debian keeps the server's programs off the PATH.
         let versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
         let debian = versions

@@ -12,6 +12,9 @@ pub(crate) const MAX_COPIES: Diff = 1 << 48;
 /// that keeps errors about different rows from cancelling.
 pub(crate) const WIDTH: usize = 6;
 
+/// Stands for the view where a table's error arose.
+pub(crate) const NO_VIEW: &str = "";
+
 pub(crate) static LAYOUT: LazyLock<Arc<Layout>> =
     LazyLock::new(|| Arc::new(Layout::new(WIDTH, Vec::new())));
 
@@ -125,7 +128,7 @@ pub(crate) fn report(rows: &Batch, read: &str) -> Error {
     let mut error = Error::new(state.unwrap_or(SqlState::INTERNAL_ERROR), message);
     error = text(2).into_iter().fold(error, Error::with_detail);
     error = text(3).into_iter().fold(error, Error::with_hint);
-    in_view(error, &origin, read)
+    if origin == NO_VIEW { error } else { in_view(error, &origin, read) }
 }
 
 pub(crate) fn in_view(error: Error, origin: &str, read: &str) -> Error {

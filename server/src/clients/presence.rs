@@ -45,11 +45,18 @@ impl Presence {
 
     /// A text that may set a password is cut short.
     pub(crate) fn query(&self) -> String {
-        const KEYWORD: &str = "password";
         let lower = self.query.to_ascii_lowercase();
-        let defines = |&at: &usize| ["create", "alter"].iter().any(|it| lower[..at].contains(it));
-        match lower.match_indices(KEYWORD).map(|it| it.0).find(defines) {
-            Some(at) => format!("{} ********", &self.query[..at + KEYWORD.len()]),
+        let after = |keyword: &str| {
+            let defines =
+                |&at: &usize| ["create", "alter"].iter().any(|it| lower[..at].contains(it));
+            Some(lower.match_indices(keyword).map(|it| it.0).find(defines)? + keyword.len())
+        };
+        let of_source = |keyword: &str| {
+            after("source").and_then(|at| Some(at + lower[at..].find(keyword)? + keyword.len()))
+        };
+        let cuts = [after("password"), of_source("postgres"), of_source("connection")];
+        match cuts.into_iter().flatten().min() {
+            Some(end) => format!("{} ********", &self.query[..end]),
             None => self.query.clone(),
         }
     }

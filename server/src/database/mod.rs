@@ -15,6 +15,7 @@ use tidewell_planner::{Catalog, Cluster, DatabaseEntry};
 pub(crate) use all::Databases;
 
 use crate::lock::Locks;
+use crate::source::Sources;
 use crate::storage::{Keys, Storage};
 
 pub(crate) struct Database {
@@ -26,6 +27,7 @@ pub(crate) struct Database {
     /// None with `--memory`.
     pub(crate) storage: Option<Arc<Storage>>,
     pub(crate) locks: Locks,
+    pub(crate) sources: Sources,
     catalog: RwLock<Arc<Catalog>>,
     /// Each [`TransientView`] that is still in the engine, and the objects that its query names.
     transients: Mutex<HashMap<ArrangementId, Vec<ArrangementId>>>,
@@ -59,6 +61,7 @@ impl Database {
             engine: engine.clone(),
             storage: storage.cloned(),
             locks: Locks::default(),
+            sources: Sources::default(),
             catalog: RwLock::default(),
             transients: Mutex::default(),
             followed: Mutex::default(),

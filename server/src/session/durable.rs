@@ -11,6 +11,7 @@ use tidewell_store::{Entry, Point};
 
 use super::Session;
 use crate::database::Database;
+use crate::source::Ledger;
 use crate::storage::Keys;
 
 /// One step of a change of the catalog, as the store must hear of it.
@@ -22,6 +23,8 @@ pub(crate) enum Unsaved {
         width: usize,
     },
     Widen(ArrangementId, Value),
+    /// It is stored as it is.
+    Entry(Entry),
     /// A materialized view has a new definition.
     Replaced(ArrangementId),
 }
@@ -121,6 +124,7 @@ impl Session {
             Unsaved::Widen(id, ref value) => {
                 Some(Entry::Widen { table: id.0, value: value.clone() })
             }
+            Unsaved::Entry(ref entry) => Some(entry.clone()),
             _ => None,
         }));
         // A restart can replay only the definition that is stored, so histories begin anew.
@@ -169,6 +173,7 @@ fn erase(database: &Database, entries: &mut Vec<Entry>) {
     let (keys, catalog) = (database.keys(), database.catalog());
     let own = catalog.stored_keys().map(|key| keys.catalog(&key));
     entries.extend(own.chain([keys.last_id()]).map(Entry::Delete));
+    entries.extend(catalog.sources().flat_map(|(name, _)| Ledger::erasure(keys, name)));
     for object in catalog.objects().filter(|it| is_stored(it)) {
         Edited { id: object.id, before: Some(object), after: None }.store(keys, entries);
     }

@@ -52,6 +52,7 @@ impl Session {
             Kind::Close(name) => self.close_cursors(name.as_ref())?,
             Kind::Transaction(command) => self.control(command)?,
             Kind::Lock(request) => self.lock_named(prepared, request)?,
+            Kind::Source(request) => self.act_on_source(prepared, request, &env, tell)?,
             Kind::Unlisten => "UNLISTEN",
             Kind::Checkpoint => self.checkpoint()?,
             Kind::Discard(what) => self.discard(*what)?,
@@ -122,6 +123,7 @@ impl Session {
     }
 
     fn start(&mut self, compiled: &Compiled, env: &Env) -> Result<Reply> {
+        self.check_lag(|| compiled.present_reads())?;
         Ok(match &compiled.work {
             Work::Select(select) => Reply::Rows(self.select(compiled, select, env)?),
             Work::Write(write) => {

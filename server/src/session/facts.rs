@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tidewell_data::{Column, Datum, Error, Result, SequenceName, SqlState, Value};
+use tidewell_dataflow::Cancel;
 use tidewell_plan::ArrangementId;
 use tidewell_planner::{Authority, Catalog, Counter, Object, Privileges, SearchPath, User};
 
@@ -46,6 +47,7 @@ pub(super) struct Facts {
     pub(super) settings: Arc<Snapshot>,
     pub(super) temporary_schema: Arc<str>,
     pub(super) drawn: Arc<Mutex<Drawn>>,
+    pub(super) cancel: Cancel,
 }
 
 impl Session {
@@ -103,6 +105,7 @@ impl Session {
             settings: self.snapshots.of(&self.settings),
             temporary_schema: Arc::clone(&self.temporary_schema),
             drawn: Arc::clone(&self.drawn),
+            cancel: self.cancel.clone(),
         })
     }
 }

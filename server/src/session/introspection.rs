@@ -45,6 +45,7 @@ impl Facts {
                 let stored = catalog.objects().filter(|it| it.has_arrangement());
                 stored.map(|it| self.database.engine.size(it.id).1).sum::<usize>().value()
             }
+            "tidewell.wait_for_lsn" => self.wait_for_lsn(arguments)?,
             "set_config" => {
                 let (name, given) =
                     (text(0).into_owned(), (!arguments[1].is_null()).then(|| text(1)));

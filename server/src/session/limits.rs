@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tidewell_data::Result;
 use tidewell_data::interrupt::{Budget, Intent};
-use tidewell_syntax::ast::{CopyDirection, Dml, StatementKind};
+use tidewell_syntax::ast::{CopyDirection, Dml, SourceAction, StatementKind};
 
 use super::{Block, PortalState, Prepared, Session};
 use crate::clients::Activity;
@@ -51,6 +51,9 @@ fn intent(statement: Option<&StatementKind>) -> Intent {
         Some(StatementKind::Dml(Dml::Insert(_) | Dml::Update(_))) => Intent::Store,
         Some(StatementKind::CreateTableAs(_)) => Intent::Store,
         Some(StatementKind::Copy(copy)) if copy.direction == CopyDirection::From => Intent::Store,
+        Some(StatementKind::Source(it)) if matches!(it.action, SourceAction::Create { .. }) => {
+            Intent::Store
+        }
         Some(StatementKind::Dml(Dml::Delete(_)) | StatementKind::Truncate(_)) => Intent::Free,
         _ => Intent::Compute,
     }

@@ -98,6 +98,16 @@ impl Compiled {
     pub(super) fn plan(&self) -> Result<Arc<Plan>> {
         self.plans.first().cloned().ok_or_else(|| Error::internal("the statement has no query"))
     }
+
+    /// The relations and indexes that it reads as they are now.
+    pub(super) fn present_reads(&self) -> Vec<ArrangementId> {
+        match &self.work {
+            Work::Select(Select { as_of: Some(_), .. }) => Vec::new(),
+            Work::Subscribe(to)
+            | Work::CopyOut(CopyOut { source: RowSource::Subscribe(to), .. }) => to.reads.clone(),
+            _ => self.plans.iter().flat_map(|plan| &plan.inputs).map(|it| it.id).collect(),
+        }
+    }
 }
 
 impl Session {

@@ -19,6 +19,7 @@ impl Session {
     /// Fills a new table, whose first stored column is its row id. Returns the number of rows.
     pub(super) fn load(&mut self, table: ArrangementId, query: Query, env: &Env) -> Result<u64> {
         let plan = Arc::new(self.optimize(query, Mode::Once));
+        self.check_lag(|| plan.inputs.iter().map(|input| input.id).collect())?;
         let (mut source, mut rows, mut count) =
             (self.query(plan, env.clone())?, Batch::default(), 0);
         while let Some(batch) = source.next_batch()? {
@@ -80,7 +81,8 @@ impl Session {
         let each = size_of::<i64>() + if let Datum::Bytes(bytes) = value { bytes.len() } else { 0 };
         let copies = self.database.engine.row_count(table) * (1 + edited.indexes(table).count());
         interrupt::check_room(copies.saturating_mul(each))?;
-        self.database.engine.widen(table, value, &mut self.transaction.writes)?;
+        let (engine, writes) = (&self.database.engine, &mut self.transaction.writes);
+        engine.keeping_fault(table, || engine.widen(table, value, writes))?;
         self.change().undo.push(Undo::Narrow(table));
         self.change().unsaved.push(Unsaved::Widen(table, value.to_value()));
         if shared.is_some() {

@@ -14,6 +14,8 @@ impl Facts {
         Some(match relation {
             "arrangements" => Self::arrangements,
             "operators" => Self::operators,
+            "sources" => Self::sources,
+            "source_tables" => Self::source_tables,
             "subscriptions" => Self::subscriptions,
             "views" => Self::views,
             "workers" => Self::workers,
@@ -115,6 +117,6 @@ impl Facts {
 }
 
 /// An interval is its microseconds, and then days and months.
-fn interval(time: Duration) -> Value {
+pub(super) fn interval(time: Duration) -> Value {
     Value::Bytes((time.as_micros() << 64).to_be_bytes().into())
 }

@@ -29,6 +29,11 @@ impl Keys<'_> {
         format!("{}/history/{}", self.0, relation.0)
     }
 
+    /// A part of a source's ledger.
+    pub(crate) fn source(self, part: &str, source: &str) -> String {
+        format!("{}/source/{part}/{source}", self.0)
+    }
+
     pub(crate) fn put_counter(self, sequence: ArrangementId, counter: Counter) -> Entry {
         let text = match counter {
             Counter::Before(value) => format!("before {value}"),

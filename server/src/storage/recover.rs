@@ -19,6 +19,7 @@ use tidewell_store::{Claim, Contents, Part, Point, Store};
 use super::{Keys, Storage};
 use crate::database::{Database, Databases};
 use crate::session::restore::{env_of, view_spec};
+use crate::source::{Ledger, Pause};
 
 /// How often a long step says how far it has got.
 const REPORT_EVERY: Duration = Duration::from_secs(1);
@@ -39,6 +40,10 @@ struct Recovery<'a> {
     bookmarks: Vec<Bookmark>,
     /// A view has no rows yet, so it is taken to have as many as its largest input.
     sizes: BTreeMap<ArrangementId, usize>,
+    /// The source tables that are in error.
+    faults: BTreeMap<ArrangementId, Error>,
+    /// No source commits until every database is whole.
+    pauses: Vec<Pause>,
     rebuilding: Rebuilding,
     reported: Instant,
 }
@@ -76,14 +81,25 @@ pub(crate) fn recover(
     *storage.store.lock() = Some(Arc::new(store));
     engine.start_journal(Arc::clone(storage) as _, Time(contents.last_time));
     let tables = contents.tables.len();
-    let (since, bookmarks, sizes) = Default::default();
-    let mut recovery =
-        Recovery { engine, storage, contents, since, bookmarks, sizes, rebuilding, reported };
+    let (since, bookmarks, sizes, faults, pauses) = Default::default();
+    let mut recovery = Recovery {
+        engine,
+        storage,
+        contents,
+        since,
+        bookmarks,
+        sizes,
+        faults,
+        pauses,
+        rebuilding,
+        reported,
+    };
     databases.all().iter().try_for_each(|database| recovery.restore(database))?;
     if let Some(table) = recovery.contents.tables.keys().next() {
         return Err(inconsistent(format!("no catalog has the stored table {table}")));
     }
-    let Recovery { rebuilding, .. } = recovery;
+    let Recovery { rebuilding, pauses, .. } = recovery;
+    drop(pauses);
     storage.is_loaded.store(true, Ordering::Release);
     if tables + rebuilding.views.len() > 0 {
         let (views, took) = (rebuilding.views.len(), rebuilding.started.elapsed());
@@ -106,6 +122,15 @@ impl Recovery<'_> {
                 sequence.set(&object.name, counter.ok_or_else(lacking)?)?;
             }
         }
+        let stored = |key: &str| values.get(key).map(|value| &value.bytes[..]);
+        let mut pauses = Vec::new();
+        for (name, _) in catalog.sources() {
+            let (ledger, pause) = (Ledger::read(keys, name, stored)?, Pause::new(database, name));
+            let tables = catalog.source_tables(name).map(|(table, _)| table.id);
+            self.faults.extend(tables.filter_map(|id| Some((id, ledger.fault(id)?))));
+            pause.status.reset(ledger, None);
+            pauses.push(pause);
+        }
         let wanted = self.wanted_pasts(keys, &catalog);
         for one in restored {
             self.make(one, database, &catalog, &wanted)?;
@@ -114,6 +139,7 @@ impl Recovery<'_> {
             self.engine.retain(object.id, object.retention, Time(0))?;
         }
         database.publish(Arc::new(catalog));
+        self.pauses.append(&mut pauses);
         Ok(())
     }
 
@@ -220,6 +246,9 @@ impl Recovery<'_> {
         });
         let merging = Merging::new(&table.roles, &table.stored_types);
         self.bookmarks.push(self.engine.load(table.id, parts, since, &merging)?);
+        if let Some(error) = self.faults.remove(&table.id) {
+            self.engine.restore_fault(table.id, error);
+        }
         self.engine.set_growth(table.id, table.growth());
         self.since.insert(table.id, since);
         self.sizes.insert(table.id, self.engine.row_count(table.id));

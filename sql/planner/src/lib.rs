@@ -39,8 +39,9 @@ pub use access::{
 };
 pub use catalog::{
     Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Domain, Edit, Expiry, Field,
-    ForeignKey, Identity, Index, KeyPart, KeyRole, Kinship, NO_TYPMOD, Object, ObjectKind,
-    Partitioning, SchemaInfo, Sequence, Table, TableColumn, UniqueKey, View, as_parent_key,
+    ForeignKey, Identity, Index, KeyPart, KeyRole, Kinship, NO_TYPMOD, Object, ObjectKind, Origin,
+    OriginColumn, Partitioning, Replica, SchemaInfo, Sequence, Source, Table, TableColumn,
+    UniqueKey, View, as_parent_key,
 };
 pub use context::{Context, Parameters};
 pub use path::{SearchPath, TEMPORARY_PREFIX};
@@ -48,7 +49,7 @@ pub use planned::{
     Action, Command, CopyIn, CopyOut, Ddl, Explain, Explained, Filling, Planned, RowSource, Select,
     Subscribe, SubscribeSource, TailFormat, Work,
 };
-pub use statement::plan_removal;
+pub use statement::{SourceChange, plan_removal, plan_source};
 pub use stored::{Restored, StoredSettings, restore, restore_cluster, stored_changes};
 pub use system::{Cell, INTROSPECTION_SCHEMA, Inspector, Sheet};
 pub use write::{

@@ -68,7 +68,7 @@ impl TestServer {
 }
 
 impl Connection {
-    async fn open(url: &str) -> Self {
+    pub(crate) async fn open(url: &str) -> Self {
         Self::try_open(url).await.unwrap()
     }
 

@@ -13,6 +13,7 @@ use tidewell_data::{Error, Result};
 use tidewell_plan::ArrangementId;
 use tidewell_store::{Effect, Entry, Record};
 
+use super::fault::Faults;
 use super::merge::Operands;
 use super::replace::Handover;
 use super::state::{Kind, State};
@@ -74,6 +75,7 @@ enum Work {
     Apply {
         changes: Vec<(ArrangementId, Snapshot)>,
         shrunk: Vec<ArrangementId>,
+        faults: Faults,
     },
     Enqueue(ArrangementId, Operands),
 }
@@ -218,7 +220,7 @@ impl Engine {
                 table.arrangements().filter_map(|id| Some((id, writes.overlays.remove(&id)?)));
             changes.extend(own);
         }
-        Ok(Work::Apply { changes, shrunk })
+        Ok(Work::Apply { changes, shrunk, faults: writes.faults })
     }
 
     fn finish(&self, Group { members, records, .. }: Group) {
@@ -226,8 +228,8 @@ impl Engine {
             return;
         }
         let started = match &members[..] {
-            [Member { time, work: Work::Apply { changes, .. }, handovers, .. }]
-                if !records.is_empty() && handovers.is_empty() =>
+            [Member { time, work: Work::Apply { changes, faults, .. }, handovers, .. }]
+                if !records.is_empty() && handovers.is_empty() && faults.is_empty() =>
             {
                 self.0.state.lock().start_early(*time, changes)
             }
@@ -244,7 +246,10 @@ impl Engine {
             let freed: Vec<_> = handovers.iter().map(|it| state.hand_over(it)).collect();
             let replaced: Vec<_> = handovers.iter().map(|it| it.view).collect();
             let overdue = match work {
-                Work::Apply { changes, shrunk } => state.apply(time, changes, &shrunk, &replaced),
+                Work::Apply { changes, shrunk, faults } => {
+                    let changes = state.with_faults(changes, faults);
+                    state.apply_versions(time, changes, &shrunk, &replaced)
+                }
                 Work::Enqueue(table, operands) => {
                     full.extend(state.backlog.enqueue(table, time, operands).then_some(table));
                     state.apply(time, Vec::new(), &[], &replaced)
@@ -290,7 +295,7 @@ impl Work {
     /// What the journal keeps of it. Indexes are built again from their tables.
     fn parts(&self, tables: &[ArrangementId]) -> Vec<Entry> {
         match self {
-            Self::Apply { changes, shrunk } => (changes
+            Self::Apply { changes, shrunk, .. } => (changes
                 .iter()
                 .filter(|(id, _)| tables.contains(id)))
             .flat_map(|(id, change)| {
@@ -314,19 +319,29 @@ impl State {
         shrunk: &[ArrangementId],
         replaced: &[ArrangementId],
     ) -> Vec<ArrangementId> {
+        self.apply_versions(time, self.with_faults(changes, Faults::new()), shrunk, replaced)
+    }
+
+    fn apply_versions(
+        &mut self,
+        time: Time,
+        changes: Vec<(ArrangementId, Version)>,
+        shrunk: &[ArrangementId],
+        replaced: &[ArrangementId],
+    ) -> Vec<ArrangementId> {
         let (mut inputs, mut stopped) = (Vec::new(), BTreeSet::new());
         for &table in shrunk {
             stopped.append(&mut self.end_growth(table));
             self.entries.entry(table).and_modify(|entry| entry.history.shrunk = time);
         }
         self.advance(stopped);
-        for (id, rows) in changes {
+        for (id, change) in changes {
             if let Some(Kind::Table { changed, .. }) =
                 self.entries.get_mut(&id).map(|it| &mut it.kind)
             {
                 *changed = time.max(changed.next());
             }
-            let change = Some(Version::of(rows)).filter(|change| !change.is_empty()).map(Arc::new);
+            let change = Some(change).filter(|change| !change.is_empty()).map(Arc::new);
             inputs.extend(
                 self.publish(id, time, change, &mut BTreeSet::new()).map(|input| (id, input)),
             );

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use tidewell_data::{Batch, Datum, Error, Result, SqlState, Value, interrupt};
 use tidewell_plan::{ArrangementId, Expr, Layout};
 
+use super::fault::Faults;
 use super::merge::Operands;
 use super::state::{Entry, Kind, State, dropped};
 use super::{Engine, Frozen, Time};
@@ -42,6 +43,7 @@ pub struct Writes {
     pub(super) overlays: BTreeMap<ArrangementId, Snapshot>,
     pub(super) operands: BTreeMap<ArrangementId, Operands>,
     pub(super) frozen: Option<Frozen>,
+    pub(super) faults: Faults,
     /// The views that it replaces, and those that are to take their places.
     pub(super) successors: BTreeMap<ArrangementId, ArrangementId>,
 }
@@ -110,12 +112,14 @@ impl Engine {
             }
         };
         let mut state = self.0.state.lock();
-        let Some(Entry { kind: Kind::Table { indexes, .. }, .. }) = state.entries.get_mut(&table)
+        let Some(Entry { kind: Kind::Table { indexes, .. }, version, .. }) =
+            state.entries.get_mut(&table)
         else {
             return Err(dropped().into());
         };
         indexes.push(id);
-        state.insert(id, Entry::new(Version::of(rows), Kind::Index { uniqueness, table }));
+        let version = Version { rows, errors: version.errors.clone() };
+        state.insert(id, Entry::new(version, Kind::Index { uniqueness, table }));
         writes.overlays.extend(own.map(|own| (id, own)));
         Ok(())
     }
@@ -155,7 +159,7 @@ impl State {
 
 impl Writes {
     pub fn is_empty(&self) -> bool {
-        self.checked.is_empty()
+        self.checked.is_empty() && self.faults.is_empty()
     }
 
     pub fn tables(&self) -> impl Iterator<Item = ArrangementId> {
@@ -287,9 +291,9 @@ impl TableState {
         }
         let others = own.into_iter().fold(part.version.rows.clone(), |all, own| all.plus(own));
         let result = others.plus(change);
-        let key_columns = match part.uniqueness {
-            Uniqueness::Lifted => result.layout.order(),
-            _ => &result.layout.order()[..result.layout.key().len()],
+        let key_columns = match (part.uniqueness, result.layout.key().len()) {
+            (Uniqueness::Lifted, _) | (_, 0) => result.layout.order(),
+            (_, parts) => &result.layout.order()[..parts],
         };
         let mut cursor = result.cursor();
         for run in change.runs() {

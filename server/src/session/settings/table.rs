@@ -40,6 +40,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     new("lock_timeout", "0", Timeout, "How long a statement may wait for a lock."),
     new("max_identifier_length", "63", Fixed, "The bytes of a name that are kept."),
     new("max_index_keys", "32", Fixed, "The columns that an index may have."),
+    new("max_source_lag", "0", Timeout, "How far behind a source may be when it is read."),
     new("optimizer", "on", Flag, "Whether plans are optimized. The rows are the same either way."),
     new("password_encryption", "scram-sha-256", Only, "How passwords are stored."),
     new("recursion_limit", "100000", Integer { least: 1, most: 10_000_000 }, "The rounds after which a recursive query fails."),

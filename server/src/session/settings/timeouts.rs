@@ -27,6 +27,10 @@ impl Settings {
         self.timeout(const { known("idle_session_timeout") })
     }
 
+    pub(crate) fn max_source_lag(&self) -> Option<Duration> {
+        self.timeout(const { known("max_source_lag") })
+    }
+
     fn timeout(&self, at: usize) -> Option<Duration> {
         match &*self.current.texts[at] {
             "0" => None,

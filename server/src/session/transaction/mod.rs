@@ -217,8 +217,12 @@ impl Session {
         Ok(())
     }
 
-    /// The block ends even if this fails.
     fn commit(&mut self) -> Result<()> {
+        self.commit_then(|| {})
+    }
+
+    /// The block ends even if this fails. Otherwise `then` runs before the locks go.
+    pub(super) fn commit_then(&mut self, then: impl FnOnce()) -> Result<()> {
         self.close_unheld_portals();
         self.transaction.block = Block::Implicit;
         self.transaction.savepoints.clear();
@@ -226,11 +230,11 @@ impl Session {
         self.act_on_commit()?;
         self.lock_merged()?;
         let server = self.transaction.change.as_ref().and_then(|_| self.server.clone());
-        let mut _alone = None;
+        let mut alone = None;
         if self.transaction.change.is_some() {
             let (scope, key) = (lock::Scope::Catalog, Key::of(()));
             self.locks.acquire(scope, &[key], Mode::AccessExclusive, &self.cancel, None)?;
-            _alone = server.as_ref().map(|server| server.shared.databases.lock_cluster());
+            alone = server.as_ref().map(|server| server.shared.databases.lock_cluster());
             self.refresh_catalog()?;
             self.check_roles()?;
             self.database.end_outdated(&self.catalog());
@@ -239,6 +243,7 @@ impl Session {
         writes.read_from(None);
         self.transaction.watch = None;
         let change = self.transaction.change.as_ref().map(|it| (&it.unsaved[..], &*it.catalog));
+        let doomed = self.doom_sources(change.map_or(&[], |(steps, _)| steps));
         let time = self.commit_durably(writes, change).map_err(|error| self.word(error))?;
         let changed = self.changed_server();
         let Transaction { change, replaced, .. } = std::mem::take(&mut self.transaction);
@@ -249,9 +254,12 @@ impl Session {
             changed.iter().for_each(|it| it.databases.set_cluster(change.catalog.cluster()));
             change.commit();
         }
+        then();
         self.hold_portals();
         self.locks.release_all();
         self.settings.commit();
+        drop(alone);
+        self.release_slots(doomed);
         Ok(())
     }
 

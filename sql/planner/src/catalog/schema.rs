@@ -1,5 +1,8 @@
 //! What a catalog knows of a schema besides its contents.
 
+use std::sync::Arc;
+
+use super::Source;
 use crate::access::{Privileges, Rights, RoleId};
 
 pub const DEFAULT_SCHEMA: &str = "public";
@@ -8,6 +11,7 @@ pub const DEFAULT_SCHEMA: &str = "public";
 pub struct SchemaInfo {
     pub(crate) comment: Option<String>,
     pub(crate) rights: Rights,
+    pub(crate) source: Option<Arc<Source>>,
 }
 
 impl SchemaInfo {
@@ -16,6 +20,6 @@ impl SchemaInfo {
         let owner = RoleId::DATABASE_OWNER;
         let grants = vec![(owner, Privileges::OF_SCHEMA), (RoleId::PUBLIC, Privileges::USAGE)];
         let rights = Rights { owner, grants: Some(grants) };
-        Self { comment: Some("standard public schema".to_owned()), rights }
+        Self { comment: Some("standard public schema".to_owned()), rights, source: None }
     }
 }

@@ -10,7 +10,7 @@ use tidewell_data::{Error, Result, Type};
 use tidewell_plan::{ArrangementId, Expr, Growth, Lattice, Layout, Role};
 use tidewell_syntax::quote_identifier;
 
-use super::{Domain, Field, ForeignKey, Kinship};
+use super::{Domain, Field, ForeignKey, Kinship, Origin};
 use crate::stored::form::Expression;
 
 #[derive(Clone, Debug)]
@@ -38,6 +38,8 @@ pub struct Table {
     /// How each stored column merges, dropped ones too. Empty unless it is a `MERGE` table.
     pub roles: Vec<Role>,
     pub kinship: Kinship,
+    /// Set if it follows a source. Without a key it is then a bag, whose row ids are all 0.
+    pub origin: Option<Arc<Origin>>,
 }
 
 /// A row is deleted once its time is `ttl` old.
@@ -130,6 +132,7 @@ impl Table {
             expiry: None,
             roles: Vec::new(),
             kinship: Kinship::None,
+            origin: None,
         }
     }
 

@@ -26,6 +26,7 @@ impl<'a> Binder<'a> {
                 if copy.direction == CopyDirection::From {
                     let table = self.context.catalog.as_stored(table(object, "to")?);
                     self.context.authority().check(object, Privileges::INSERT)?;
+                    table.check_own("copy to")?;
                     let filter = copy.filter.as_ref().map(|it| self.copy_filter(it, name, table));
                     let filter = filter.transpose()?;
                     return Ok(Work::CopyIn(CopyIn {

@@ -9,7 +9,7 @@ mod past;
 mod subscribe;
 mod write;
 
-pub use define::plan_removal;
+pub use define::{SourceChange, plan_removal, plan_source};
 pub(crate) use write::Drafts;
 
 use tidewell_data::{Result, Type};

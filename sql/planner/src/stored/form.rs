@@ -33,6 +33,8 @@ pub(super) struct Schema {
     /// Without them it has those that a schema of its name starts with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rights: Option<Rights>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Arc<crate::Source>>,
 }
 
 /// A role or a database.
@@ -143,6 +145,8 @@ pub(super) struct Table {
     pub merges: Vec<Merge>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kinship: Option<Box<Kinship>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Arc<crate::Origin>>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -50,12 +50,12 @@ pub fn restore(
     for (key, bytes) in values {
         if let Some(name) = key.strip_prefix(SCHEMA_PREFIX) {
             match decode(bytes).map_err(within(key))? {
-                form::Schema { exists: true, comment, rights, .. } => {
+                form::Schema { exists: true, comment, rights, source, .. } => {
                     schemas.push(name);
                     let rights = rights.unwrap_or_else(|| catalog.schema_info(name).rights);
                     edits.push(Edit::DescribeSchema(
                         name.to_owned(),
-                        SchemaInfo { comment, rights },
+                        SchemaInfo { comment, rights, source },
                     ));
                 }
                 _ => edits.push(Edit::DropSchema(name.to_owned())),
@@ -194,7 +194,7 @@ fn table(mut table: Table, stored: &form::Table, host: Host<'_>) -> Result<Table
     table.expiry = stored
         .expiry
         .map(|it| Expiry { ttl: Duration::from_micros(it.ttl_microseconds), column: it.column });
-    Ok(Table { append_only: stored.append_only, ..table })
+    Ok(Table { append_only: stored.append_only, origin: stored.origin.clone(), ..table })
 }
 
 /// Over a row of these types.

@@ -32,7 +32,8 @@ impl Edit {
         let schema = |exists, info: Option<&SchemaInfo>| {
             let comment = info.and_then(|info| info.comment.clone());
             let rights = info.map(|info| info.rights.clone());
-            serde_json::to_vec(&form::Schema { version: VERSION, exists, comment, rights })
+            let source = info.and_then(|info| info.source.clone());
+            serde_json::to_vec(&form::Schema { version: VERSION, exists, comment, rights, source })
         };
         let value = match self {
             Self::Create(object) | Self::Replace(object) if !is_stored(&object.schema) => {
@@ -147,6 +148,7 @@ fn table(table: &Table, types: &mut TypeWriter) -> form::Table {
         }),
         merges: table.roles.iter().copied().map(merge).collect(),
         kinship: super::kinship::save(&table.kinship).map(Box::new),
+        origin: table.origin.clone(),
     }
 }
 

@@ -5,6 +5,7 @@ mod access;
 mod ddl;
 mod expr;
 mod query;
+mod source;
 mod statement;
 mod write;
 
@@ -14,6 +15,7 @@ pub use access::*;
 pub use ddl::*;
 pub use expr::*;
 pub use query::*;
+pub use source::*;
 pub use statement::*;
 pub use write::*;
 

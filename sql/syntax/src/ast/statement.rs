@@ -3,7 +3,7 @@
 use super::{
     Access, Alter, Comment, CopyStatement, CreateIndex, CreateSequence, CreateTable, CreateTableAs,
     CreateType, CreateView, Dml, DropObjects, Expr, Ident, LockWait, Name, NamedOption, Query,
-    RoleSpec, Span, Truncate, TypeName,
+    RoleSpec, SourceStatement, Span, Truncate, TypeName,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +43,7 @@ pub enum StatementKind {
     Drop(DropObjects),
     Comment(Box<Comment>),
     Access(Box<Access>),
+    Source(Box<SourceStatement>),
 
     Checkpoint,
     /// Nothing can be listened to, so there is nothing to stop.

@@ -114,7 +114,11 @@ impl Lexer<'_> {
 
     /// An error that quotes the token so far, unless that may be a password.
     fn error(&self, problem: &str) -> Error {
-        if self.text[..self.start].trim_end().to_ascii_lowercase().ends_with("password") {
+        let before = &self.folded[..self.start];
+        let words = || before.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
+        let names_source = |pair| matches!(pair, ("create" | "alter", "source"));
+        if before.trim_end().ends_with("password") || words().zip(words().skip(1)).any(names_source)
+        {
             return Error::new(tidewell_data::SqlState::SYNTAX_ERROR, problem).at(self.start);
         }
         let end = self.text.ceil_char_boundary(self.at);

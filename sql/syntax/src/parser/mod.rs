@@ -17,6 +17,7 @@ mod primary;
 mod query;
 mod select;
 mod session;
+mod source;
 mod special;
 mod statement;
 mod table;

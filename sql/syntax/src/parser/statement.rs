@@ -54,6 +54,7 @@ impl Parser<'_> {
         self.refuse(OTHER_STATEMENTS)?;
         let rule: fn(&mut Self) -> Result<StatementKind> = match self.word {
             _ if self.at_access() => return self.access(),
+            _ if self.at_source() => return self.source(),
             "subscribe" | "tail" => return self.subscribe().map(StatementKind::Subscribe),
             "begin" | "start" | "commit" | "end" | "rollback" | "abort" | "savepoint"
             | "release" => return self.transaction().map(StatementKind::Transaction),

@@ -100,6 +100,7 @@ impl<'a> Binder<'a> {
             table
                 .iter()
                 .try_for_each(|it| self.context.authority().check(it, Privileges::UPDATE))?;
+            target.table.check_own("lock rows in")?;
             let first = columns.iter().position(|&id| id == target.marker);
             target.first = first.ok_or_else(|| Error::internal("a locked row is out of reach"))?;
         }

@@ -30,6 +30,7 @@ impl Draft<'_> {
         for table in self.truncated(truncate)? {
             let object = self.object(table.id)?;
             self.context.authority().check(&object, Privileges::TRUNCATE)?;
+            table.check_own("truncate")?;
             table.check_removable("TRUNCATE")?;
             self.actions.push(Action::Truncate(table.id));
             if !truncate.restart_identity {

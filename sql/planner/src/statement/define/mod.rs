@@ -23,6 +23,7 @@ mod reference;
 mod replace;
 mod roles;
 mod sequence;
+mod source;
 mod table;
 mod types;
 mod view;
@@ -33,6 +34,7 @@ use tidewell_syntax::ast::{self, Access, StatementKind, Verb};
 
 pub(crate) use expression::{NEXT_VALUE, Purpose, Row, named_objects, next_value, stored_columns};
 pub(crate) use index::sort_key;
+pub use source::{SourceChange, plan_source};
 
 use self::draft::Draft;
 use crate::bind::Binder;
@@ -85,6 +87,7 @@ impl<'a> Binder<'a> {
         };
         outcome?;
         draft.add_references()?;
+        draft.check_sources()?;
         draft.check_references()?;
         draft.check_merges()?;
         draft.check_families()?;

@@ -123,6 +123,7 @@ impl<'a> Binder<'a> {
         match &object.kind {
             ObjectKind::Table(table) => {
                 self.context.authority().check(object, privilege)?;
+                table.check_own("change")?;
                 Ok(self.context.catalog.as_stored(table))
             }
             ObjectKind::View(_) => {
