@@ -13,6 +13,7 @@ mod nexmark;
 mod oltp;
 mod relational;
 mod scaling;
+mod source;
 mod tpch;
 mod views;
 
@@ -64,6 +65,8 @@ enum Command {
     Views(views::Options),
     /// The cost of a one-row change as the table and its groups grow tenfold
     Scaling(scaling::Options),
+    /// A PostgreSQL source: its snapshot beside COPY, and its freshness under pgbench
+    Source(source::Options),
     #[command(name = graph::baseline::SUBCOMMAND, hide = true)]
     GraphBaseline,
 }
@@ -94,6 +97,7 @@ async fn run(arguments: Arguments) -> Result<()> {
         Command::Memory(options) => memory::run(&options).await?,
         Command::Views(options) => views::run(&options).await?,
         Command::Scaling(options) => scaling::run(&options).await?,
+        Command::Source(options) => source::run(&options).await?,
         Command::GraphBaseline => return graph::baseline::serve(),
     };
     Ok(report.print(&arguments.report)?)

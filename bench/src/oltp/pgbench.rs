@@ -2,17 +2,16 @@
 //! Tidewell with a view of the balances.
 
 use std::num::NonZeroUsize;
-use std::process::Command;
-use std::str::FromStr;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use tokio_postgres::Client;
 
 use super::answers::check_view;
 use super::side_by_side;
 use super::store::{Postgres, Store, Tidewell};
+use crate::harness::pgbench::{self, number_after};
 use crate::harness::report::{Figures, Table, Unit, counted};
 use crate::harness::wire;
 
@@ -100,7 +99,7 @@ impl Bank {
         let mut arguments = vec!["-iq".to_owned(), format!("--scale={}", options.pgbench_scale)];
         arguments.extend(store.unlogged().then(|| "--unlogged-tables".to_owned()));
         let (start, mut figures) = (Instant::now(), Figures::default());
-        bank.pgbench(arguments).await?;
+        pgbench::run(&bank.url, arguments).await?;
         figures.add("load", Unit::Seconds, start.elapsed().as_secs_f64());
         let row = bank.client.query_one("SELECT count(*) FROM pgbench_accounts", &[]).await?;
         let found: i64 = row.try_get(0)?;
@@ -125,7 +124,7 @@ impl Bank {
             format!("--client={}", options.pgbench.clients),
             format!("--time={}", options.seconds),
         ];
-        let output = self.pgbench(arguments).await?;
+        let output = pgbench::run(&self.url, arguments).await?;
         let failed: i64 = number_after(&output, "failed transactions: ").unwrap_or(0);
         ensure!(failed == 0, "{failed} of pgbench's transactions failed");
         let transactions: i64 = number_after(&output, "actually processed: ")?;
@@ -158,16 +157,6 @@ impl Bank {
             branches: total("sum(bbalance)", "branches").await?,
         })
     }
-
-    async fn pgbench(&self, arguments: Vec<String>) -> Result<String> {
-        let mut command = Command::new("pgbench");
-        command.args(&arguments).arg(&self.url);
-        let output = tokio::task::spawn_blocking(move || command.output()).await?;
-        let output = output.context("cannot run pgbench; `make test` installs PostgreSQL")?;
-        let errors = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "pgbench {} {}: {errors}", arguments.join(" "), self.url);
-        Ok(String::from_utf8(output.stdout)?)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -177,12 +166,6 @@ struct Sums {
     accounts: i64,
     tellers: i64,
     branches: i64,
-}
-
-fn number_after<T: FromStr>(output: &str, label: &str) -> Result<T> {
-    let word = output.split_once(label).and_then(|(_, rest)| rest.split_whitespace().next());
-    word.and_then(|word| word.parse().ok())
-        .with_context(|| format!("no number after {label:?} in pgbench's output:\n{output}"))
 }
 
 /// The flags take pgbench's own names.
