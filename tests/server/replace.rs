@@ -82,6 +82,27 @@ async fn a_transaction_sees_its_replacement_and_commits_it_with_its_writes() {
 }
 
 #[tokio::test]
+async fn a_transaction_may_first_correct_the_rows_on_which_the_new_definition_fails() {
+    let (_server, sql) = TestServer::with(SCHEMA).await;
+    sql.run(&format!(
+        "DELETE FROM t WHERE n = 2; {}",
+        replace("SELECT 8 / (n - 2) + 1 AS n FROM t")
+    ))
+    .await;
+    assert_eq!(sql.rows("TABLE total").await, ["2"]);
+}
+
+#[tokio::test]
+async fn a_snapshot_keeps_the_definition_that_it_began_with() {
+    let (server, sql) = TestServer::with(SCHEMA).await;
+    assert_eq!(sql.rows("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE total").await, ["3"]);
+    server.connect().await.run(&replace("SELECT 100 AS n")).await;
+    assert_eq!(sql.rows("TABLE total").await, ["3"]);
+    assert_eq!(sql.rows("INSERT INTO t VALUES (1); TABLE total").await, ["4"]);
+    assert_eq!(sql.rows("COMMIT; TABLE total").await, ["100"]);
+}
+
+#[tokio::test]
 async fn two_replacements_cannot_close_a_cycle() {
     let setup =
         "CREATE MATERIALIZED VIEW a AS SELECT 1 AS n; CREATE MATERIALIZED VIEW over_a AS TABLE a;

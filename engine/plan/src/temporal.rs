@@ -46,13 +46,14 @@ pub fn turns(clock: &Expr) -> Option<Vec<Turn>> {
     let at = clock.args.iter().position(Expr::reads_clock)?;
     let from = clock.args[at].ty.clone();
     let motion = match (function.name, at) {
-        ("+", _) | ("-" | "::", 0) | ("timezone", 1) => match (&from, &clock.ty) {
-            (Type::Date, _) | (_, Type::Date) => Motion::Rise,
-            _ => Motion::Shift,
-        },
-        ("date_trunc" | "date_bin", 1) => Motion::Rise,
+        ("+", _) | ("-" | "::" | "timestamp_as_timestamptz", 0) | ("timezone", 1) => Motion::Shift,
+        ("date_trunc" | "date_bin", 1) | ("date" | "date_as_timestamp", 0) => Motion::Rise,
+        // With more arguments, they round to a precision.
+        ("timestamp" | "timestamptz", 0) if clock.args.len() == 1 => Motion::Shift,
+        ("timestamp" | "timestamptz", 0) => Motion::Rise,
         _ => return None,
     };
+    let motion = if from == Type::Date || clock.ty == Type::Date { Motion::Rise } else { motion };
     let mut expr = clock.clone();
     let inner = std::mem::replace(&mut expr.args[at], Expr::column(ColumnId(0), from.clone()));
     let is_fixed = |(other, arg): (usize, &Expr)| other == at || arg.is_constant();

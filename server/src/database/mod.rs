@@ -33,6 +33,8 @@ pub(crate) struct Database {
     transients: Mutex<HashMap<ArrangementId, Vec<ArrangementId>>>,
     /// What [`Self::follow`] has given out.
     followed: Mutex<Vec<(ArrangementId, Weak<AtomicBool>)>>,
+    /// What [`Self::spare`] has been given.
+    spared: Mutex<HashMap<ArrangementId, Weak<()>>>,
     door: Mutex<Door>,
 }
 
@@ -65,6 +67,7 @@ impl Database {
             catalog: RwLock::default(),
             transients: Mutex::default(),
             followed: Mutex::default(),
+            spared: Mutex::default(),
             door: Mutex::default(),
         }
     }
@@ -138,6 +141,17 @@ impl Database {
         followed.retain(|(_, flag)| flag.strong_count() > 0);
         followed.push((id, Arc::downgrade(&flag)));
         flag
+    }
+
+    /// Keeps a table's expired rows for as long as `token` lives.
+    pub(crate) fn spare(&self, table: ArrangementId, token: &Arc<()>) {
+        let mut spared = self.spared.lock();
+        spared.retain(|_, token| token.strong_count() > 0);
+        spared.insert(table, Arc::downgrade(token));
+    }
+
+    pub(crate) fn is_spared(&self, table: ArrangementId) -> bool {
+        self.spared.lock().get(&table).is_some_and(|token| token.strong_count() > 0)
     }
 
     /// Takes charge of a view that is in the engine.

@@ -61,6 +61,8 @@ pub(crate) struct Owner {
     shared: Arc<Shared>,
     /// In the order in which they were granted.
     held: Vec<(Arc<Mutex<Space>>, Mode, Grant)>,
+    /// It fails where it would wait, so it can never make another the victim of a deadlock.
+    pub(crate) never_waits: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -73,7 +75,7 @@ pub(crate) struct Mark(usize);
 impl Locks {
     pub(crate) fn new_owner(&self) -> Owner {
         let id = OwnerId(self.shared.owners.fetch_add(1, Ordering::Relaxed));
-        Owner { id, shared: Arc::clone(&self.shared), held: Vec::new() }
+        Owner { id, shared: Arc::clone(&self.shared), held: Vec::new(), never_waits: false }
     }
 
     /// How many owners are waiting.
@@ -119,6 +121,12 @@ impl Owner {
             let (free, rest) = keys.split_at(locked.free_prefix(self.claim(mode), keys));
             self.take(&space, &mut locked, free, mode);
             let Some((&key, rest)) = rest.split_first() else { return Ok(()) };
+            if self.never_waits {
+                return Err(Error::new(
+                    SqlState::LOCK_NOT_AVAILABLE,
+                    "another transaction has a lock",
+                ));
+            }
             let ticket = locked.enqueue(self.claim(mode), key, &self.shared.graph);
             drop(locked);
             let waited = self.wait(&space, &ticket, cancel, timeout);

@@ -109,6 +109,7 @@ impl Session {
         let engine = self.database.engine.clone();
         match action {
             Action::CreateTable { id, layout, unique } => {
+                self.spare_if_restoring(id);
                 self.change().unsaved.push(Unsaved::Table { id, width: layout.width() });
                 engine.create_table(id, layout, uniqueness(unique));
                 self.change().adopt(id);

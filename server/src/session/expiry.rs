@@ -26,9 +26,6 @@ const REST_FACTOR: u32 = 20;
 const TTL_SHARE: u32 = 10;
 const LONGEST_REST: Duration = Duration::from_secs(60);
 
-/// A row that another transaction holds must not keep the other tables waiting.
-const LOCK_TIMEOUT: &str = "100ms";
-
 /// What is remembered of a table's last sweep.
 struct Swept {
     next: Instant,
@@ -69,6 +66,15 @@ pub(crate) fn expire_rows(shared: Arc<Shared>) -> io::Result<Background> {
     })
 }
 
+impl Session {
+    /// A dump adds foreign keys after the rows, so no parent may expire while it is restored.
+    pub(super) fn spare_if_restoring(&self, table: ArrangementId) {
+        if self.settings.restores_dump() {
+            self.database.spare(table, &self.restoring);
+        }
+    }
+}
+
 /// A table's `ttl`, and the statement that deletes by it.
 fn deletion(object: &Object) -> Option<(Duration, String)> {
     let ObjectKind::Table(table) = &object.kind else { return None };
@@ -79,8 +85,11 @@ fn deletion(object: &Object) -> Option<(Duration, String)> {
 }
 
 fn sweep(database: &Arc<Database>, table: &Arc<Object>, sql: &str, stop: &Cancel) -> Result<()> {
-    let settings = Settings::new("", [("lock_timeout", LOCK_TIMEOUT)])?;
-    let mut session = Session::new(Arc::clone(database), settings, stop.clone());
+    if database.is_spared(table.id) {
+        return Ok(());
+    }
+    let mut session = Session::new(Arc::clone(database), Settings::new("", [])?, stop.clone());
+    session.locks.never_waits = true;
     let prepared = Prepared::new(sql.into(), tidewell_syntax::parse(sql)?.pop());
     let outcome = session.execute(&prepared, Vec::new(), Company::Alone, &mut drop);
     // The names may have come to mean something else before the table was locked.

@@ -80,6 +80,8 @@ pub(crate) struct Session {
     temporary_schema: Arc<str>,
     /// Some of these tables may have been dropped, or rolled back.
     on_commit: Vec<(ArrangementId, OnCommit)>,
+    /// While it lives, the tables that this session has restored keep their expired rows.
+    restoring: Arc<()>,
     /// Declared last, so that all else has gone when the database can be dropped.
     visit: Option<Visit>,
 }
@@ -102,6 +104,7 @@ impl Session {
             drawn: Arc::default(),
             temporary_schema: temporary::new_schema_name(),
             on_commit: Vec::new(),
+            restoring: Arc::default(),
             visit: None,
         }
     }

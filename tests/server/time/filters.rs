@@ -32,6 +32,26 @@ async fn subscribers_hear_of_each_row_that_leaves_with_no_write_or_read() {
 }
 
 #[tokio::test]
+async fn a_burst_of_times_reaches_a_subscriber_in_order() {
+    for workers in WORKER_COUNTS {
+        let timed = with_schema(workers).await;
+        let setup = "INSERT INTO events SELECT g, now() + g * interval '5 us' FROM generate_series(1, 500) g;
+            CREATE MATERIALIZED VIEW twice AS SELECT count(*) FROM ids JOIN recent USING (id)
+            WHERE at < localtimestamp(3) AND at > current_timestamp(0) - interval '1 day'";
+        timed.sql.run(setup).await;
+        timed.pass(SECOND);
+        let mut twice = Subscriber::start(&timed.server, "twice").await;
+        timed.pass(HOUR);
+        for left in (0..500).rev() {
+            assert_eq!(
+                twice.next_commit().await,
+                [format!("+1 {left}"), format!("-1 {}", left + 1)]
+            );
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_row_leaves_at_the_first_microsecond_and_stays_out_if_the_clock_goes_back() {
     let timed = with_schema(1).await;
     timed.sql.run("INSERT INTO events VALUES (1)").await;

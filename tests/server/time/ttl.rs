@@ -61,6 +61,23 @@ async fn every_kind_of_table_expires_and_one_that_cannot_holds_up_no_other() {
 }
 
 #[tokio::test]
+async fn no_parent_expires_while_a_dump_is_restored() {
+    let timed = Timed::start(1, START, None).await;
+    let restorer = timed.server.connect().await;
+    let rows = r#"CREATE TABLE notes (id int); INSERT INTO notes VALUES (1);
+        INSERT INTO "my events" VALUES (1, '2001-01-01')"#;
+    restorer.run(&format!("SET check_function_bodies = false; {EVENTS}; {rows}")).await;
+    let witness = "CREATE TABLE later WITH (ttl = '0', time_column = 'now') AS SELECT now()";
+    timed.sql.run(witness).await;
+    await_rows(&timed, "TABLE later", &[]).await;
+    restorer
+        .run(r#"ALTER TABLE notes ADD FOREIGN KEY (id) REFERENCES "my events" ON DELETE CASCADE"#)
+        .await;
+    drop(restorer);
+    await_rows(&timed, "TABLE notes", &[]).await;
+}
+
+#[tokio::test]
 async fn bad_definitions_are_refused() {
     let timed = Timed::start(1, START, None).await;
     timed.sql.run(EVENTS).await;
@@ -69,6 +86,7 @@ async fn bad_definitions_are_refused() {
         (table("ttl = '1 day'"), "22023"),
         (table("time_column = 'at'"), "22023"),
         (table("ttl = 'soon', time_column = 'at'"), "22023"),
+        (table("ttl = '10000 years', time_column = 'at'"), "22023"),
         (table("ttl = '-1 day', time_column = 'at'"), "22023"),
         (table("ttl = '1 day', time_column = 'then'"), "42703"),
         (table("ttl = '1 day', time_column = 'n'"), "42804"),

@@ -8,7 +8,7 @@ use tidewell_plan::ArrangementId;
 
 use super::read::Hold;
 use super::write::{TableState, conflict};
-use super::{Engine, Time, Writes};
+use super::{Engine, Time, ViewSpec, Writes};
 use crate::arrangement::{Snapshot, Version};
 
 /// It keeps those versions in memory for as long as it lives.
@@ -17,6 +17,8 @@ pub struct Frozen {
     holds: Arc<BTreeMap<ArrangementId, Hold>>,
     /// The time of each table's last commit.
     changed: Arc<BTreeMap<ArrangementId, Time>>,
+    /// Each view's definition.
+    pub(super) specs: Arc<BTreeMap<ArrangementId, Arc<ViewSpec>>>,
     /// What `now()` is in its views.
     pub(super) now: Time,
 }
@@ -28,8 +30,10 @@ impl Engine {
         let (mut state, now) = self.current(&ids)?;
         let ids: Vec<_> = state.entries.keys().copied().collect();
         let changed = ids.iter().filter_map(|&id| Some((id, state.last_change(id)?))).collect();
+        let views = state.entries.iter().filter_map(|(&id, it)| Some((id, it.view()?)));
+        let specs = Arc::new(views.map(|(id, view)| (id, Arc::clone(&view.spec))).collect());
         let holds = ids.into_iter().map(|id| Ok((id, state.hold(id)?))).collect::<Result<_>>()?;
-        Ok(Frozen { holds: Arc::new(holds), changed: Arc::new(changed), now })
+        Ok(Frozen { holds: Arc::new(holds), changed: Arc::new(changed), specs, now })
     }
 
     /// Lets the transaction see a table's newest rows, all of which it is about to replace. No one

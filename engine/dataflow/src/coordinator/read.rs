@@ -170,7 +170,19 @@ impl State {
     ) -> Result<(BTreeMap<ArrangementId, Origin>, Vec<TableState>)> {
         let tables: Vec<_> = writes.tables().filter_map(|table| self.table(table).ok()).collect();
         let written = tables.iter().flat_map(TableState::arrangements);
-        let stale = self.affected(written.chain(writes.successors.keys().copied()));
+        // A view that has been replaced since the snapshot may have read any of the written tables.
+        let earlier = writes.frozen.iter().filter(|_| !tables.is_empty()).flat_map(|it| &*it.specs);
+        let is_outdated = |(id, spec): &(&_, &_)| {
+            self.entries
+                .get(id)
+                .and_then(Entry::view)
+                .is_some_and(|it| !Arc::ptr_eq(&it.spec, spec))
+        };
+        let outdated: BTreeMap<_, _> =
+            earlier.filter(is_outdated).map(|(&id, it)| (id, it)).collect();
+        let replaced = writes.successors.keys().chain(outdated.keys());
+        let mut stale = self.affected(written.chain(replaced.copied()));
+        stale.extend(outdated.keys());
         let mut origins = BTreeMap::new();
         while let Some(id) = wanted.pop() {
             if origins.contains_key(&id) {
@@ -180,8 +192,9 @@ impl State {
             let frozen = writes.frozen.as_ref().map(|frozen| frozen.hold(read));
             let origin = match (self.view_mut(read), frozen) {
                 (Some(view), frozen) if stale.contains(&read) || matches!(frozen, Some(None)) => {
-                    wanted.extend(view.inputs());
-                    Origin::Computed(Arc::clone(&view.spec))
+                    let spec = outdated.get(&read).copied().unwrap_or(&view.spec);
+                    wanted.extend(spec.plan.inputs.iter().map(|input| input.id));
+                    Origin::Computed(Arc::clone(spec))
                 }
                 (Some(_), Some(Some(hold))) => Origin::Published(hold),
                 (None, Some(_)) => Origin::Frozen(self.table(self.table_of(id))?),

@@ -146,7 +146,10 @@ impl State {
     /// Two transactions may each have replaced a view with one that reads the other's.
     fn check_successor(&self, handover: &Handover, writes: &Writes) -> Result<()> {
         let own = self.entry(handover.successor)?;
-        own.version.error(own.name()).map_or(Ok(()), Err)?;
+        // The transaction's own writes may mend an ordinary error.
+        if writes.is_empty() || own.view().is_some_and(|view| view.has_stalled()) {
+            own.version.error(own.name()).map_or(Ok(()), Err)?;
+        }
         let (mut unvisited, mut seen) = (vec![handover.view], BTreeSet::new());
         while let Some(id) = unvisited.pop() {
             let view = self.entries.get(&writes.successor(id)).and_then(Entry::view);

@@ -24,6 +24,7 @@ use super::{Grain, Tier, Time, ViewSpec, shortcut};
 use crate::arrangement::{Run, Version};
 use crate::errors::{self, Errors};
 use crate::kernel::Input;
+use crate::render::MOST_OPEN_TIMES;
 use crate::worker::{Command, Install, Instance};
 
 /// A view that no one follows has at most this many steps in its dataflow, so that the others can be summed.
@@ -363,7 +364,7 @@ impl Entry {
         let is_followed = self.is_followed();
         let Kind::View(view) = &mut self.kind else { return usize::MAX };
         if is_followed || !view.may_skip_times || view.dataflow.is_none() {
-            return usize::MAX;
+            return if self.follows_clock { MOST_OPEN_TIMES } else { usize::MAX };
         }
         let is_awaited = |time| self.waiters.binary_search_by_key(&time, |it| it.0).is_ok();
         if let Some(time) = view.skip_times(is_awaited) {

@@ -49,7 +49,7 @@ pub(crate) struct Context {
     /// The inputs that were fed before the rest of their time, by time and position.
     pub(super) ahead: RefCell<BTreeMap<(Time, usize), Input>>,
     /// One for each temporal filter.
-    pub(super) alarms: RefCell<Vec<Rc<Cell<Alarm>>>>,
+    pub(super) alarms: RefCell<Vec<Rc<RefCell<Alarm>>>>,
     /// Whether the view has eager subscribers.
     pub(super) listeners: Arc<AtomicBool>,
     pub(super) meters: Meters,
@@ -141,9 +141,14 @@ impl Context {
         lumped.flatten().unwrap_or(due)
     }
 
-    /// The next time for which the dataflow needs a step, when it is complete before `upper`.
-    pub(super) fn due(&self, upper: Time) -> Time {
-        self.alarms.borrow().iter().map(|it| it.get().due(upper)).min().unwrap_or(Time::NEVER)
+    /// Tells the temporal filters how far the dataflow is complete, and gives their next time.
+    pub(super) fn due_after(&self, upper: Time) -> Time {
+        self.alarms
+            .borrow()
+            .iter()
+            .map(|it| it.borrow_mut().complete_before(upper))
+            .min()
+            .unwrap_or(Time::NEVER)
     }
 
     fn with_step<T>(&self, time: Time, look: impl FnOnce(&Fed) -> T) -> Option<T> {

@@ -80,7 +80,7 @@ pub(super) fn export<'scope>(
             if context.close_times(upper) {
                 context.settle();
             }
-            let (worker, due) = (context.worker, context.due(upper));
+            let (worker, due) = (context.worker, context.due_after(upper));
             context.reporter.seal(context.id, Sealed { worker, upper, due, rows, errors });
         }
     });

@@ -38,6 +38,7 @@ pub(crate) use guard::render;
 use import::{Import, Sent};
 pub(crate) use meter::Readings;
 use tail::{Map, OpenEnd};
+pub(crate) use timed::MOST_OPEN_TIMES;
 pub(crate) use updates::Updates;
 
 use crate::Time;

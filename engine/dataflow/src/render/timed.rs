@@ -3,14 +3,15 @@
 //! It holds a capability for its next change. A second input carries no rows: its frontier says how
 //! far every worker has been fed, and so which changes have fallen due.
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Instant;
 
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Capability;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+use timely::scheduling::Activator;
 
 use super::operator::TURN;
 use super::tail::Tail;
@@ -20,21 +21,37 @@ use crate::errors::Errors;
 use crate::kernel::{Agenda, Timed};
 use crate::recursion::LoopTime;
 
-/// What the coordinator must know of one filter on one worker.
-#[derive(Clone, Copy, Default)]
+/// How many of a filter's times may be under way in a dataflow. No writer's wait bounds them, and the
+/// cost of tracking progress grows with them.
+pub(crate) const MOST_OPEN_TIMES: usize = 32;
+
+/// One filter on one worker, as the end of its dataflow knows it.
 pub(super) struct Alarm {
     next_due: Option<Time>,
-    last_sent: Time,
+    /// The times of the changes that it has sent, from the first that is not complete.
+    open: BTreeSet<Time>,
+    /// The dataflow is complete before this.
+    upper: Time,
+    activator: Activator,
 }
 
 /// The changes to come in each round of the loops around the filter.
 type Rounds = BTreeMap<LoopTime, (Agenda, Option<Capability<LoopTime>>)>;
 
 impl Alarm {
-    /// The next time for which the dataflow needs a step, when it is complete before `upper`. Rows
-    /// that are under way may yet bring another filter a change at any time.
-    pub(super) fn due(self, upper: Time) -> Time {
-        if self.last_sent >= upper { upper } else { self.next_due.unwrap_or(Time::NEVER) }
+    /// Notes that the dataflow is complete before `upper`, and gives the next time for which it needs a
+    /// step. Rows that are under way may yet bring another filter a change at any time.
+    pub(super) fn complete_before(&mut self, upper: Time) -> Time {
+        if self.open.len() >= MOST_OPEN_TIMES {
+            self.activator.activate();
+        }
+        (self.open, self.upper) = (self.open.split_off(&upper), upper);
+        if self.open.is_empty() { self.next_due.unwrap_or(Time::NEVER) } else { upper }
+    }
+
+    /// The earliest change of all is never held back, since the others wait for it.
+    fn has_room_for(&self, due: Time) -> bool {
+        self.open.len() < MOST_OPEN_TIMES || due <= self.upper
     }
 }
 
@@ -50,7 +67,8 @@ pub(super) fn timed<'scope>(
     let (mut handle, columns) = (builder.new_input(input.stream, Pipeline), input.columns);
     let _ = builder.new_input(clock.stream, Pipeline);
     let (mut output, stream) = builder.new_output();
-    let (rounds, alarm) = (Rc::<RefCell<Rounds>>::default(), Rc::<Cell<Alarm>>::default());
+    let alarm = Alarm { next_due: None, open: BTreeSet::new(), upper: Time(0), activator };
+    let (rounds, alarm) = (Rc::<RefCell<Rounds>>::default(), Rc::new(RefCell::new(alarm)));
     context.measure(&rounds, |rounds| rounds.values().map(|it| it.0.heap_bytes()).sum());
     context.alarms.borrow_mut().push(Rc::clone(&alarm));
     let ((tail, end), stopwatch) = (Tail::new(), context.meters.new_stopwatch());
@@ -79,18 +97,18 @@ pub(super) fn timed<'scope>(
                     }
                 }
             });
-            let (unfed, mut last_sent) = (earliest(&frontiers[1]), alarm.get().last_sent);
+            let (unfed, mut alarm) = (earliest(&frontiers[1]), alarm.borrow_mut());
             rounds.retain(|&round, (agenda, held)| {
                 while let (Some(due), Some(held)) = (agenda.next_due(), held.as_mut()) {
                     held.downgrade(&LoopTime { commit: due.0, ..round });
-                    if due >= unfed {
+                    if due >= unfed || !alarm.has_room_for(due) {
                         return true;
                     } else if started.elapsed() > TURN {
-                        activator.activate();
+                        alarm.activator.activate();
                         return true;
                     }
                     let time = context.shown_at(due);
-                    last_sent = last_sent.max(time);
+                    alarm.open.insert(time);
                     send(
                         &held.delayed(&LoopTime { commit: time.0, ..round }),
                         agenda.take(time, width),
@@ -98,9 +116,8 @@ pub(super) fn timed<'scope>(
                 }
                 false
             });
-            let next_due =
+            alarm.next_due =
                 rounds.values().filter_map(|it| Some(it.1.as_ref()?.time().time())).min();
-            alarm.set(Alarm { next_due, last_sent });
             stopwatch.add(started.elapsed());
         }
     });

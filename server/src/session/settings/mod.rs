@@ -122,6 +122,11 @@ impl Settings {
         self.current.texts[const { known("transaction_read_only") }] == "on"
     }
 
+    /// `pg_dump` starts its scripts by switching this off.
+    pub(super) fn restores_dump(&self) -> bool {
+        self.current.texts[const { known("check_function_bodies") }] == "off"
+    }
+
     pub(super) fn shows(&self, severity: Severity) -> bool {
         let least = &*self.current.texts[const { known("client_min_messages") }];
         !matches!((least, severity), ("error", _) | ("warning", Severity::Notice))

@@ -1,7 +1,7 @@
 //! What a maintained query may depend on: the data, and the clock through temporal filters.
 
 use tidewell_data::{Error, Result, Type, Volatility};
-use tidewell_functions::{CastContext, cast, resolve_function, samples_by_chance};
+use tidewell_functions::{CastContext, apply_modifier, cast, resolve_function, samples_by_chance};
 use tidewell_plan::{Expr, Op, Query, Rel};
 
 const TEMPORAL_HINT: &str = "WHERE and HAVING may compare a row's value with now(), which may be \
@@ -70,14 +70,16 @@ fn check_calls(query: Query, what: &str, is_allowed: fn(&Expr) -> bool) -> Resul
 fn as_now(expr: &Expr) -> Option<Expr> {
     let Op::Call(function, _) = expr.op else { return None };
     let ty = match function.name {
-        _ if !expr.args.is_empty() => return None,
         "current_timestamp" | "transaction_timestamp" => Type::TimestampTz,
         "localtimestamp" => Type::Timestamp,
         "current_date" => Type::Date,
         _ => return None,
     };
     let now = resolve_function("now", &[]).and_then(|now| now.call(Vec::new()));
-    now.and_then(|now| cast(now, &ty, CastContext::Explicit)).ok()
+    let now = now.and_then(|now| cast(now, &ty, CastContext::Explicit)).ok()?;
+    let Some(digits) = expr.args.first() else { return Some(now) };
+    let digits = digits.as_literal()?.word().try_into().ok().filter(|it| (0..=6).contains(it))?;
+    Some(apply_modifier(now, digits, CastContext::Explicit))
 }
 
 fn find<T>(query: &Query, test: impl Fn(&Expr) -> Option<T>) -> Option<T> {

@@ -4,7 +4,8 @@
 //! SQL's. It may pass a value several times: `now() - interval '1 month'` goes through 28 February
 //! on each of the last four days of March.
 
-use std::ops::{Range, RangeInclusive};
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -33,6 +34,9 @@ const SAMPLE: i64 = DAY / 48;
 const STRETCH_BITS: u32 = 40;
 const MOST_STRETCHES: usize = 4096;
 
+/// How many steps of a rise are remembered.
+const MOST_STEPS: usize = 1 << 16;
+
 pub(super) struct Dial {
     hands: Vec<Hand>,
 }
@@ -45,8 +49,8 @@ struct Hand {
     last_argument: i64,
     /// Of a shift, for each stretch of results: each offset, and the argument from which it holds.
     offsets: HashMap<i64, Vec<(i64, i64)>>,
-    /// Of a rise, the values that the last search has answered, and its answer.
-    found: (Range<i64>, i64),
+    /// Of a rise, for each result that has been found: the one before it, and its first argument.
+    steps: BTreeMap<i64, (i64, i64)>,
 }
 
 struct Trial {
@@ -62,7 +66,7 @@ impl Dial {
             floor: (ALWAYS, ALWAYS),
             last_argument: *if from == Type::Date { DATES } else { TIMESTAMPS }.end(),
             offsets: HashMap::default(),
-            found: (0..0, 0),
+            steps: BTreeMap::new(),
         };
         Self { hands: turns.into_iter().map(hand).collect() }
     }
@@ -97,6 +101,9 @@ impl Hand {
         if self.floor.0 != argument {
             let result = self.trial.one(argument);
             self.floor = (argument, result);
+            while let Some(passed) = self.steps.first_entry().filter(|it| *it.key() <= result) {
+                passed.remove();
+            }
             if self.motion == Motion::Shift {
                 let later = self.offsets_near(result).iter().filter(|(from, _)| *from > argument);
                 self.floor.1 = later.fold(result, |least, (from, offset)| least.min(from + offset));
@@ -127,20 +134,25 @@ impl Hand {
 
     /// The first argument whose result is at least `value`, which is above the floor.
     fn search(&mut self, value: i64) -> Option<i64> {
-        if !self.found.0.contains(&value) {
-            let (mut below, mut stride) = (self.floor.0, 1_i64);
-            while self.trial.one(self.last_argument.min(below + stride)) < value {
-                (below, stride) = (below + stride, 2 * stride);
-                if below >= self.last_argument {
-                    return None;
-                }
-            }
-            let above = self.last_argument.min(below + stride);
-            let first = bisect(below, above, |at| self.trial.one(at) >= value);
-            let results = [first - 1, first].map(|at| self.trial.one(at).saturating_add(1));
-            self.found = (results[0]..results[1], first);
+        if let Some((_, &(earlier, first))) = self.steps.range(value..).next()
+            && earlier < value
+        {
+            return Some(first);
         }
-        Some(self.found.1)
+        let (mut below, mut stride) = (self.floor.0, 1_i64);
+        while self.trial.one(self.last_argument.min(below + stride)) < value {
+            (below, stride) = (below + stride, 2 * stride);
+            if below >= self.last_argument {
+                return None;
+            }
+        }
+        let above = self.last_argument.min(below + stride);
+        let first = bisect(below, above, |at| self.trial.one(at) >= value);
+        if self.steps.len() >= MOST_STEPS {
+            self.steps.pop_last();
+        }
+        self.steps.insert(self.trial.one(first), (self.trial.one(first - 1), first));
+        Some(first)
     }
 
     /// The offsets of all the arguments whose results are near this one.

@@ -8,6 +8,9 @@ use tidewell_plan::ArrangementId;
 use super::draft::Draft;
 use crate::{Action, Expiry, ObjectKind, refuse};
 
+/// Some 1,000 years, which keeps `now()` less that in range.
+const LONGEST_TTL: Duration = Duration::from_hours(366_000 * 24);
+
 impl Draft<'_> {
     /// Either may be left out if the table has it already.
     pub(super) fn set_expiry(
@@ -30,6 +33,9 @@ impl Draft<'_> {
             let error = error!(INVALID_PARAMETER_VALUE, "ttl and time_column go together");
             return Err(error.with_hint("Give both: WITH (ttl = '1 day', time_column = 'at')."));
         };
+        if ttl > LONGEST_TTL {
+            fail!(INVALID_PARAMETER_VALUE, "ttl may be at most 1000 years");
+        }
         self.put_expiry(id, Some(Expiry { ttl, column }))
     }
 
