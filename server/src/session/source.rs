@@ -169,7 +169,7 @@ impl Session {
         for notice in notices.flat_map(Published::notices).chain(choice.notices.clone()) {
             self.notify(Severity::Notice, notice);
         }
-        choice.replicas.iter().map(|replica| snapshot.copy(replica)).collect()
+        choice.replicas.iter().map(|replica| snapshot.copy(replica, &self.cancel)).collect()
     }
 
     fn change_source(&mut self, request: &mut Request<'_>, change: SourceChange<'_>) -> Result<()> {

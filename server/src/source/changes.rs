@@ -33,8 +33,8 @@ impl Changes {
         self.edits.steps.is_empty() && !self.is_truncated
     }
 
-    pub(super) fn grows(&self) -> bool {
-        !self.is_truncated && self.edits.added[0].len() > self.edits.removed[0].len()
+    pub(super) fn adds_rows(&self) -> bool {
+        !self.edits.added[0].is_empty()
     }
 
     /// Finds the table's columns among upstream's, which may be more.

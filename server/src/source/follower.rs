@@ -1,10 +1,12 @@
 //! Reads a slot's stream, and decides when to commit and what to confirm.
 
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use postgres_protocol::escape::escape_identifier;
 use tidewell_data::Result;
+use tidewell_data::interrupt::{self, Intent, Serving, Task};
 use tidewell_dataflow::{Cancel, Clock};
 use tidewell_functions::format::Lsn;
 
@@ -25,6 +27,8 @@ const REPORT_EVERY: Duration = Duration::from_secs(1);
 
 struct Follower<'a> {
     mirror: Mirror<'a>,
+    /// It is charged for the changes that have not been committed.
+    task: Arc<Task>,
     until: Lsn,
     /// The mirror has been given just the transactions that commit before it.
     received: Lsn,
@@ -52,10 +56,11 @@ pub(super) fn follow(assignment: &Assignment, until: Option<Lsn>, cancel: &Cance
         escape_identifier(&source.slot)
     ))?;
     if until.is_none() {
-        status.enter(Phase::Streaming, None);
+        status.begin_stream();
     }
     let follower = Follower {
         mirror,
+        task: Arc::default(),
         until: until.unwrap_or(Lsn(u64::MAX)),
         received: start,
         is_in_transaction: false,
@@ -67,7 +72,8 @@ pub(super) fn follow(assignment: &Assignment, until: Option<Lsn>, cancel: &Cance
 
 impl Follower<'_> {
     fn run(mut self, link: &mut Link, report_every: Duration) -> Result<()> {
-        let mut reported = Instant::now();
+        self.task.set_intent(Intent::Store);
+        let (_serving, mut reported) = (Serving::new(&self.task), Instant::now());
         while self.received < self.until {
             if let Some(data) = link.streamed()? {
                 self.take(Message::decode(data)?);
@@ -128,6 +134,8 @@ impl Follower<'_> {
         self.mirror.commit(self.received, must_last)?;
         if has_changes {
             self.committed = (began, Instant::now());
+            interrupt::charge();
+            self.task.settle();
         }
         link.excuse_silence(began.elapsed());
         Ok(())

@@ -1,7 +1,7 @@
 //! The tables of a source, and the commits that bring them up to date or put them in error.
 
 use foldhash::HashMap;
-use tidewell_data::interrupt::Budget;
+use tidewell_data::interrupt::{self, Budget};
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_dataflow::{Cancel, WriteError, Writes};
 use tidewell_functions::format::Lsn;
@@ -48,10 +48,13 @@ impl<'a> Mirror<'a> {
         !(self.touched.is_empty() && self.failing.is_empty())
     }
 
-    /// Fails if it would add rows to a full server. Upstream keeps them meanwhile.
+    /// Fails where a statement with these changes would, for lack of memory. Upstream keeps them.
     pub(super) fn check_room(&self) -> Result<()> {
         let mut touched = self.touched.iter().filter_map(|oid| self.tables.get(oid));
-        if touched.any(Changes::grows) { Budget::get().check_room_for_rows() } else { Ok(()) }
+        if touched.any(Changes::adds_rows) {
+            interrupt::check().and_then(|()| Budget::get().check_room_for_rows())?;
+        }
+        Ok(())
     }
 
     pub(super) fn take(&mut self, message: Message<'_>) {

@@ -19,6 +19,7 @@ mod runner;
 pub(crate) mod slot;
 mod snapshot;
 mod status;
+mod transfer;
 mod upstream;
 
 use std::collections::BTreeMap;

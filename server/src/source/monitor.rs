@@ -24,7 +24,7 @@ const FLUSH: &str = "SELECT pg_logical_emit_message(true, 'tidewell', '')";
 /// Returns when the source has failed.
 pub(super) fn watch(assignment: &Assignment, stop: &Cancel) -> Result<()> {
     let status = &assignment.status;
-    let mut link = Link::open(&assignment.address, Purpose::Probes, stop)?;
+    let mut link = Link::open(&assignment.address, Purpose::Queries, stop)?;
     let (mut next_probe, mut next_inspection) = (Instant::now(), Instant::now());
     let (mut inspected, mut flushed, mut last_probe) = (None, None, None);
     while status.report().phase != Phase::Failed {

@@ -25,7 +25,9 @@ pub(crate) struct Published {
     pub(super) schema: String,
     pub(super) name: String,
     pub(super) filter: Option<String>,
-    pub(super) is_partitioned: bool,
+    is_partitioned: bool,
+    /// Upstream's last estimate, which takes no lock. A partitioned table has none.
+    pub(super) pages: usize,
     pub(super) memberships: BTreeSet<u32>,
     pub(super) columns: Vec<PublishedColumn>,
     /// Replication does not send these columns.
@@ -90,16 +92,21 @@ impl Published {
         let (table, columns) = self.escaped();
         let only = if self.is_partitioned { "" } else { "ONLY" };
         let filter = self.filter.as_deref().unwrap_or("true");
-        format!("SELECT {columns} FROM {only} {table} WHERE {filter}")
+        format!("SELECT {columns} FROM {only} {table} WHERE ({filter})")
     }
 
-    /// Upstream copies a table faster than a query.
-    pub(super) fn copy(&self) -> String {
-        let (table, columns) = self.escaped();
-        match self.is_partitioned || self.filter.is_some() {
-            true => format!("COPY ({}) TO STDOUT", self.select()),
-            false => format!("COPY {table} ({columns}) TO STDOUT"),
+    /// The `COPY` of one of some ranges of its pages, the last of which has no end.
+    pub(super) fn copy(&self, part: usize, parts: usize) -> String {
+        if parts == 1 && !self.is_partitioned && self.filter.is_none() {
+            // Upstream copies a table faster than a query.
+            let (table, columns) = self.escaped();
+            return format!("COPY {table} ({columns}) TO STDOUT");
         }
+        let bound = |operator, part| match 0 < part && part < parts {
+            true => format!(" AND ctid {operator} '({},0)'", self.pages * part / parts),
+            false => String::new(),
+        };
+        format!("COPY ({}{}{}) TO STDOUT", self.select(), bound(">=", part), bound("<", part + 1))
     }
 
     /// Its name, and the list of its columns.

@@ -6,7 +6,7 @@ SELECT json_build_object(
   'tables', ARRAY(
     SELECT json_build_object(
       'oid', c.oid::int8, 'schema', n.nspname, 'name', c.relname, 'filter', t.rowfilter,
-      'is_partitioned', c.relkind = 'p',
+      'is_partitioned', c.relkind = 'p', 'pages', greatest(c.relpages, 0),
       'memberships', ARRAY(
         WITH line (oid) AS (SELECT c.oid UNION SELECT relid::oid FROM pg_partition_ancestors(c.oid))
         SELECT p.oid::int8

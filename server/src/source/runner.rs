@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tidewell_data::{Error, Result, interrupt};
+use tidewell_data::{Error, Result, SqlState, interrupt};
 use tidewell_dataflow::Cancel;
 use tidewell_planner::{Source, Table};
 
@@ -94,7 +94,10 @@ fn persist(stop: &Cancel, attempt: impl Fn() -> Result<()>, report: impl Fn(&Err
         let outcome = catch_unwind(AssertUnwindSafe(&attempt)).map_err(interrupt::cause).flatten();
         let (Err(error), Ok(())) = (outcome, stop.check()) else { return };
         report(&error);
-        if began.elapsed() > LONGEST_PAUSE {
+        if error.state == SqlState::OUT_OF_MEMORY {
+            // Upstream will decode the same transaction again, so spare it.
+            pause = LONGEST_PAUSE;
+        } else if began.elapsed() > LONGEST_PAUSE {
             pause = SHORTEST_PAUSE;
         }
         if stop.wait(Some(Instant::now() + pause), || None::<()>).is_err() {

@@ -2,24 +2,18 @@
 //!
 //! The slot is temporary until the rows are in hand, so that a crash on the way leaves none.
 
-use std::sync::mpsc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use postgres_protocol::escape::escape_identifier;
-use tidewell_data::{Batch, Env, Error, Result, SqlState, interrupt};
+use tidewell_data::{Batch, Error, Result, SqlState};
 use tidewell_dataflow::Cancel;
 use tidewell_functions::format::Lsn;
-use tidewell_planner::{Replica, Source, TailFormat};
+use tidewell_planner::{Replica, Source};
 
 use super::publication::{self, Published};
+use super::transfer::transfer;
 use super::upstream::{Link, Purpose};
 use super::{Address, notice, slot};
-use crate::copy::{CopyFormat, Reader};
-
-/// Large enough for [`Reader`] to share among threads.
-const CHUNK_BYTES: usize = 1 << 20;
-const CHUNKS_AHEAD: usize = 4;
 
 /// After this long, the client hears what is being waited for.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -122,39 +116,13 @@ impl Snapshot {
     }
 
     pub(crate) fn described(&self, replica: &Replica) -> Result<&Published> {
-        let found = self.published.iter().find(|it| it.oid == replica.origin.oid);
-        found.ok_or_else(|| Error::internal("a table has no description"))
+        described(&self.published, replica)
     }
 
-    /// A table's rows, with the replica's columns. One thread receives them while others decode.
-    pub(crate) fn copy(&mut self, replica: &Replica) -> Result<Batch> {
-        let (copy, link) = (self.described(replica)?.copy(), &mut self.link);
-        let format = CopyFormat::tail(TailFormat::Text, replica.fields.len());
-        let mut reader = Reader::new(&replica.name, &replica.fields, format, Env::default());
-        // Without a header, a first value that starts like a byte-order mark would lose that.
-        reader.feed(b"header\n")?;
-        link.start_copy(&copy)?;
-        thread::scope(|scope| {
-            let (sender, chunks) = mpsc::sync_channel(CHUNKS_AHEAD);
-            let receive = move || {
-                loop {
-                    let mut chunk = Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8);
-                    let outcome = link.copy_into(&mut chunk, CHUNK_BYTES);
-                    let goes_on = outcome == Ok(true);
-                    if sender.send(outcome.map(|_| chunk)).is_err() || !goes_on {
-                        return interrupt::flush();
-                    }
-                }
-            };
-            let receiver =
-                thread::Builder::new().name("snapshot".into()).spawn_scoped(scope, receive);
-            receiver
-                .map_err(|error| Error::internal(format!("could not start a thread: {error}")))?;
-            chunks
-                .into_iter()
-                .try_for_each(|chunk| interrupt::check().and_then(|()| reader.feed(&chunk?)))
-        })?;
-        Ok(reader.finish()?.batch)
+    /// The rows of a table that has been claimed, with the replica's columns.
+    pub(crate) fn copy(&mut self, replica: &Replica, cancel: &Cancel) -> Result<Batch> {
+        let table = described(&self.published, replica)?;
+        transfer(&mut self.link, (table, replica), &self.slots.address, cancel)
     }
 
     /// Ends the snapshot, and makes the lasting slot. That is still dropped unless [`Self::keep`] follows.
@@ -183,4 +151,9 @@ impl Drop for Slots {
             slot::remove(&self.address, name).unwrap_or_else(|it| log!("{:?}", it.message));
         }
     }
+}
+
+fn described<'a>(published: &'a [Published], replica: &Replica) -> Result<&'a Published> {
+    let found = published.iter().find(|it| it.oid == replica.origin.oid);
+    found.ok_or_else(|| Error::internal("a table has no description"))
 }

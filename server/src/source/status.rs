@@ -5,7 +5,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tidewell_data::{Error, Result};
+use tidewell_data::{Error, Result, SqlState};
 use tidewell_dataflow::Cancel;
 use tidewell_functions::format::Lsn;
 use tidewell_plan::ArrangementId;
@@ -130,6 +130,12 @@ impl Status {
         state.waiters.iter().for_each(|(_, thread)| thread.unpark());
     }
 
+    /// A new stream does not mend a lack of memory: only getting further shows that to be over.
+    pub(super) fn begin_stream(&self) {
+        let error = self.0.lock().error.take().filter(|it| it.state == SqlState::OUT_OF_MEMORY);
+        self.enter(Phase::Streaming, error);
+    }
+
     /// Returns whether the error is another than the last.
     pub(super) fn enter_anew(&self, phase: Phase, error: &Error) -> bool {
         let is_new = self.0.lock().error.as_ref() != Some(error);
@@ -144,7 +150,9 @@ impl Status {
     /// Later reads have all before `position`.
     pub(super) fn advance(&self, position: Lsn) {
         let mut state = self.0.lock();
-        state.position = position;
+        if std::mem::replace(&mut state.position, position) < position {
+            state.error = None;
+        }
         state.wake();
     }
 

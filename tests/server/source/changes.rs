@@ -194,6 +194,22 @@ async fn row_filters_and_column_lists_hold() {
 }
 
 #[tokio::test]
+async fn a_large_table_is_read_in_parts_that_miss_no_row() {
+    let upstream = Upstream::start(
+        "CREATE TABLE t (id int, pad char(1000)) WITH (fillfactor = 10);
+         INSERT INTO t SELECT generate_series(1, 3000), ''; ANALYZE t;
+         INSERT INTO t SELECT generate_series(3001, 3100), '';
+         CREATE PUBLICATION p FOR TABLE t WHERE (id < 10 OR id > 20)",
+    )
+    .await;
+    let pages = "SELECT relpages FROM pg_class WHERE relname = 't'";
+    assert_eq!(upstream.there.rows(pages).await, ["3000"]);
+    let (_server, here) = TestServer::with(&upstream.create_source()).await;
+    let expected = upstream.there.sorted("SELECT id FROM t WHERE id < 10 OR id > 20").await;
+    assert_eq!(here.sorted("SELECT id FROM s.t").await, expected);
+}
+
+#[tokio::test]
 async fn a_transaction_of_a_million_rows_is_one_commit() {
     let upstream = Upstream::start("CREATE TABLE t (id int PRIMARY KEY)").await;
     let server = TestServer::start(1);

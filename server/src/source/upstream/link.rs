@@ -25,8 +25,8 @@ const HEADER_BYTES: usize = 5;
 pub(in crate::source) enum Purpose {
     /// It runs SQL too, until it starts to stream.
     Replication,
-    /// Queries that give up rather than wait for a lock.
-    Probes,
+    /// They give up rather than wait for a lock.
+    Queries,
 }
 
 /// The values of a query's row, in text. NULL is empty.

@@ -38,7 +38,7 @@ pub(super) fn log_in(link: &mut Link, address: &Address, purpose: Purpose) -> Re
             &[("replication", "database"), ("wal_sender_timeout", &silence), ("lock_timeout", "0")]
                 [..]
         }
-        Purpose::Probes => &[("lock_timeout", "100ms")],
+        Purpose::Queries => &[("lock_timeout", "100ms")],
     };
     let who = [
         ("user", &*address.user),
