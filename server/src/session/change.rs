@@ -136,7 +136,7 @@ impl CatalogChange {
         for step in self.undo.split_off(first).into_iter().rev() {
             match step {
                 Undo::Remove(id) => self.remove(id),
-                Undo::Narrow(table) => engine.keeping_fault(table, || engine.narrow(table)),
+                Undo::Narrow(table) => engine.narrow(table),
                 Undo::Restrict(id) => engine.set_uniqueness(id, Uniqueness::Unique),
                 Undo::Declare(table, growth) => engine.set_growth(table, growth),
                 Undo::Reopen(database) => database.reopen(),

@@ -81,8 +81,7 @@ impl Session {
         let each = size_of::<i64>() + if let Datum::Bytes(bytes) = value { bytes.len() } else { 0 };
         let copies = self.database.engine.row_count(table) * (1 + edited.indexes(table).count());
         interrupt::check_room(copies.saturating_mul(each))?;
-        let (engine, writes) = (&self.database.engine, &mut self.transaction.writes);
-        engine.keeping_fault(table, || engine.widen(table, value, writes))?;
+        self.database.engine.widen(table, value, &mut self.transaction.writes)?;
         self.change().undo.push(Undo::Narrow(table));
         self.change().unsaved.push(Unsaved::Widen(table, value.to_value()));
         if shared.is_some() {

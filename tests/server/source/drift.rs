@@ -46,7 +46,11 @@ async fn an_incompatible_change_fails_one_table_until_a_refresh() {
     upstream.there.run("ALTER TABLE t ALTER note TYPE int USING 0; UPDATE t SET n = 9 WHERE id = 1; INSERT INTO other VALUES (2)").await;
     let cause = "source table s.t is out of date: column \"note\" has another type upstream";
     check_error(&ending.end().await, "55000", cause, "Run ALTER SOURCE s REFRESH TABLE t.");
+    let earlier = connect(&server).await;
+    earlier.run("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE other").await;
     here.run("CREATE INDEX ON t (id, n); CREATE INDEX ON t ((n + 1))").await;
+    // An index that is newer than a snapshot is made for it, with the table's error.
+    assert_eq!(earlier.error("SELECT * FROM t WHERE n + 1 = 3").await.message(), cause);
     let check = async |here: &Connection| {
         assert_eq!(upstream.agree(here, "TABLE other").await, ["1", "2"]);
         for relation in ["t", "t WHERE id = 2", "t WHERE n = 2", "t WHERE n + 1 = 3", "v", "above"]

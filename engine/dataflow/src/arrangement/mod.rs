@@ -63,6 +63,11 @@ impl Version {
         self.errors.runs.extend_from_slice(&change.errors.runs);
     }
 
+    /// Other rows beside the same errors.
+    pub(crate) fn with_rows(&self, rows: Snapshot) -> Arc<Self> {
+        Arc::new(Self { rows, errors: self.errors.clone() })
+    }
+
     /// Takes back some changes.
     pub(crate) fn minus<'a>(&self, changes: impl Iterator<Item = &'a Self> + Clone) -> Self {
         Self {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tidewell_data::{Error, Result};
+use tidewell_data::Error;
 use tidewell_plan::ArrangementId;
 
 use super::state::State;
@@ -29,17 +29,6 @@ impl Engine {
     /// Puts a table that has just been loaded in error, for all the times that it holds.
     pub fn restore_fault(&self, table: ArrangementId, error: Error) {
         self.0.state.lock().put_errors(table, &arranged(Some(error), self.0.workers));
-    }
-
-    /// Runs a change of the table's shape, which would otherwise leave its error behind.
-    pub fn keeping_fault<T>(&self, table: ArrangementId, reshape: impl FnOnce() -> T) -> T {
-        let errors = |state: &State| Ok::<_, Error>(state.entry(table)?.version.errors.clone());
-        let before: Result<_> = errors(&self.0.state.lock());
-        let outcome = reshape();
-        if let Some(errors) = before.ok().filter(|errors| errors.count() > 0) {
-            self.0.state.lock().put_errors(table, &errors);
-        }
-        outcome
     }
 }
 

@@ -83,22 +83,26 @@ impl Frozen {
     ) -> Result<Arc<Version>> {
         let now = table.rows_of(id).ok_or_else(super::state::dropped)?;
         let width = now.layout.width();
-        let mut rows = match self.holds.get(&id) {
+        let mut version = match self.holds.get(&id) {
             Some(Hold::Ready(then)) if then.rows.layout.width() <= width => {
                 return Ok(Arc::clone(then));
             }
-            Some(Hold::Ready(then)) => then.rows.clone(),
-            _ if id == table.id() => Snapshot::empty(Arc::clone(&now.layout), now.shards),
-            _ => match &self.version(table, table.id())?.rows {
-                all if all.layout.width() < width => return Err(conflict()),
-                all => Snapshot::arrange(&now.layout, now.shards, all.collect(width))?,
+            Some(Hold::Ready(then)) => Arc::clone(then),
+            _ if id == table.id() => Arc::new(Version::empty(Arc::clone(&now.layout), now.shards)),
+            _ => match self.version(table, table.id())? {
+                all if all.rows.layout.width() < width => return Err(conflict()),
+                all => all.with_rows(Snapshot::arrange(
+                    &now.layout,
+                    now.shards,
+                    all.rows.collect(width),
+                )?),
             },
         };
         // The snapshot was taken while a column was being added, and that was rolled back.
-        while rows.layout.width() > width {
-            rows = rows.narrowed();
+        while version.rows.layout.width() > width {
+            version = version.with_rows(version.rows.narrowed());
         }
-        Ok(self.put(id, rows))
+        Ok(self.put(id, version))
     }
 
     /// Gives its versions of a table the column that the transaction is adding.
@@ -110,13 +114,12 @@ impl Frozen {
             if let (Ok(then), Some(now)) = (version, table.rows_of(id))
                 && then.rows.layout.width() == now.layout.width()
             {
-                self.put(id, then.rows.widened(value));
+                self.put(id, then.with_rows(then.rows.widened(value)));
             }
         }
     }
 
-    fn put(&mut self, id: ArrangementId, rows: Snapshot) -> Arc<Version> {
-        let version = Arc::new(Version::of(rows));
+    fn put(&mut self, id: ArrangementId, version: Arc<Version>) -> Arc<Version> {
         Arc::make_mut(&mut self.holds).insert(id, Hold::Ready(Arc::clone(&version)));
         version
     }

@@ -242,7 +242,7 @@ impl Reading<'_> {
         let mut own = self.writes.overlay(id).into_iter().chain(self.writes.preview(id));
         own.try_fold(version, |version, own| {
             match own.layout.width() == version.rows.layout.width() {
-                true => Ok(Arc::new(Version::of(version.rows.plus(own)))),
+                true => Ok(version.with_rows(version.rows.plus(own))),
                 false => Err(conflict()),
             }
         })

@@ -11,7 +11,7 @@ use tidewell_plan::ArrangementId;
 use super::state::Kind;
 use super::{Engine, Uniqueness, WriteError, Writes};
 use crate::Cancel;
-use crate::arrangement::{Snapshot, Version};
+use crate::arrangement::Snapshot;
 
 impl Engine {
     /// The newest stored rows of a table, as `writes` leave it.
@@ -69,7 +69,7 @@ impl Engine {
     fn reshape(&self, id: ArrangementId, change: impl Fn(&Snapshot) -> Snapshot) {
         let before = self.0.state.lock().entries.get(&id).map(|entry| Arc::clone(&entry.version));
         let Some(before) = before else { return };
-        let after = Arc::new(Version::of(change(&before.rows)));
+        let after = before.with_rows(change(&before.rows));
         if let Some(entry) = self.0.state.lock().entries.get_mut(&id) {
             entry.version = after;
             entry.history.reshape(change);

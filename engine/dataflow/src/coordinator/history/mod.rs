@@ -123,7 +123,7 @@ impl Engine {
             let Snapshot { layout, shards, .. } = &now.rows;
             for change in changes.iter_mut().filter_map(|(_, change)| change.as_mut()) {
                 let rows = change.rows.collect(layout.width());
-                *change = Arc::new(Version::of(Snapshot::arrange(layout, *shards, rows)?));
+                *change = change.with_rows(Snapshot::arrange(layout, *shards, rows)?);
             }
         }
         Ok(Past { start: Arc::new(rewind(&now, &changes)), changes })
@@ -169,7 +169,7 @@ impl History {
     /// For a table that gains or loses a column.
     pub(super) fn reshape(&mut self, reshape: impl Fn(&Snapshot) -> Snapshot) {
         for change in self.changes.iter_mut().filter_map(|(_, change)| change.as_mut()) {
-            *change = Arc::new(Version::of(reshape(&change.rows)));
+            *change = change.with_rows(reshape(&change.rows));
         }
         self.bytes = self.changes.iter().map(size).sum();
     }
