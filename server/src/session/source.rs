@@ -196,7 +196,7 @@ impl Session {
             change.append(stored_rows(table, rows));
             self.stage_rows(table.id, change)?;
             self.transaction.writes.set_fault(table.id, None);
-            ledger.renew(table.id, snapshot.described(replica)?.partition_oids());
+            ledger.renew(table.id, snapshot.described(replica)?.partition_identities());
         }
         let entries = ledger.entries(self.database.keys(), request.name);
         self.change().unsaved.extend(entries.into_iter().map(Unsaved::Entry));

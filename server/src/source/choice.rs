@@ -88,7 +88,9 @@ pub(crate) fn one(
     let own = catalog.source_tables(source).find(|it| is_inside && it.0.name == name.name);
     let (table, origin) = own.ok_or_else(|| {
         let message = format!("source \"{source}\" has no table \"{name}\"");
-        Error::new(SqlState::UNDEFINED_TABLE, message)
+        let hint =
+            "Unless FOR TABLES chose them, a refresh of the whole source takes in new tables.";
+        Error::new(SqlState::UNDEFINED_TABLE, message).with_hint(hint)
     })?;
     let Some(now) = successor(published, origin, catalog, source) else {
         return Ok(Choice { gone: vec![table.id], ..Choice::default() });

@@ -1,12 +1,10 @@
 //! Changes upstream that leave a table's rows behind, with no word of it in the stream.
 
-use std::collections::BTreeSet;
-
 use foldhash::HashMap;
 use tidewell_data::{Error, Result, SqlState};
 use tidewell_planner::{Origin, OriginColumn};
 
-use super::publication::{self, Published};
+use super::publication::{self, Partitions, Published};
 use super::runner::Assignment;
 use super::status::Finding;
 use super::unfit;
@@ -53,7 +51,7 @@ pub(super) fn check_column(column: &OriginColumn, now: Option<(u32, i32)>) -> Re
 }
 
 /// Gives the partitions that it has now.
-fn compare(origin: &Origin, known: &BTreeSet<u32>, now: &Published) -> Result<BTreeSet<u32>> {
+fn compare(origin: &Origin, known: &Partitions, now: &Published) -> Result<Partitions> {
     if (&origin.schema, &origin.name) != (&now.schema, &now.name) {
         return Err(unfit("it has been renamed upstream"));
     }
@@ -65,11 +63,11 @@ fn compare(origin: &Origin, known: &BTreeSet<u32>, now: &Published) -> Result<BT
     if origin.filter != now.filter || !origin.memberships.is_subset(&now.memberships) {
         return Err(unfit("the way that upstream publishes it has changed"));
     }
-    let partitions = now.partition_oids();
+    let partitions = now.partition_identities();
     if !known.is_subset(&partitions) {
         return Err(unfit("a partition has been detached or dropped upstream"));
     }
-    if now.partitions.iter().any(|it| it.was_attached && !known.contains(&it.oid)) {
+    if now.partitions.iter().any(|it| it.was_attached && !known.contains(&it.identity())) {
         return Err(unfit("a partition has been attached upstream"));
     }
     Ok(partitions)

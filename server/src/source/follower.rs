@@ -49,6 +49,9 @@ pub(super) fn follow(assignment: &Assignment, until: Option<Lsn>, cancel: &Cance
         status.enter(Phase::Failed, Some(loss));
         return Ok(());
     }
+    if until.is_none() {
+        slot::drop_strays(&mut link, &source.slot);
+    }
     // A command of replication has no escapes but the doubled quote.
     let publication = escape_identifier(&source.publication).replace('\'', "''");
     link.start_copy(&format!(

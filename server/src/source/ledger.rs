@@ -1,6 +1,6 @@
 //! What is stored of a source besides its definition, in the same commits as its rows.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use tidewell_data::{Error, Result, SqlState};
@@ -8,6 +8,7 @@ use tidewell_functions::format::Lsn;
 use tidewell_plan::ArrangementId;
 use tidewell_store::Entry;
 
+use super::publication::Partitions;
 use crate::storage::Keys;
 
 const POSITION: &str = "position";
@@ -26,7 +27,7 @@ pub(crate) struct Ledger {
 pub(super) struct Condition {
     pub(super) fault: Option<Fault>,
     /// The upstream partitions whose rows it has.
-    pub(super) partitions: BTreeSet<u32>,
+    pub(super) partitions: Partitions,
 }
 
 /// Why a table follows upstream no longer.
@@ -75,7 +76,7 @@ impl Ledger {
     }
 
     /// For a table that has a new snapshot, or with no partitions for one that has gone.
-    pub(crate) fn renew(&mut self, table: ArrangementId, partitions: BTreeSet<u32>) {
+    pub(crate) fn renew(&mut self, table: ArrangementId, partitions: Partitions) {
         self.tables.remove(&table.0);
         if !partitions.is_empty() {
             self.tables.insert(table.0, Condition { fault: None, partitions });

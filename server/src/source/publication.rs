@@ -52,7 +52,18 @@ pub(super) struct PublishedColumn {
 #[derive(Deserialize)]
 pub(super) struct Partition {
     pub(super) oid: u32,
+    /// The transaction in which it joined, which tells one that has left and come back.
+    joined: u32,
     pub(super) was_attached: bool,
+}
+
+/// A partition's OID, and when it joined.
+pub(super) type Partitions = BTreeSet<(u32, u32)>;
+
+impl Partition {
+    pub(super) fn identity(&self) -> (u32, u32) {
+        (self.oid, self.joined)
+    }
 }
 
 /// Fails unless the publication has every change of its tables.
@@ -78,8 +89,8 @@ pub(super) fn describe(link: &mut Link, name: &str) -> Result<Vec<Published>> {
 }
 
 impl Published {
-    pub(crate) fn partition_oids(&self) -> BTreeSet<u32> {
-        self.partitions.iter().map(|it| it.oid).collect()
+    pub(crate) fn partition_identities(&self) -> Partitions {
+        self.partitions.iter().map(Partition::identity).collect()
     }
 
     /// For messages.

@@ -10,6 +10,7 @@ SELECT json_build_object(
       'memberships', ARRAY(
         WITH line (oid) AS (SELECT c.oid UNION SELECT relid::oid FROM pg_partition_ancestors(c.oid))
         SELECT p.oid::int8
+        UNION SELECT p.xmin::text::int8
         UNION SELECT r.oid::int8 FROM line JOIN pg_publication_rel r
           ON r.prrelid = line.oid AND r.prpubid = p.oid
         UNION SELECT s.oid::int8 FROM line JOIN pg_class l ON l.oid = line.oid
@@ -41,15 +42,21 @@ SELECT json_build_object(
           AND a.attrelid = c.oid AND a.attnum = k.number
         ORDER BY k.place),
       'is_identified_by_key', c.relreplident IN ('d', 'i'),
-      -- One that joined in a later transaction than made it may have brought rows.
+      -- One that was attached may have brought rows. That rewrites the catalog rows of all its own
+      -- columns, which were made by the same command as those of its system columns.
       'partitions', ARRAY(
         WITH RECURSIVE tree (oid, joined) AS (
           SELECT inhrelid, xmin FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'p'
           UNION ALL
           SELECT h.inhrelid, h.xmin FROM tree JOIN pg_inherits h ON h.inhparent = tree.oid)
-        SELECT json_build_object('oid', tree.oid::int8, 'was_attached', NOT (d.xmin = tree.joined))
-        FROM tree JOIN pg_class part ON part.oid = tree.oid
-          JOIN pg_depend d ON d.classid = 'pg_type'::regclass AND d.objid = part.reltype AND d.deptype = 'i'))
+        SELECT json_build_object(
+          'oid', tree.oid::int8, 'joined', tree.joined::text::int8,
+          'was_attached', NOT EXISTS (
+            SELECT FROM pg_attribute own, pg_attribute given
+            WHERE own.attrelid = tree.oid AND own.attnum > 0 AND NOT own.attisdropped
+              AND given.attrelid = tree.oid AND given.attnum = -1
+              AND own.xmin = given.xmin AND own.cmin = given.cmin))
+        FROM tree))
     FROM pg_publication_tables t
       JOIN pg_namespace n ON n.nspname = t.schemaname
       JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.tablename

@@ -9,11 +9,27 @@ use tidewell_planner::Source;
 use super::upstream::{Link, Purpose, malformed};
 use super::{Address, publication, unfit};
 
-/// A name that no other server or source will choose.
-pub(super) fn new_name(source: &str) -> Result<String> {
-    let random = getrandom::u64().map_err(|error| Error::internal(error.to_string()))?;
-    let plain = source.chars().filter(|it| matches!(it, 'a'..='z' | '0'..='9' | '_')).take(30);
-    Ok(format!("tidewell_{}_{random:016x}", plain.collect::<String>()))
+/// A name that no other server or source will choose. All the slots of one source differ only in their
+/// last part. `earlier` is empty for its first.
+pub(super) fn new_name(source: &str, earlier: &str) -> Result<String> {
+    let random = || getrandom::u64().map_err(|error| Error::internal(error.to_string()));
+    let plain = source.chars().filter(|it| matches!(it, 'a'..='z' | '0'..='9' | '_')).take(20);
+    let family = match earlier.rsplit_once('_') {
+        Some((family, _)) => family.to_owned(),
+        None => format!("tidewell_{}_{:016x}", plain.collect::<String>(), random()?),
+    };
+    Ok(format!("{family}_{:08x}", random()? as u32))
+}
+
+/// Drops the source's other slots, which a crash in the midst of a refresh has left.
+pub(super) fn drop_strays(link: &mut Link, slot: &str) {
+    let Some((family, _)) = slot.rsplit_once('_') else { return };
+    let [family, slot] = [&format!("{family}_"), slot].map(escape_literal);
+    // The statement that has retired one may be dropping it too.
+    let _ = link.query(&format!(
+        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
+         WHERE starts_with(slot_name, {family}) AND slot_name <> {slot} AND NOT active"
+    ));
 }
 
 /// Fails unless upstream can replicate. Gives how many slots it has free.

@@ -53,7 +53,7 @@ impl Snapshot {
             ));
         }
         let (system, _) = slot::identify(&mut link)?;
-        let source = Source { slot: slot::new_name(name)?, system, ..source.clone() };
+        let source = Source { slot: slot::new_name(name, &source.slot)?, system, ..source.clone() };
         let first_slot = format!("{}{}", source.slot, if free > 1 { "_new" } else { "" });
         Ok(Self {
             link,
@@ -91,7 +91,9 @@ impl Snapshot {
         let mut oids = Vec::new();
         for replica in replicas {
             let table = self.described(replica)?;
-            oids.extend(table.partition_oids().iter().chain([&table.oid]).map(u32::to_string));
+            oids.extend(
+                table.partitions.iter().map(|it| &it.oid).chain([&table.oid]).map(u32::to_string),
+            );
             let (select, label) = (table.select(), table.label());
             self.link.query(&format!("{select} LIMIT 0")).map_err(|error| {
                 if error.state != SqlState::INSUFFICIENT_PRIVILEGE {

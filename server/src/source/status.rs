@@ -1,6 +1,6 @@
 //! How far a source has got, and who waits for it to get further.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,7 @@ use tidewell_functions::format::Lsn;
 use tidewell_plan::ArrangementId;
 
 use super::Ledger;
+use super::publication::Partitions;
 
 /// A position that has not come by then may be in upstream's memory still.
 const USUAL_DELAY: Duration = Duration::from_millis(10);
@@ -45,7 +46,7 @@ pub(crate) struct Report {
 #[derive(Clone)]
 pub(super) enum Finding {
     Drift(Error),
-    Partitions(BTreeSet<u32>),
+    Partitions(Partitions),
 }
 
 #[derive(Default)]

@@ -133,6 +133,51 @@ async fn changes_that_no_row_follows_are_noticed() {
 }
 
 #[tokio::test]
+async fn changes_that_begin_and_end_in_one_transaction_are_noticed() {
+    let table = |name| {
+        format!(
+            "CREATE TABLE {name} (id int PRIMARY KEY) PARTITION BY LIST (id);
+             CREATE TABLE {name}1 PARTITION OF {name} FOR VALUES IN (1);"
+        )
+    };
+    let tables = ["loaded", "returned", "sound"].map(table).concat();
+    let publication =
+        "CREATE PUBLICATION p FOR TABLE loaded, returned, sound WITH (publish_via_partition_root)";
+    let pair = Pair::start(&format!("{tables} {publication}")).await;
+    pair.write(
+        "CREATE TABLE sound2 PARTITION OF sound FOR VALUES IN (2); INSERT INTO sound VALUES (2);
+         CREATE TABLE loaded2 (LIKE loaded INCLUDING ALL); INSERT INTO loaded2 VALUES (2);
+         ALTER TABLE loaded ATTACH PARTITION loaded2 FOR VALUES IN (2);
+         ALTER TABLE returned DETACH PARTITION returned1; INSERT INTO returned1 VALUES (1);
+         ALTER TABLE returned ATTACH PARTITION returned1 FOR VALUES IN (1)",
+    )
+    .await;
+    await_fault(&pair.here, "loaded", "attached").await;
+    await_fault(&pair.here, "returned", "detached").await;
+    assert_eq!(pair.agree("TABLE sound").await, ["2"]);
+    let all = "ALTER PUBLICATION p SET (publish = 'insert, update, delete, truncate')";
+    pair.write(&format!("ALTER PUBLICATION p SET (publish = 'insert'); DELETE FROM sound; {all}"))
+        .await;
+    await_fault(&pair.here, "sound", "has changed").await;
+    pair.here.run("ALTER SOURCE s REFRESH").await;
+    assert_eq!(pair.agree("TABLE loaded UNION TABLE returned UNION TABLE sound").await, ["1", "2"]);
+}
+
+#[tokio::test]
+async fn a_slot_that_a_refresh_has_left_is_dropped_and_another_sources_is_not() {
+    let pair = Pair::start(TWO_TABLES).await;
+    let other = TestServer::start(1);
+    other.connect().await.run(&pair.upstream.create_source()).await;
+    pair.here.run("ALTER SOURCE s REFRESH").await;
+    let own = pair.here.rows("SELECT slot FROM tidewell.sources").await.concat();
+    let left = format!("{}_0", own.rsplit_once('_').unwrap().0);
+    pair.write(&format!("SELECT pg_create_logical_replication_slot('{left}', 'pgoutput')")).await;
+    pair.upstream.hang_up().await;
+    eventually("the slot is dropped", async || !pair.upstream.slots().await.contains(&left)).await;
+    assert_eq!(pair.upstream.slots().await.len(), 2);
+}
+
+#[tokio::test]
 async fn a_new_key_or_a_row_that_cannot_be_kept_is_an_error() {
     let pair = Pair::start(&format!(
         "{TWO_TABLES}; CREATE TABLE log (id int, n int); INSERT INTO log VALUES (1, 1);

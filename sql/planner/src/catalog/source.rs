@@ -36,7 +36,8 @@ pub struct Origin {
     pub columns: Vec<OriginColumn>,
     /// The publication's `WHERE`.
     pub filter: Option<String>,
-    /// The OIDs of the catalog rows that publish it. Leaving a publication ends one for good.
+    /// The OIDs of the catalog rows that publish it, and the transaction that last changed the
+    /// publication itself. So a change that is undone still ends one for good.
     pub memberships: BTreeSet<u32>,
 }
 
