@@ -3,12 +3,14 @@
 //! Each workload starts its own servers, drives them over the wire, checks their answers, and
 //! returns a report. `harness` holds what the workloads share.
 
+mod cluster;
 mod durable;
 mod exchange;
 mod graph;
 mod harness;
 mod kv;
 mod memory;
+mod mentions;
 mod nexmark;
 mod oltp;
 mod relational;
@@ -47,6 +49,16 @@ enum Command {
     Reach(contest::RootedOptions),
     /// Shortest paths: SQL, differential dataflow and Dijkstra's algorithm
     Paths(contest::RootedOptions),
+    /// PageRank in a fixed number of rounds: SQL, differential dataflow and power iteration
+    Pagerank(contest::RankOptions),
+    /// Triangles at each node: SQL, differential dataflow and list intersection
+    Triangles(contest::Options),
+    /// Strongly connected components: SQL, differential dataflow and Kosaraju's algorithm
+    Scc(contest::Options),
+    /// The top hashtag of each component of a graph of mentions, over a sliding window
+    Mentions(mentions::Options),
+    /// Workers in one process beside workers in several
+    Cluster(cluster::Options),
     /// TPC-H's queries as views, beside differential dataflow, DuckDB and PostgreSQL
     Tpch(relational::Options),
     /// Nexmark's queries as views, beside differential dataflow, PostgreSQL and DuckDB
@@ -88,6 +100,13 @@ async fn run(arguments: Arguments) -> Result<()> {
         Command::Cc(options) => contest::run(Workload::Components, &options).await?,
         Command::Reach(it) => contest::run(Workload::Reach(it.roots), &it.options).await?,
         Command::Paths(it) => contest::run(Workload::Paths(it.roots), &it.options).await?,
+        Command::Pagerank(it) => {
+            contest::run(Workload::Ranks { rounds: it.rounds }, &it.options).await?
+        }
+        Command::Triangles(options) => contest::run(Workload::Triangles, &options).await?,
+        Command::Scc(options) => contest::run(Workload::Strong, &options).await?,
+        Command::Mentions(options) => mentions::run(&options).await?,
+        Command::Cluster(options) => cluster::run(&options).await?,
         Command::Tpch(options) => relational::run(&tpch::SUITE, &options).await?,
         Command::Nexmark(options) => relational::run(&nexmark::SUITE, &options).await?,
         Command::Kv(options) => kv::run(&options).await?,

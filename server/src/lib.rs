@@ -26,6 +26,7 @@ macro_rules! log {
 
 mod background;
 mod clients;
+mod cluster;
 mod copy;
 mod database;
 mod http;
@@ -39,7 +40,7 @@ mod source;
 mod storage;
 mod wire;
 
-pub use clients::MAX_CONNECTIONS;
+pub use cluster::Cluster;
 pub use memory::{Allocator, parse_size};
 pub use security::{Password, Tls};
 pub use server::{Config, Server, back_up};

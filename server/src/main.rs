@@ -14,7 +14,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, Parser};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
-use tidewell::{Config, Password, Server, Tls, log};
+use tidewell::{Cluster, Config, Password, Server, Tls, log};
 
 #[global_allocator]
 static ALLOCATOR: tidewell::Allocator = tidewell::Allocator;
@@ -39,11 +39,18 @@ enum Command {
     /// Run a server, until SIGTERM or SIGINT
     #[command(after_help = SERVING)]
     Serve(Serve),
+    /// Run one more process of a cluster, until SIGTERM or SIGINT
+    #[command(
+        after_help = "Every process needs the same TIDEWELL_CLUSTER_KEY, --peers and --workers."
+    )]
+    Worker(Worker),
     /// Copy a data folder, which a server may be using
     #[command(after_help = "To restore it: tidewell serve --data DIR")]
     Backup(Backup),
-    /// Show a recursive view changing as a graph streams in
-    #[command(after_help = "It runs a server in memory on a free port, which psql can join.")]
+    /// Show the top hashtag of each group of users, live, as tweets stream in
+    #[command(
+        after_help = "It runs a server in memory on a free port, which psql and a browser can join."
+    )]
     Demo(Demo),
 }
 
@@ -103,6 +110,26 @@ struct Serve {
     #[arg(long, env = "TIDEWELL_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
 
+    #[command(flatten)]
+    engine: Engine,
+}
+
+#[derive(Args)]
+struct Worker {
+    /// This process's place in --peers, counting from 0
+    #[arg(long, env = "TIDEWELL_PROCESS", value_name = "I", requires = "peers")]
+    process: usize,
+
+    #[command(flatten)]
+    engine: Engine,
+}
+
+#[derive(Args)]
+struct Engine {
+    /// Every process of a cluster, `serve` first. TIDEWELL_CLUSTER_KEY is their secret
+    #[arg(long, env = "TIDEWELL_PEERS", value_name = "HOST:PORT,…", value_delimiter = ',')]
+    peers: Vec<String>,
+
     /// Threads that keep views up to date [default: the number of cores]
     #[arg(long, env = "TIDEWELL_WORKERS", value_name = "N")]
     workers: Option<NonZeroUsize>,
@@ -113,9 +140,21 @@ struct Serve {
     memory_limit: Option<u64>,
 }
 
+impl Engine {
+    fn workers(&self) -> usize {
+        self.workers.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+
+    fn cluster(&self) -> anyhow::Result<Cluster> {
+        let peers = self.peers.iter().map(|peer| peer.trim().to_owned()).collect();
+        Ok(Cluster { peers, key: secret("TIDEWELL_CLUSTER_KEY")?.unwrap_or_default() })
+    }
+}
+
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Serve(arguments) => serve(&arguments),
+        Command::Worker(arguments) => work(&arguments),
         Command::Backup(arguments) => back_up(&arguments),
         Command::Demo(Demo { seconds }) => demo::run(Duration::from_secs(seconds.into())),
     };
@@ -131,24 +170,21 @@ fn main() -> ExitCode {
 fn serve(arguments: &Serve) -> anyhow::Result<()> {
     let is_unclear = arguments.memory && arguments.folder.data.is_some();
     ensure!(!is_unclear, "give --data (TIDEWELL_DATA) or --memory (TIDEWELL_MEMORY), not both");
-    let cores = std::thread::available_parallelism().ok();
-    let workers = arguments.workers.or(cores).map_or(1, NonZeroUsize::get);
+    let engine = &arguments.engine;
     // A file that outgrows its limit then fails the write, as a full disk does.
     let ignored = signal_hook::flag::register(SIGXFSZ, Arc::default());
     let signals = ignored.and_then(|_| Signals::new([SIGINT, SIGTERM]));
     let mut signals = signals.context("cannot handle signals")?;
-    // It has no flag, since anyone on the machine can read a command line.
-    let password = std::env::var_os("TIDEWELL_PASSWORD").map(|text| text.into_string());
-    let password = password.transpose().ok().context("TIDEWELL_PASSWORD is not UTF-8")?;
     let files = arguments.tls_cert.as_deref().zip(arguments.tls_key.as_deref());
     let server = Server::start(&Config {
         listen: arguments.listen,
         http: arguments.http,
-        password: password.map(Password::new),
+        password: secret("TIDEWELL_PASSWORD")?.map(Password::new),
         tls: files.map(|(certificate, key)| Tls::from_files(certificate, key)).transpose()?,
-        workers,
+        workers: engine.workers(),
+        cluster: (!engine.peers.is_empty()).then(|| engine.cluster()).transpose()?,
         data: (!arguments.memory).then(|| arguments.folder.path()),
-        memory_limit: arguments.memory_limit,
+        memory_limit: engine.memory_limit,
         ..Config::default()
     })?;
     log!("listening on {}", server.address());
@@ -156,6 +192,22 @@ fn serve(arguments: &Serve) -> anyhow::Result<()> {
     signals.forever().next();
     drop(server);
     Ok(())
+}
+
+fn work(Worker { process, engine }: &Worker) -> anyhow::Result<()> {
+    // It holds nothing that must be saved.
+    for signal in [SIGINT, SIGTERM] {
+        let always = Arc::new(true.into());
+        signal_hook::flag::register_conditional_shutdown(signal, 0, always)
+            .context("cannot handle signals")?;
+    }
+    match engine.cluster()?.work(*process, engine.workers(), engine.memory_limit)? {}
+}
+
+/// A secret has no flag, since anyone on the machine can read a command line.
+fn secret(variable: &str) -> anyhow::Result<Option<String>> {
+    let text = std::env::var_os(variable).map(|text| text.into_string());
+    text.transpose().ok().with_context(|| format!("{variable} is not UTF-8"))
 }
 
 fn back_up(Backup { folder, to }: &Backup) -> anyhow::Result<()> {

@@ -16,6 +16,7 @@ use tidewell_store::{Claim, Disk, FileSystem};
 
 use crate::background::Background;
 use crate::clients::Clients;
+use crate::cluster::Cluster;
 use crate::database::Databases;
 use crate::http::{self, Http};
 use crate::memory::Trimmer;
@@ -45,7 +46,10 @@ pub struct Config {
     pub password: Option<Password>,
     /// With it, clients on other machines must use TLS.
     pub tls: Option<Tls>,
+    /// In each process.
     pub workers: usize,
+    /// The server is its process 0.
+    pub cluster: Option<Cluster>,
     /// Without a folder, all data is lost when the server stops.
     pub data: Option<PathBuf>,
     /// In bytes. The default is a share of the machine's memory.
@@ -69,6 +73,7 @@ impl Default for Config {
             password: None,
             tls: None,
             workers: 1,
+            cluster: None,
             data: None,
             memory_limit: None,
             disk,
@@ -127,8 +132,14 @@ impl Server {
         poll.registry().register(&mut source, LISTENER, Interest::READABLE)?;
         let waker = Waker::new(poll.registry(), LISTENER)?;
 
-        let engine =
-            Engine::start(workers, config.clock.clone(), crate::memory::release_thread_cache)?;
+        let (clock, on_rest) = (config.clock.clone(), crate::memory::release_thread_cache);
+        let engine = match &config.cluster {
+            Some(cluster) => {
+                let folder = config.data.clone().unwrap_or_else(std::env::temp_dir);
+                Engine::lead(cluster.peers(workers)?, folder, clock, on_rest).map_err(worded)?
+            }
+            None => Engine::start(workers, clock, on_rest)?,
+        };
         let shared = Arc::new(Shared {
             databases: Databases::new(&engine, storage.as_ref()),
             engine,
@@ -210,7 +221,7 @@ pub fn back_up(data: &Path, to: &Path) -> anyhow::Result<u64> {
 }
 
 /// For a terminal, where a SQLSTATE tells nothing.
-fn worded(error: tidewell_data::Error) -> anyhow::Error {
+pub(crate) fn worded(error: tidewell_data::Error) -> anyhow::Error {
     let more = [&error.detail, &error.hint].into_iter().flatten();
     anyhow!(more.fold(error.message.clone(), |all, more| format!("{all}\n{more}")))
 }

@@ -197,8 +197,3 @@ async fn parameters_are_checked_when_a_statement_runs() {
         assert_eq!(sql.error(&format!("EXECUTE {call}")).await.code().code(), code, "{call}");
     }
 }
-
-#[tokio::test]
-async fn the_manual_gives_the_results_shown() {
-    crate::manual::check_page("filters.md").await;
-}

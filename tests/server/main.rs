@@ -7,6 +7,7 @@ mod access;
 mod behind;
 mod catalog;
 mod clients;
+mod cluster;
 mod comparison;
 mod concurrency;
 mod consistency;

@@ -4,28 +4,37 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner};
+use tidewell::Config;
 use tokio_postgres::{Error, SimpleQueryMessage};
 
 use crate::support::{Connection, TestServer, WORKER_COUNTS, patiently, row_of, values};
 
 #[tokio::test]
 async fn every_script_passes() {
+    for workers in WORKER_COUNTS {
+        run_all(1, workers).await;
+    }
+}
+
+pub(crate) async fn run_all(processes: usize, workers: usize) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("slt");
     let scripts: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!scripts.is_empty());
     let mut failures = String::new();
-    for workers in WORKER_COUNTS {
-        for script in &scripts {
-            let server = TestServer::start(workers);
-            let mut runner = Runner::new(|| async { Ok(server.connect().await) });
-            for record in sqllogictest::parse_file(script).unwrap() {
-                if let Err(error) = runner.run_async(record).await {
-                    failures += &format!("with {workers} worker(s), {}\n", error.display(false));
-                }
+    for script in &scripts {
+        let server = TestServer::on(processes, &Config { workers, ..Config::default() });
+        let mut runner = Runner::new(|| async { Ok(server.connect().await) });
+        // A record after `skipif cluster` shows a plan with a kernel, or says why it has none.
+        if processes > 1 {
+            runner.add_label("cluster");
+        }
+        for record in sqllogictest::parse_file(script).unwrap() {
+            if let Err(error) = runner.run_async(record).await {
+                failures += &format!("{}\n", error.display(false));
             }
         }
-        assert!(failures.is_empty(), "{failures}");
     }
+    assert!(failures.is_empty(), "on {processes} process(es) of {workers} worker(s):\n{failures}");
 }
 
 #[async_trait]

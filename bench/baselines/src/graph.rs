@@ -4,12 +4,14 @@
 //! differential's authors tuned: it joins against the arrangement that `reduce` keeps, and lets small
 //! labels in first. Shortest paths have a loop of the same form.
 
-use differential_dataflow::VecCollection;
 use differential_dataflow::algorithms::graphs::propagate::propagate_at;
+use differential_dataflow::algorithms::graphs::scc::strongly_connected_at;
 use differential_dataflow::input::{Input, InputSession};
 use differential_dataflow::operators::iterate::Variable;
 use differential_dataflow::trace::implementations::{ValBuilder, ValSpine};
+use differential_dataflow::{AsCollection, VecCollection};
 use timely::dataflow::ProbeHandle;
+use timely::dataflow::operators::vec::Filter;
 use timely::order::Product;
 use timely::worker::Worker;
 
@@ -24,6 +26,12 @@ pub enum Labels<'a> {
     Reach { roots: &'a [Node], label: u32 },
     /// Its least distance from a root.
     Distances { roots: &'a [Node], weight: fn(Edge) -> u32 },
+    /// Its PageRank in whole numbers, where the first round gives `base`.
+    Ranks { rounds: u32, base: u32 },
+    /// The number of cycles of three edges that it is on.
+    Triangles,
+    /// The least node of its strongly connected component, if it is on a cycle.
+    Strong,
 }
 
 /// Builds the dataflow on `worker`, and returns its input of edges. `observe` gets each change to
@@ -49,6 +57,12 @@ pub fn build(
             }
             Labels::Reach { roots, label } => propagate(edges, seeds(roots, label)),
             Labels::Distances { roots, weight } => distances(edges, seeds(roots, 0), weight),
+            Labels::Ranks { rounds, base } => ranks(edges, rounds, base),
+            Labels::Triangles => triangles(edges),
+            Labels::Strong => {
+                let within = strongly_connected_at(edges, |&label| u64::from(label));
+                propagate(within.clone(), within.map(|(src, _)| (src, src)))
+            }
         };
         labels
             .consolidate()
@@ -56,6 +70,35 @@ pub fn build(
             .probe_with(probe);
         input
     })
+}
+
+/// Shares travel as counts, so that they are summed wherever updates are consolidated.
+fn ranks(edges: Pairs<'_>, rounds: u32, base: u32) -> Pairs<'_> {
+    let outer = edges.scope();
+    let nodes = edges.clone().flat_map(|(src, dst)| [src, dst]).distinct();
+    let bases = nodes.explode(move |node| Some((node, base as isize)));
+    let (degrees, edges) =
+        (edges.clone().map(|edge| edge.0).count().arrange_by_key(), edges.arrange_by_key());
+    outer.scoped::<Product<_, u32>, _, _>("Ranks", |scope| {
+        let (feedback, gifts) = Variable::new(scope, Product::new(0, 1));
+        let ranks = gifts.concat(bases.enter(scope)).count();
+        let early =
+            ranks.clone().inner.filter(move |(_, time, _)| time.inner + 1 < rounds).as_collection();
+        let shares = early.join_core(degrees.enter(scope), |&node, rank: &isize, degree| {
+            Some((node, rank * 85 / (100 * degree)))
+        });
+        let given = shares.join_core(edges.enter(scope), |_, &share, &dst| Some((dst, share)));
+        feedback.set(given.explode(Some));
+        ranks.map(|(node, rank)| (node, rank as u32)).leave(outer)
+    })
+}
+
+fn triangles(edges: Pairs<'_>) -> Pairs<'_> {
+    let entering = edges.clone().map(|(src, dst)| (dst, src));
+    let paths = entering
+        .join_core(edges.clone().arrange_by_key(), |_, &first, &third| Some(((third, first), ())));
+    let closed = paths.join_core(edges.arrange_by_self(), |&(_, first), (), ()| Some(first));
+    closed.count().map(|(node, count)| (node, count as u32))
 }
 
 /// The least distance of each node from the seeds.

@@ -27,6 +27,15 @@ pub(crate) struct RootedOptions {
 }
 
 #[derive(clap::Args)]
+pub(crate) struct RankOptions {
+    /// Rounds of the power iteration
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub(crate) rounds: u32,
+    #[command(flatten)]
+    pub(crate) options: Options,
+}
+
+#[derive(clap::Args)]
 pub(crate) struct Options {
     /// Read the graph from an edge list as SNAP publishes it, gzipped or not
     #[arg(long, value_name = "PATH", conflicts_with_all = ["nodes", "edges", "shape"])]
@@ -66,6 +75,9 @@ pub(crate) enum Workload {
     Components,
     Reach(NonZeroUsize),
     Paths(NonZeroUsize),
+    Ranks { rounds: u32 },
+    Triangles,
+    Strong,
 }
 
 pub(crate) async fn run(workload: Workload, options: &Options) -> Result<Report> {
@@ -152,6 +164,9 @@ impl Contest {
             Workload::Components => Query::Components,
             Workload::Reach(roots) => Query::Reach { roots: graph.roots(roots.get()) },
             Workload::Paths(roots) => Query::Paths { roots: graph.roots(roots.get()) },
+            Workload::Ranks { rounds } => Query::Ranks { rounds },
+            Workload::Triangles => Query::Triangles,
+            Workload::Strong => Query::Strong,
         };
         let script = Script::draw(&options.script, options.schema.writes(), &mut churn)?;
         Ok(Self { graph, query, script })
@@ -160,6 +175,11 @@ impl Contest {
     fn title(&self, options: &Options, loaded: Digest) -> String {
         let question = match &self.query {
             Query::Components => "Connected components".to_owned(),
+            Query::Ranks { rounds } => {
+                format!("PageRank in {}", counted(*rounds as usize, "round"))
+            }
+            Query::Triangles => "Triangles".to_owned(),
+            Query::Strong => "Strongly connected components".to_owned(),
             Query::Reach { roots } => format!("Reachability from {}", counted(roots.len(), "root")),
             Query::Paths { roots } => {
                 format!("Shortest paths from {}", counted(roots.len(), "root"))

@@ -15,7 +15,7 @@ use timely::worker::Worker;
 
 use super::baseline::EdgeFile;
 use super::generate::Update;
-use super::model::{Digest, Edge, Query, REACHED, weight};
+use super::model::{BASE_RANK, Digest, Edge, Query, REACHED, weight};
 use super::script::{Offer, Outcome, Script, Timings};
 use crate::harness::latency::{OpenLoop, Schedule};
 use crate::harness::report::Figures;
@@ -151,6 +151,9 @@ impl<'a> Driver<'a> {
             Query::Components => Labels::Components,
             Query::Reach { roots } => Labels::Reach { roots, label: REACHED },
             Query::Paths { roots } => Labels::Distances { roots, weight },
+            &Query::Ranks { rounds } => Labels::Ranks { rounds, base: BASE_RANK },
+            Query::Triangles => Labels::Triangles,
+            Query::Strong => Labels::Strong,
         };
         let edges = graph::build(worker, &labels, &probe, Box::new(observe));
         Self { worker, edges, probe, answer }

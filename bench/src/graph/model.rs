@@ -92,16 +92,24 @@ pub(crate) enum Query {
     Reach { roots: Vec<Node> },
     /// The same nodes, each labelled with the least sum of [`weight`]s on a path from a root.
     Paths { roots: Vec<Node> },
+    /// Each node that has an edge, with its PageRank in whole numbers. The first round gives [`BASE_RANK`].
+    Ranks { rounds: u32 },
+    /// Each node on a cycle of three edges, with the number of those.
+    Triangles,
+    /// Each node on a cycle, labelled with the least node of its strongly connected component.
+    Strong,
 }
 
 impl Query {
     pub(crate) fn roots(&self) -> Option<&[Node]> {
         match self {
-            Query::Components => None,
             Query::Reach { roots } | Query::Paths { roots } => Some(roots),
+            _ => None,
         }
     }
 }
+
+pub(crate) const BASE_RANK: u32 = 1500;
 
 pub(crate) const REACHED: Node = 0;
 

@@ -9,12 +9,16 @@ use std::collections::{BinaryHeap, VecDeque};
 use foldhash::HashMap;
 
 use super::model::{Digest, Edge, Node, Query, REACHED, weight};
+use super::whole_graph;
 
 pub(crate) fn answer(query: &Query, edges: impl Iterator<Item = Edge>) -> Digest {
     match query {
         Query::Components => components(edges),
         Query::Reach { roots } => reach(roots, edges),
         Query::Paths { roots } => paths(roots, edges),
+        Query::Ranks { rounds } => whole_graph::ranks(*rounds, edges),
+        Query::Triangles => whole_graph::triangles(edges),
+        Query::Strong => whole_graph::strong_components(edges),
     }
 }
 
@@ -23,13 +27,16 @@ pub(crate) fn name(query: &Query) -> &'static str {
         Query::Components => "union-find",
         Query::Reach { .. } => "BFS",
         Query::Paths { .. } => "Dijkstra",
+        Query::Ranks { .. } => "power iteration",
+        Query::Triangles => "list intersection",
+        Query::Strong => "Kosaraju",
     }
 }
 
 const CHUNK: usize = 4096;
 
 /// A node's place in the arrays.
-type Slot = u32;
+pub(super) type Slot = u32;
 
 #[derive(Default)]
 struct Slots {
@@ -79,7 +86,7 @@ fn root(parents: &mut [Slot], mut slot: Slot) -> Slot {
 }
 
 /// The edges that leave each node, one node's after another's, each with a payload.
-struct Adjacency<T> {
+pub(super) struct Adjacency<T> {
     slots: Slots,
     roots: Vec<Slot>,
     starts: Vec<u32>,
@@ -87,7 +94,7 @@ struct Adjacency<T> {
 }
 
 impl<T: Copy + Default> Adjacency<T> {
-    fn new(roots: &[Node], edges: impl Iterator<Item = (Edge, T)>) -> Self {
+    pub(super) fn new(roots: &[Node], edges: impl Iterator<Item = (Edge, T)>) -> Self {
         let mut slots = Slots::default();
         let roots = roots.iter().map(|&root| slots.of(root)).collect();
         let edges: Vec<_> =
@@ -103,7 +110,15 @@ impl<T: Copy + Default> Adjacency<T> {
         Self { slots, roots, starts, targets }
     }
 
-    fn leaving(&self, slot: Slot) -> &[(Slot, T)] {
+    pub(super) fn slots(&self) -> std::ops::Range<Slot> {
+        0..self.slots.ids.len() as Slot
+    }
+
+    pub(super) fn node(&self, slot: Slot) -> Node {
+        self.slots.node(slot)
+    }
+
+    pub(super) fn leaving(&self, slot: Slot) -> &[(Slot, T)] {
         &self.targets[self.starts[slot as usize] as usize..self.starts[slot as usize + 1] as usize]
     }
 }

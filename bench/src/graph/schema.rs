@@ -4,7 +4,7 @@ use anyhow::Result;
 use tokio_postgres::Row;
 
 use super::generate::{Update, Writes};
-use super::model::{Digest, Edge, Ids, Query, REACHED, weight};
+use super::model::{BASE_RANK, Digest, Edge, Ids, Query, REACHED, weight};
 use crate::harness::wire::CopyData;
 
 const COMPONENTS: &str = "\
@@ -35,6 +35,61 @@ WITH MUTUALLY RECURSIVE
     ) candidates GROUP BY node)
 SELECT node, distance FROM best";
 
+/// A node keeps a base of its own, and gives 85% of its rank to its successors in equal whole shares.
+fn ranks(rounds: u32) -> String {
+    format!(
+        "WITH nodes AS (SELECT src AS node FROM edges UNION SELECT dst FROM edges),
+  degrees AS (SELECT src AS node, count(*) AS degree FROM edges GROUP BY src)
+SELECT * FROM (
+  WITH MUTUALLY RECURSIVE (RETURN AT RECURSION LIMIT {rounds})
+    ranks (node bigint, rank bigint) AS (
+      SELECT node, sum(share)::bigint FROM (
+        SELECT node, {BASE_RANK} AS share FROM nodes
+        UNION ALL
+        SELECT dst, share FROM (SELECT node, rank * 85 / (100 * degree) AS share
+          FROM ranks JOIN degrees USING (node)) shares JOIN edges ON src = node
+      ) gifts GROUP BY node)
+  SELECT * FROM ranks) result"
+    )
+}
+
+const TRIANGLES: &str = "\
+SELECT a.src AS node, count(*) FROM edges a
+  JOIN edges b ON b.src = a.dst JOIN edges c ON c.src = b.dst AND c.dst = a.src GROUP BY 1";
+
+/// An edge is cut if its ends differ in the least node that reaches them, along the edges and then
+/// against them, until none does.
+fn strong_components() -> String {
+    let least = |edges: &str| {
+        format!(
+            "WITH MUTUALLY RECURSIVE label (node bigint, least bigint) AS (
+    SELECT node, min(least) FROM (
+      SELECT dst AS node, dst AS least FROM {edges}
+      UNION ALL
+      SELECT dst, least FROM label JOIN {edges} ON src = node) offers GROUP BY node)
+    SELECT * FROM label"
+        )
+    };
+    let turned = |edges: &str, labels: &str| {
+        format!(
+            "SELECT dst, src FROM {edges} JOIN {labels} a ON a.node = src JOIN {labels} b ON b.node = dst AND b.least = a.least"
+        )
+    };
+    format!(
+        "WITH MUTUALLY RECURSIVE
+  live (src bigint, dst bigint) AS (SELECT src, dst FROM edges EXCEPT ALL SELECT * FROM cut),
+  along (node bigint, least bigint) AS ({}),
+  back (src bigint, dst bigint) AS ({}),
+  against (node bigint, least bigint) AS ({}),
+  cut (src bigint, dst bigint) AS (SELECT src, dst FROM edges EXCEPT ALL {})
+SELECT * FROM along",
+        least("live"),
+        turned("live", "along"),
+        least("back"),
+        turned("back", "against"),
+    )
+}
+
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Schema")]
 pub(crate) struct SchemaOptions {
@@ -57,6 +112,11 @@ enum Switch {
 }
 
 impl SchemaOptions {
+    /// With no kernel, which is how a cluster plans a loop.
+    pub(crate) fn by_rounds() -> Self {
+        Self { lattice_paths: Switch::Off, ..Self::default() }
+    }
+
     pub(crate) fn writes(&self) -> Writes {
         if self.append_only { Writes::Append } else { Writes::Replace }
     }
@@ -90,6 +150,9 @@ impl Schema<'_> {
         if self.query.roots().is_some() {
             sql += &format!("CREATE TABLE roots (node bigint PRIMARY KEY){with};");
         }
+        if matches!(self.query, Query::Triangles) {
+            sql += "CREATE INDEX ON edges (dst, src);";
+        }
         if lattice_paths == Switch::Off {
             sql += "SET lattice_paths = off;";
         }
@@ -101,14 +164,20 @@ impl Schema<'_> {
             Query::Components => "components",
             Query::Reach { .. } => "reachable",
             Query::Paths { .. } => "distances",
+            Query::Ranks { .. } => "ranks",
+            Query::Triangles => "triangles",
+            Query::Strong => "strong_components",
         }
     }
 
-    pub(crate) fn definition(&self) -> &'static str {
+    pub(crate) fn definition(&self) -> String {
         match self.query {
-            Query::Components => COMPONENTS,
-            Query::Reach { .. } => REACHABLE,
-            Query::Paths { .. } => DISTANCES,
+            Query::Components => COMPONENTS.to_owned(),
+            Query::Reach { .. } => REACHABLE.to_owned(),
+            Query::Paths { .. } => DISTANCES.to_owned(),
+            Query::Ranks { rounds } => ranks(*rounds),
+            Query::Triangles => TRIANGLES.to_owned(),
+            Query::Strong => strong_components(),
         }
     }
 
@@ -144,9 +213,11 @@ impl Schema<'_> {
     ) -> Result<()> {
         let node = self.ids.node(row.try_get(first_column)?)?;
         let label = match self.query {
-            Query::Components => self.ids.node(row.try_get(first_column + 1)?)?,
+            Query::Components | Query::Strong => self.ids.node(row.try_get(first_column + 1)?)?,
             Query::Reach { .. } => REACHED,
-            Query::Paths { .. } => row.try_get::<_, i64>(first_column + 1)?.try_into()?,
+            Query::Paths { .. } | Query::Ranks { .. } | Query::Triangles => {
+                row.try_get::<_, i64>(first_column + 1)?.try_into()?
+            }
         };
         digest.update(node, label, diff);
         Ok(())

@@ -51,7 +51,7 @@ pub(crate) async fn run(
 
     let mut writer = Writer {
         update: wire::prepare(&client, &schema.update()).await?,
-        delete: None,
+        batches: None,
         feed: Feed::open(server, schema.view()).await?,
         client: &client,
         schema,
@@ -103,11 +103,48 @@ pub(crate) async fn load(
     Ok([("copy", copy), (CREATE_VIEW, create), ("create index", index)])
 }
 
-async fn read(client: &Client, schema: Schema<'_>) -> Result<Digest> {
+pub(crate) async fn read(client: &Client, schema: Schema<'_>) -> Result<Digest> {
     let mut digest = Digest::default();
     let sql = format!("SELECT * FROM {}", schema.view());
     wire::for_each_row(client, &sql, |row| schema.count(&mut digest, row, 0, 1)).await?;
     Ok(digest)
+}
+
+/// Commits batches of one size.
+pub(crate) struct Batches<'a> {
+    client: &'a Client,
+    schema: Schema<'a>,
+    /// Removes a batch's edges, unless the graph only grows.
+    delete: Option<Statement>,
+}
+
+impl<'a> Batches<'a> {
+    pub(crate) async fn new(client: &'a Client, schema: Schema<'a>, size: usize) -> Result<Self> {
+        let pairs: Vec<_> =
+            (1..=size).map(|pair| format!("(${}, ${})", 2 * pair - 1, 2 * pair)).collect();
+        let delete = format!("DELETE FROM edges WHERE (src, dst) IN ({})", pairs.join(", "));
+        let delete = match schema.options.writes() {
+            Writes::Replace => Some(wire::prepare(client, &delete).await?),
+            Writes::Append => None,
+        };
+        Ok(Self { client, schema, delete })
+    }
+
+    /// The statements' data is made before the future is first polled.
+    pub(crate) fn commit(&self, batch: &[Update]) -> impl Future<Output = Result<()>> {
+        let removed = batch.iter().filter_map(|update| update.removed);
+        let removed: Vec<i64> = removed.flat_map(|edge| self.schema.ids.pair(edge)).collect();
+        let added = self.schema.copy_data(batch.iter().map(|update| update.added));
+        async move {
+            let Some(delete) = &self.delete else {
+                return added.send(self.client, "edges").await.map(drop);
+            };
+            wire::run(self.client, "BEGIN").await?;
+            wire::write(self.client, delete, &removed, batch.len()).await?;
+            added.send(self.client, "edges").await?;
+            wire::run(self.client, "COMMIT").await.map(drop)
+        }
+    }
 }
 
 /// Commits updates, and times each until the subscriber has its progress row.
@@ -115,8 +152,7 @@ struct Writer<'a> {
     client: &'a Client,
     schema: Schema<'a>,
     update: Statement,
-    /// Removes a batch's edges. All batches have one size.
-    delete: Option<Statement>,
+    batches: Option<Batches<'a>>,
     feed: Feed,
     /// The view, as the subscriber has it.
     followed: Digest,
@@ -133,24 +169,11 @@ impl Writer<'_> {
     }
 
     async fn batch(&mut self, batch: &[Update]) -> Result<Duration> {
-        if self.delete.is_none() && self.schema.options.writes() == Writes::Replace {
-            let pair = |pair| format!("(${}, ${})", 2 * pair - 1, 2 * pair);
-            let pairs: Vec<_> = (1..=batch.len()).map(pair).collect();
-            let delete = format!("DELETE FROM edges WHERE (src, dst) IN ({})", pairs.join(", "));
-            self.delete = Some(wire::prepare(self.client, &delete).await?);
-        }
-        let removed = batch.iter().filter_map(|update| update.removed);
-        let removed: Vec<i64> = removed.flat_map(|edge| self.schema.ids.pair(edge)).collect();
-        let added = self.schema.copy_data(batch.iter().map(|update| update.added));
-        let transaction = async {
-            let Some(delete) = &self.delete else {
-                return added.send(self.client, "edges").await.map(drop);
-            };
-            wire::run(self.client, "BEGIN").await?;
-            wire::write(self.client, delete, &removed, batch.len()).await?;
-            added.send(self.client, "edges").await?;
-            wire::run(self.client, "COMMIT").await.map(drop)
+        let batches = match &self.batches {
+            Some(batches) => batches,
+            None => self.batches.insert(Batches::new(self.client, self.schema, batch.len()).await?),
         };
+        let transaction = batches.commit(batch);
         let latency = self.feed.latency_of(transaction).await?;
         self.end_step()?;
         Ok(latency)

@@ -106,6 +106,13 @@ impl Feed {
         std::mem::take(&mut self.changes)
     }
 
+    /// The next progress row's time, and when it arrived. The changes before it are dropped.
+    pub(crate) async fn next_progress(&mut self) -> Result<(WallTime, Instant)> {
+        let mark = self.next_mark().await?;
+        self.changes.clear();
+        Ok((mark.time, mark.arrived))
+    }
+
     async fn next_mark(&mut self) -> Result<Mark> {
         let step = self.steps.recv().await.context("the subscription ended")??;
         self.changes.extend(step.changes);

@@ -40,6 +40,13 @@ impl Schedule {
         self.start + Duration::from_secs_f64(index as f64 / f64::from(self.per_second))
     }
 
+    /// How many are due by then.
+    pub(crate) fn due_by(&self, time: Instant) -> usize {
+        (time.saturating_duration_since(self.start).as_secs_f64() * f64::from(self.per_second))
+            as usize
+            + 1
+    }
+
     /// Yields `0..count`, each when it is due. A thread keeps the time, as tokio's timer rounds up
     /// to a millisecond, which is more than the latencies being measured.
     pub(crate) fn ticks(self, count: usize) -> mpsc::UnboundedReceiver<usize> {

@@ -3,6 +3,7 @@
 pub(crate) mod feed;
 pub(crate) mod heap;
 pub(crate) mod latency;
+pub(crate) mod loopback;
 pub(crate) mod pgbench;
 pub(crate) mod postgres;
 pub(crate) mod progress;

@@ -23,9 +23,16 @@ pub(crate) struct ServerOptions {
     /// The server binary [default: the `tidewell` beside this program]
     #[arg(long, value_name = "PATH")]
     server: Option<PathBuf>,
+    /// Processes of each server, each with the given number of workers
+    #[arg(long, default_value = "1")]
+    processes: NonZeroUsize,
 }
 
 impl ServerOptions {
+    pub(crate) fn with_processes(&self, processes: NonZeroUsize) -> Self {
+        Self { server: self.server.clone(), processes }
+    }
+
     /// Starts an empty in-memory server on a free loopback port.
     pub(crate) async fn start(&self, workers: NonZeroUsize) -> Result<Server> {
         self.launch(workers, &["--memory".as_ref()]).await
@@ -41,30 +48,52 @@ impl ServerOptions {
             Some(path) => path.clone(),
             None => std::env::current_exe()?.with_file_name("tidewell"),
         };
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-        let log = tempfile::tempfile()?;
-        let mut command = Command::new(&binary);
-        command
-            .args(["serve", "--listen", &address.to_string()])
-            .args(storage)
-            .args(["--workers", &workers.to_string()])
-            .env_remove("TIDEWELL_DATA")
-            .env_remove("TIDEWELL_MEMORY")
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log.try_clone()?);
-        let child = command.spawn().with_context(|| {
-            format!("cannot start {}; build it, or name it with --server", binary.display())
-        })?;
-        let mut server = Server { child, port: address.port(), log: Some(log) };
+        let listeners =
+            (0..=self.processes.get()).map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
+        let listeners = listeners.collect::<Result<Vec<_>, _>>()?;
+        let addresses =
+            listeners.into_iter().map(|it| it.local_addr()).collect::<Result<Vec<_>, _>>()?;
+        let peers = addresses[1..].iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
+        let (log, key) = (tempfile::tempfile()?, rand::random::<u128>().to_string());
+        let mut server =
+            Server { children: Vec::new(), port: addresses[0].port(), log: Some(log.try_clone()?) };
+        for process in 0..self.processes.get() {
+            let mut command = Command::new(&binary);
+            match process {
+                0 => command.args(["serve", "--listen", &addresses[0].to_string()]).args(storage),
+                _ => command.args(["worker", "--process", &process.to_string()]),
+            };
+            if self.processes > NonZeroUsize::MIN {
+                command.args(["--peers", &peers]).env("TIDEWELL_CLUSTER_KEY", &key);
+            }
+            command
+                .args(["--workers", &workers.to_string()])
+                .env_remove("TIDEWELL_DATA")
+                .env_remove("TIDEWELL_MEMORY")
+                .stdin(Stdio::null())
+                .stdout(log.try_clone()?)
+                .stderr(log.try_clone()?);
+            server.children.push(command.spawn().with_context(|| {
+                format!("cannot start {}; build it, or name it with --server", binary.display())
+            })?);
+        }
         server.wait_until_ready().await?;
+        if self.processes > NonZeroUsize::MIN {
+            // It takes a dataflow, so it waits until the cluster has formed.
+            wire::run(
+                &server.connect().await?,
+                "BEGIN; CREATE MATERIALIZED VIEW formed AS SELECT 1; ROLLBACK",
+            )
+            .await?;
+        }
         Ok(server)
     }
 }
 
 /// Dropping it without [`Server::stop`] means that something failed, and prints the server's log.
 pub(crate) struct Server {
-    child: Child,
+    /// The serving process first.
+    children: Vec<Child>,
     port: u16,
     log: Option<File>,
 }
@@ -78,8 +107,13 @@ impl Server {
         wire::connect(&format!("postgresql://postgres@127.0.0.1:{}/tidewell", self.port)).await
     }
 
+    /// Of the serving process.
     pub(crate) fn resident(&self) -> Result<Resident> {
-        Resident::of(self.child.id())
+        Resident::of(self.children[0].id())
+    }
+
+    pub(crate) fn residents(&self) -> Result<Vec<Resident>> {
+        self.children.iter().map(|child| Resident::of(child.id())).collect()
     }
 
     /// Kills it.
@@ -89,8 +123,8 @@ impl Server {
 
     /// Sends it SIGTERM, and waits for it to end.
     pub(crate) fn terminate(mut self) -> Result<()> {
-        kill_process(Pid::from_child(&self.child), Signal::TERM)?;
-        let status = self.child.wait()?;
+        kill_process(Pid::from_child(&self.children[0]), Signal::TERM)?;
+        let status = self.children[0].wait()?;
         ensure!(status.success(), "the server did not stop cleanly ({status})");
         self.stop();
         Ok(())
@@ -100,7 +134,7 @@ impl Server {
         let deadline = Instant::now() + START_TIMEOUT;
         loop {
             tokio::time::sleep(Duration::from_millis(2)).await;
-            if let Some(status) = self.child.try_wait()? {
+            if let Some(status) = self.children[0].try_wait()? {
                 bail!("the server ended as it started ({status})");
             }
             match tokio::time::timeout_at(deadline.into(), self.connect()).await {
@@ -118,8 +152,9 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         // These fail only when the server or the terminal is already gone.
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        for child in &mut self.children {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
         if let Some(log) = &mut self.log {
             let _ = log.rewind().and_then(|()| std::io::copy(log, &mut std::io::stderr()));
         }

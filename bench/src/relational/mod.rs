@@ -19,9 +19,12 @@ mod stream;
 pub(crate) mod suite;
 mod trial;
 mod view;
+mod whole;
 mod writes;
 
 use std::cell::RefCell;
+pub(crate) use whole::WholeStream;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 

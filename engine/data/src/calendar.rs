@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Calendar {
     pub zone: Zone,
     pub date_style: DateStyle,
@@ -13,7 +14,7 @@ pub struct Calendar {
     pub interval_style: IntervalStyle,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DateStyle {
     #[default]
     Iso,
@@ -22,7 +23,7 @@ pub enum DateStyle {
     German,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DateOrder {
     #[default]
     Mdy,
@@ -30,7 +31,7 @@ pub enum DateOrder {
     Ymd,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum IntervalStyle {
     #[default]
     Postgres,
@@ -40,15 +41,37 @@ pub enum IntervalStyle {
 }
 
 /// A time zone. Times are in seconds since 2000-01-01, and offsets in seconds east of Greenwich.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Zone(Rules);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 enum Rules {
     #[default]
     Utc,
     Fixed(i64, Arc<str>),
-    Changing(TimeZone),
+    Changing(Changing),
+}
+
+/// With the text that named it, which stands for it in another process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+struct Changing(TimeZone, Arc<str>);
+
+impl From<Changing> for String {
+    fn from(zone: Changing) -> Self {
+        zone.1.to_string()
+    }
+}
+
+impl TryFrom<String> for Changing {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match Zone::named(&name) {
+            Some(Zone(Rules::Changing(zone))) => Ok(zone),
+            _ => Err(format!("there is no time zone {name}")),
+        }
+    }
 }
 
 /// No offset reaches a week.
@@ -72,7 +95,9 @@ impl Zone {
             return Some(Self::default());
         }
         match TimeZone::get(name) {
-            Ok(rules) if !rules.is_unknown() => Some(Self(Rules::Changing(rules))),
+            Ok(rules) if !rules.is_unknown() => {
+                Some(Self(Rules::Changing(Changing(rules, name.into()))))
+            }
             _ => Self::posix(&name.to_ascii_uppercase()),
         }
     }
@@ -82,12 +107,12 @@ impl Zone {
         match &self.0 {
             Rules::Utc => Some("UTC"),
             Rules::Fixed(..) => None,
-            Rules::Changing(rules) => rules.iana_name(),
+            Rules::Changing(Changing(rules, _)) => rules.iana_name(),
         }
     }
 
     pub fn is_fixed(&self) -> bool {
-        let Rules::Changing(rules) = &self.0 else { return true };
+        let Rules::Changing(Changing(rules, _)) = &self.0 else { return true };
         rules.following(Timestamp::MIN).next().is_none()
     }
 
@@ -95,13 +120,13 @@ impl Zone {
         match &self.0 {
             Rules::Utc => 0,
             Rules::Fixed(offset, _) => *offset,
-            Rules::Changing(rules) => rules.to_offset(instant(utc)).seconds().into(),
+            Rules::Changing(Changing(rules, _)) => rules.to_offset(instant(utc)).seconds().into(),
         }
     }
 
     /// A local time that is skipped or repeated is taken as the later of its two readings.
     pub fn offset_for_local(&self, local: i64) -> i64 {
-        let Rules::Changing(rules) = &self.0 else { return self.offset_at(local) };
+        let Rules::Changing(Changing(rules, _)) = &self.0 else { return self.offset_at(local) };
         match rules.to_ambiguous_timestamp(Offset::UTC.to_datetime(instant(local))).offset() {
             AmbiguousOffset::Unambiguous { offset }
             | AmbiguousOffset::Gap { before: offset, .. }
@@ -113,13 +138,15 @@ impl Zone {
         match &self.0 {
             Rules::Utc => "UTC".into(),
             Rules::Fixed(_, abbreviation) => abbreviation.to_string(),
-            Rules::Changing(rules) => rules.to_offset_info(instant(utc)).abbreviation().into(),
+            Rules::Changing(Changing(rules, _)) => {
+                rules.to_offset_info(instant(utc)).abbreviation().into()
+            }
         }
     }
 
     /// What an abbreviation last meant in this zone, or else what it first came to mean.
     pub fn meaning_at(&self, abbreviation: &str, utc: i64) -> Option<i64> {
-        let Rules::Changing(rules) = &self.0 else { return None };
+        let Rules::Changing(Changing(rules, _)) = &self.0 else { return None };
         let earlier = rules.preceding(instant(utc + 1)).take(MAX_TRANSITIONS);
         let later = rules.following(instant(utc)).take(MAX_TRANSITIONS);
         (earlier.chain(later))
@@ -137,7 +164,7 @@ impl Zone {
         if !digits.chars().all(|c| c.is_ascii_digit() || c == ':') {
             let changes = if rule.contains(',') { "" } else { ",M3.2.0,M11.1.0" };
             let rules = TimeZone::posix(&format!("{rule}{changes}")).ok()?;
-            return Some(Self(Rules::Changing(rules)));
+            return Some(Self(Rules::Changing(Changing(rules, rule.into()))));
         }
         let mut west = 0;
         let mut units = [(3600, 167), (60, 59), (1, 59)].into_iter();

@@ -5,11 +5,13 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::calendar::Calendar;
 use crate::{Column, Datum, Error, Result, Type, Value};
 
 /// What an expression may read besides its row. A view keeps its creator's.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Env {
     pub parameters: Arc<[Value]>,
     pub calendar: Calendar,
@@ -18,6 +20,7 @@ pub struct Env {
     /// Whether `bytea_output` is `escape`.
     pub escapes_bytea: bool,
     /// Absent in a view, and while planning.
+    #[serde(skip)]
     pub session: Option<Arc<dyn Session>>,
 }
 

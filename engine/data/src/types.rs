@@ -3,8 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 /// Each variant says how its values are stored.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Type {
     /// A word: 0 or 1.
     Bool,
@@ -69,7 +71,7 @@ pub enum Type {
 }
 
 /// What an OID names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Reg {
     Class,
     Namespace,
@@ -81,21 +83,21 @@ impl Reg {
     pub const ALL: [Self; 4] = [Self::Class, Self::Namespace, Self::Proc, Self::Role];
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RecordType {
     /// Set for the row type of a table or a composite type, and not for an anonymous `record`.
     pub named: Option<NamedType>,
     pub fields: Vec<(String, Type)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct EnumType {
     pub named: NamedType,
     pub labels: Vec<String>,
 }
 
 /// A type that a user made. Its array type has the next OID.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct NamedType {
     pub name: String,
     pub oid: u32,

@@ -1,5 +1,7 @@
 //! Single values, borrowed and owned. Their order is the stored order, with NULL last.
 
+use serde::{Deserialize, Serialize};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Datum<'a> {
     Word(i64),
@@ -8,7 +10,7 @@ pub enum Datum<'a> {
 }
 
 /// An owned [`Datum`], for literals and parameters. Rows are never lists of these on a hot path.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Value {
     Word(i64),
     Bytes(Box<[u8]>),

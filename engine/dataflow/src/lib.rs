@@ -8,6 +8,7 @@
 //! | `lattice` | The operators of the lattice path, which take deltas in any order |
 //! | `once` | Runs a plan's kernels once, on the caller's thread |
 //! | `worker`, `render` | Run a plan's kernels for ever, in timely dataflows |
+//! | `cluster` | The same workers in several processes |
 //! | `recursion` | Loops: partially ordered times, and differential's arrange, join and reduce |
 //!
 //! No other crate of the server names timely or differential.
@@ -15,6 +16,7 @@
 mod arrangement;
 mod cancel;
 mod clock;
+mod cluster;
 mod coordinator;
 mod errors;
 mod kernel;
@@ -26,6 +28,7 @@ mod worker;
 
 pub use cancel::Cancel;
 pub use clock::{Clock, EPOCH_MICROSECONDS};
+pub use cluster::{Peers, follow};
 pub use coordinator::{Bookmark, Cue, Journal, OnError, Rehearsal, Request, TableImage};
 pub use coordinator::{
     EagerSubscription, Engine, Event, Matches, Merging, Pinned, Start, Subscription, Time,

@@ -3,6 +3,7 @@
 //! It holds nothing that cannot be rebuilt, so it is simply replaced after a panic that no
 //! dataflow's guard has caught.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -13,18 +14,19 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
 use tidewell_data::interrupt::{self, Task};
 use tidewell_data::{Error, Result};
-use timely::communication::{Allocator, initialize};
+use timely::communication::{Allocator, AllocatorBuilder, initialize_from};
 use timely::worker::Worker;
 use timely::{CommunicationConfig, WorkerConfig};
 
 use crate::arrangement::Version;
+use crate::cluster::Downlink;
 use crate::coordinator::{DataflowId, Grain, Reporter, Tier};
 use crate::kernel::Input;
 use crate::render::{self, Dataflow, Readings};
 use crate::{Time, ViewSpec, recursion};
 
 /// Plans and expressions are walked recursively. Only the pages that are touched cost memory.
-const STACK_BYTES: usize = 256 << 20;
+pub(crate) const STACK_BYTES: usize = 256 << 20;
 
 /// How long a worker polls before it parks, while its peers are at work on the same commit. A round
 /// of a loop is often shorter than the time that it takes to wake a thread.
@@ -53,10 +55,13 @@ pub(crate) enum Command {
     /// Asks for the sizes and times of the dataflow's operators.
     Measure {
         id: DataflowId,
-        reply: Sender<Readings>,
+        reply: Reply,
     },
     Drop(DataflowId),
 }
+
+/// Is given each worker's readings.
+pub(crate) type Reply = Arc<dyn Fn(Readings) + Send + Sync>;
 
 pub(crate) struct Install {
     pub(crate) id: DataflowId,
@@ -77,10 +82,12 @@ pub(crate) struct Install {
 #[derive(Default)]
 pub(crate) struct Instance {
     workers: Vec<(Sender<Command>, Thread)>,
+    /// The other processes of a cluster.
+    followers: Vec<Downlink>,
 }
 
 impl Command {
-    fn dataflow(&self) -> DataflowId {
+    pub(crate) fn dataflow(&self) -> DataflowId {
         match self {
             Self::Install(install) => install.id,
             Self::Feed { id, .. }
@@ -97,23 +104,45 @@ impl Instance {
             1 => CommunicationConfig::Thread,
             _ => CommunicationConfig::Process(workers),
         };
+        let (builders, others) = communication.try_build().map_err(not_started)?;
+        Self::on(builders, others, reporter)
+    }
+
+    /// Starts this process's workers. `others` is kept until they have ended.
+    pub(crate) fn on(
+        builders: Vec<AllocatorBuilder>,
+        others: Box<dyn Any + Send>,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let workers = builders.len();
         let (senders, receivers): (Vec<_>, Vec<_>) =
             (0..workers).map(|_| crossbeam_channel::unbounded()).unzip();
         let reporter = reporter.clone();
         let work = move |allocator: Allocator| {
-            let commands = &receivers[allocator.index()];
+            let commands = &receivers[allocator.index() % workers];
             stacker::grow(STACK_BYTES, || run(allocator, commands, &reporter));
         };
-        let failed = |cause| Error::internal(format!("could not start the workers: {cause}"));
-        let guards = initialize(communication, work).map_err(failed)?;
+        let guards = initialize_from(builders, others, work).map_err(not_started)?;
         let threads = guards.guards().iter().map(|guard| guard.thread().clone());
-        let instance = Self { workers: senders.into_iter().zip(threads).collect() };
+        let instance =
+            Self { workers: senders.into_iter().zip(threads).collect(), followers: Vec::new() };
         // Dropping the guards waits for the workers, and whoever replaces them must not wait.
         thread::spawn(move || guards.join());
         Ok(instance)
     }
 
+    /// False while a cluster is down.
+    pub(crate) fn has_workers(&self) -> bool {
+        !self.workers.is_empty()
+    }
+
+    pub(crate) fn with_followers(mut self, followers: Vec<Downlink>) -> Self {
+        self.followers = followers;
+        self
+    }
+
     pub(crate) fn send(&self, command: &Command) {
+        self.followers.iter().for_each(|follower| follower.send(command));
         for (sender, thread) in &self.workers {
             // A worker that has gone has asked for a new instance, which gets the work again.
             if sender.send(command.clone()).is_ok() {
@@ -130,6 +159,10 @@ impl Drop for Instance {
             thread.unpark();
         }
     }
+}
+
+fn not_started(cause: String) -> Error {
+    Error::internal(format!("could not start the workers: {cause}"))
 }
 
 fn run(allocator: Allocator, commands: &Receiver<Command>, reporter: &Reporter) {
@@ -176,8 +209,7 @@ fn serve(
             }
             Ok(Command::Measure { id, reply }) => {
                 if let Some((_, dataflow)) = dataflows.get(&id) {
-                    // The asker may have given up.
-                    reply.send(dataflow.readings()).ok();
+                    reply(dataflow.readings());
                 }
             }
             Ok(Command::Drop(id)) => {

@@ -1,27 +1,28 @@
 //! Scalar expressions. Every node has the same shape, so one walk serves every pass.
 
+use serde::{Deserialize, Serialize};
 use tidewell_data::{Datum, ScalarFunction, Type, Value, Volatility, interrupt};
 
 /// Names a column. In a relational plan each column has an id of its own, from [`crate::Columns`].
 /// In a physical plan and in a [`crate::Layout`], the id is a position in the input row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ColumnId(pub usize);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Expr {
     pub op: Op,
     pub args: Vec<Expr>,
     pub ty: Type,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     Column(ColumnId),
     Literal(Value),
     /// An index into `Env::parameters`, from 0.
     Parameter(usize),
     /// A function and the type that it returns, which a free cast may since have changed in `ty`.
-    Call(&'static ScalarFunction, Type),
+    Call(#[serde(with = "crate::registry::scalar")] &'static ScalarFunction, Type),
     /// The canonical key of its argument, itself a value that is its own key.
     Key,
     /// Compares two keys.
@@ -38,7 +39,7 @@ pub enum Op {
     Coalesce,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Comparison {
     Eq,
     Ne,

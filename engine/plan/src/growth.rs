@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Growth {
     /// Rows come and go.
     #[default]
@@ -16,7 +18,7 @@ pub enum Growth {
     Best,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     /// The same in a row and in the row that replaces it.
     Fixed,
@@ -27,7 +29,7 @@ pub enum Role {
 }
 
 /// How two values of a column merge. NULL is bottom in all of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Lattice {
     /// Also `bool_and`.
     Min,

@@ -14,6 +14,7 @@ mod lower;
 mod monotone;
 mod optimize;
 pub mod physical;
+pub mod registry;
 mod rel;
 mod storage;
 mod subquery;

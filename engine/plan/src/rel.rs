@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tidewell_data::sort::{Direction, SortKey};
 use tidewell_data::{Datum, TableFunction, Type};
 
@@ -141,7 +142,7 @@ pub enum Rel {
 }
 
 /// What a change meets, on its way through a delta join.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Passage {
     /// The other side as it was before the commit. The rows that are there at the start meet nothing.
     Before,
@@ -180,7 +181,7 @@ pub enum Source {
     Local(LocalId),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LocalId(pub(crate) usize);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -189,7 +190,7 @@ pub struct Binding {
     pub value: Output,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RecursionLimit {
     /// The `recursion_limit` setting. It catches endless loops, and is no part of the meaning.
     Guard(u32),
@@ -287,11 +288,12 @@ pub enum AggregateKind {
 }
 
 /// Hands out the ids of one query, and keeps each column's type, and its name for `EXPLAIN`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Columns {
     columns: Vec<(Arc<str>, Type)>,
     locals: Vec<Arc<str>>,
     /// Those that have not been placed in the plan yet.
+    #[serde(skip)]
     pub(crate) subqueries: BTreeMap<ColumnId, Subquery>,
 }
 

@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tidewell_data::{Batch, Column, Env, Result};
 
 use crate::Expr;
 
 /// Names a table, a materialized view or an index in the engine. Ids grow, and are never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ArrangementId(pub u64);
 
 /// How an arrangement keeps a relation's rows: all their columns, sorted by a key.
 ///
 /// A part of the key that is more than a column is stored too, after the relation's own columns.
 /// Rows are dealt to workers by the first part alone, so that any prefix of the key can be sought.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
     width: usize,
     key: Vec<Expr>,
@@ -68,7 +69,7 @@ impl Layout {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Arrangement {
     pub id: ArrangementId,
     pub name: String,

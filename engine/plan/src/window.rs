@@ -1,5 +1,6 @@
 //! Window functions, as both plans describe them.
 
+use serde::{Deserialize, Serialize};
 use tidewell_data::sort::SortKey;
 
 use crate::{Aggregate, ColumnId, Expr, physical};
@@ -15,13 +16,13 @@ pub struct Window {
 }
 
 /// `E` is an expression over the row, `C` one that reads no column, and `A` an aggregate.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WindowCall<E = Expr, C = Expr, A = Aggregate> {
     pub function: WindowFunction<E, A>,
     pub frame: Frame<E, C>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum WindowFunction<E = Expr, A = Aggregate> {
     RowNumber,
     Rank,
@@ -49,7 +50,7 @@ pub enum WindowFunction<E = Expr, A = Aggregate> {
 
 /// A stateful filter, which takes a step for each row in order and ignores its frame. The arguments
 /// are `double precision`, and the parameters among them are in range or NULL.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Filter<E = Expr> {
     /// The value and alpha.
     Ewma([E; 2]),
@@ -96,7 +97,7 @@ impl physical::Window {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Frame<E = Expr, C = Expr> {
     pub start: Bound<E, C>,
     pub end: Bound<E, C>,
@@ -104,7 +105,7 @@ pub struct Frame<E = Expr, C = Expr> {
 }
 
 /// Offsets are `bigint`s. One that is NULL or negative is an error.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Bound<E = Expr, C = Expr> {
     /// The partition's first row as a start, and its last as an end.
     Unbounded,
@@ -118,7 +119,7 @@ pub enum Bound<E = Expr, C = Expr> {
     Value { key: E, limit: E },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exclusion {
     NoOthers,
     CurrentRow,

@@ -31,4 +31,5 @@ pub use contents::{Contents, StoredTable, StoredValue};
 pub use disk::{Access, Disk, File, FileSystem, Point};
 pub use record::{Effect, Entry, Part, Record};
 pub use recover::Claim;
+pub use rows::{from_bytes, to_bytes};
 pub use store::Store;

@@ -17,6 +17,22 @@ const HAS_NULLS: u8 = 2;
 /// Some values of a column of bytes are words, of eight bytes each.
 const HAS_WORDS: u8 = 4;
 
+/// Rows in the form that the store gives them, for those who send them or put them aside.
+pub fn to_bytes(rows: &Batch) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    pieces(rows).for_each(|piece| encode(rows, piece, &mut bytes));
+    bytes
+}
+
+/// `None` if the bytes did not come from [`to_bytes`].
+pub fn from_bytes(bytes: &[u8]) -> Option<Batch> {
+    let (mut input, mut rows) = (Input(bytes), Batch::default());
+    while !input.0.is_empty() {
+        rows.append(decode_piece(&mut input)?);
+    }
+    Some(rows)
+}
+
 /// Cuts rows into pieces that are encoded one at a time.
 pub(crate) fn pieces(rows: &Batch) -> impl Iterator<Item = Range<usize>> {
     let by_size = rows.len() / (rows.bytes() / PIECE_BYTES + 1);
@@ -74,10 +90,14 @@ pub(crate) fn shape(input: &mut Input<'_>) -> Option<(usize, usize)> {
 
 pub(crate) fn decode(bytes: &[u8]) -> Option<Batch> {
     let input = &mut Input(bytes);
+    decode_piece(input).filter(|_| input.0.is_empty())
+}
+
+fn decode_piece(input: &mut Input<'_>) -> Option<Batch> {
     let (count, width) = shape(input)?;
     let diffs = integers(input, count)?;
     let columns: Vec<_> = (0..width).map(|_| column(input, count)).collect::<Option<_>>()?;
-    input.0.is_empty().then(|| Batch::new(columns, diffs))
+    Some(Batch::new(columns, diffs))
 }
 
 fn column(input: &mut Input<'_>, count: usize) -> Option<Column> {

@@ -20,7 +20,7 @@ use clock::{Clock, PATROL};
 pub(crate) use presence::{Interruption, Presence};
 
 /// One more is refused with `53300`.
-pub const MAX_CONNECTIONS: usize = 1000;
+pub(crate) const MAX_CONNECTIONS: usize = 1000;
 
 /// How long a client may take to say who it is. Beyond so many that have not, the oldest is dropped.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);

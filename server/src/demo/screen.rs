@@ -40,8 +40,7 @@ impl Screen {
             }
             Self::Log { next_line } if Instant::now() >= *next_line => {
                 *next_line = Instant::now() + LINE_INTERVAL;
-                let latest = board.latest().unwrap_or("no merge yet");
-                self.say(&format!("{}; {latest}", board.summary()))
+                self.say(&board.summary())
             }
             Self::Log { .. } => Ok(()),
         }

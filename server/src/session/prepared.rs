@@ -271,7 +271,9 @@ impl Session {
     ) -> Plan {
         let planning = self.settings.planning();
         let lattices = planning.lattice_paths && mode == Mode::Maintained;
-        let mut plan = match (planning.optimizer, lattices) {
+        // A kernel runs on one worker, so a cluster's loops go by partitioned rounds or deltas.
+        let kernels = lattices && !self.database.engine.is_cluster();
+        let mut plan = match (planning.optimizer, kernels) {
             (true, true) => tidewell_plan::optimize_with_kernels(query, storage),
             (true, false) => tidewell_plan::optimize(query, mode, storage),
             (false, _) => tidewell_plan::plan_plainly(query, mode, storage),

@@ -13,7 +13,7 @@ use crate::routine::Signature;
 pub struct AggregateFunction {
     expand: Box<Expand>,
     /// Reads the collected rows, if the aggregate needs them.
-    finish: Option<ScalarFunction>,
+    pub(crate) finish: Option<ScalarFunction>,
     ordered_set: bool,
 }
 

@@ -139,7 +139,7 @@ pub fn assign_subscript(array: Expr, subscripts: Vec<Subscript>, value: Expr) ->
 }
 
 /// The type of what the subscripts select.
-pub fn subscripted_type(array: &Type, subscripts: &[Subscript]) -> Result<Type> {
+pub(crate) fn subscripted_type(array: &Type, subscripts: &[Subscript]) -> Result<Type> {
     let Some(element) = array.element() else {
         let message =
             format!("cannot subscript type {array} because it does not support subscripting");

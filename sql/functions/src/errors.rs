@@ -3,7 +3,7 @@
 use tidewell_data::{Error, Result, SqlState, Type, interrupt};
 
 /// The largest value that a function may return.
-pub const MAX_VALUE_BYTES: usize = 256 << 20;
+pub(crate) const MAX_VALUE_BYTES: usize = 256 << 20;
 
 /// To be called before a value of this size is built.
 pub(crate) fn check_size(bytes: usize) -> Result<()> {

@@ -68,6 +68,9 @@ pub fn samples_by_chance(function: &ScalarFunction) -> bool {
     *function == *BY_CHANCE
 }
 
+pub(crate) static INTERNALS: [&Internal; 8] =
+    [&ALPHA, &PROCESS, &MEASUREMENT, &SIZE, &PERCENTAGE, &REPEATABLE, &BY_CHANCE, &BY_HASH];
+
 static ALPHA: Internal = LazyLock::new(|| internal("ewma_alpha", alpha.lift()));
 static PROCESS: Internal = LazyLock::new(|| internal("process_variance", process.lift()));
 static MEASUREMENT: Internal =

@@ -129,6 +129,9 @@ impl RowCount {
 
 pub(crate) type Internal = LazyLock<ScalarFunction>;
 
+pub(crate) static INTERNALS: [&Internal; 6] =
+    [&CHECK_LIMIT, &CHECK_SKIPPED, &CHECK_OFFSET, &MOVE_INTEGER, &MOVE_FLOAT, &MICROSECONDS];
+
 static CHECK_LIMIT: Internal =
     LazyLock::new(|| internal("limit_count", (|n: i64| RowCount::Limit.check(n)).lift()));
 static CHECK_SKIPPED: Internal =

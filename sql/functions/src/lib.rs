@@ -44,13 +44,13 @@ mod lift;
 mod listing;
 pub mod lockstep;
 mod polymorphic;
+mod registry;
 mod resolve;
 mod routine;
 pub mod types;
 
 pub use aggregate::{AggregateCall, AggregateFunction};
 pub use cast::{CastContext, apply_modifier, can_cast, cast, common_type, is_immutable_as_text};
-pub use errors::MAX_VALUE_BYTES;
 pub use filters::{FilterParameter, is_sampled, samples_by_chance};
 pub use format::datetime::modifier::with_interval_fields;
 pub use frame::{RangeBound, RowCount, range_offset_type};
@@ -58,6 +58,7 @@ pub use library::datetime::literal::{interval_literal, settle_literals};
 pub use library::domain::{as_domain, domain_of};
 pub use library::json::jsonb_assign;
 pub use listing::{Listed, listed_functions};
+pub use registry::register_functions;
 pub use resolve::{
     Resolved, function_names, is_aggregate, is_ordered_set, is_set_returning, resolve_function,
     resolve_operator, variadic_name,

@@ -9,9 +9,6 @@ use std::sync::LazyLock;
 use tidewell_data::{Argument, Column, Env, Error, Generator, Result, TableFunction, Type, Value};
 use tidewell_plan::Expr;
 
-use crate::Routine;
-use crate::library::library;
-
 const VALUE: &str = "value";
 const ORDINALITY: &str = "ordinality";
 
@@ -40,11 +37,6 @@ impl Source {
 
 /// A function that returns the columns of all the sources, and its arguments.
 pub fn combine(sources: Vec<Source>) -> (&'static TableFunction, Vec<Expr>) {
-    static ROWS_FROM: LazyLock<TableFunction> = LazyLock::new(|| TableFunction {
-        id: "rows_from".into(),
-        name: "rows_from",
-        body: Box::new(start),
-    });
     if let [Source::Set { function, args, .. }] = &sources[..] {
         return (function, args.clone());
     }
@@ -92,12 +84,7 @@ fn start(mut arguments: &[Argument<'_>], row: usize, env: &Env) -> Result<Box<dy
 
 fn by_id(id: &[u8]) -> Result<&'static TableFunction> {
     static ALL: LazyLock<HashMap<&[u8], &TableFunction>> = LazyLock::new(|| {
-        let overloads = library().names().flat_map(|name| library().overloads(name));
-        let functions = overloads.filter_map(|overload| match &overload.routine {
-            Routine::Table(function) => Some((function.id.as_bytes(), function)),
-            _ => None,
-        });
-        functions.collect()
+        crate::registry::tables().map(|function| (function.id.as_bytes(), function)).collect()
     });
     ALL.get(id).copied().ok_or_else(|| Error::internal("a set-returning function is unknown"))
 }
@@ -135,3 +122,9 @@ impl Generator for Lockstep {
         rows
     }
 }
+
+pub(crate) static ROWS_FROM: LazyLock<TableFunction> = LazyLock::new(|| TableFunction {
+    id: "rows_from".into(),
+    name: "rows_from",
+    body: Box::new(start),
+});

@@ -37,11 +37,12 @@ mod write;
 pub use access::{
     Authority, Cluster, DatabaseEntry, Privileges, Rights, Role, RoleId, Swap, User, Verifier,
 };
+use catalog::DEFAULT_SCHEMA;
 pub use catalog::{
-    Catalog, CatalogStorage, Check, Counter, DEFAULT_SCHEMA, Domain, Edit, Expiry, Field,
-    ForeignKey, Identity, Index, KeyPart, KeyRole, Kinship, NO_TYPMOD, Object, ObjectKind, Origin,
-    OriginColumn, Partitioning, Replica, SchemaInfo, Sequence, Source, Table, TableColumn,
-    UniqueKey, View, as_parent_key,
+    Catalog, CatalogStorage, Check, Counter, Domain, Edit, Expiry, Field, ForeignKey, Identity,
+    Index, KeyPart, KeyRole, Kinship, NO_TYPMOD, Object, ObjectKind, Origin, OriginColumn,
+    Partitioning, Replica, SchemaInfo, Sequence, Source, Table, TableColumn, UniqueKey, View,
+    as_parent_key,
 };
 pub use context::{Context, Parameters};
 pub use path::{SearchPath, TEMPORARY_PREFIX};

@@ -125,7 +125,7 @@ impl Write {
         self.steps.iter().filter_map(Step::as_change)
     }
 
-    pub fn main_change(&self) -> Option<&Change> {
+    pub(crate) fn main_change(&self) -> Option<&Change> {
         self.steps[self.main?].as_change()
     }
 

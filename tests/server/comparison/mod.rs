@@ -35,10 +35,15 @@ const SETTINGS: [&str; 3] = [
 
 #[tokio::test]
 async fn views_agree_with_postgresql() {
+    compare(WORKER_COUNTS.map(TestServer::start)).await;
+}
+
+/// The cases go to the servers in turn.
+pub(crate) async fn compare<const N: usize>(servers: [TestServer; N]) {
+    let has_kernels = !servers[0].engine().is_cluster();
     let postgres = Postgres::start();
     let mut benches = Vec::new();
-    for workers in WORKER_COUNTS {
-        let server = TestServer::start(workers);
+    for server in servers {
         let theirs = postgres.connect().await;
         theirs.run("SET statement_timeout = '5s'").await;
         let (mine, methods) = (server.connect().await, Vec::new());
@@ -48,7 +53,7 @@ async fn views_agree_with_postgresql() {
     let seconds = support::number_in_environment("TIDEWELL_TEST_SECONDS").unwrap_or(0);
     let mut seed = first;
     while seed < first + CASES || started.elapsed().as_secs() < seconds {
-        let bench = &mut benches[seed as usize % WORKER_COUNTS.len()];
+        let bench = &mut benches[seed as usize % N];
         let case = Case::random(seed);
         if let Err(failure) = bench.run(&case).await {
             let (case, failure) = bench.shrink(case, failure).await;
@@ -69,7 +74,8 @@ async fn views_agree_with_postgresql() {
         ("with a kernel", count(|it| it.has_kernel)),
     ] {
         println!("{count} of {} plans were {what}", methods.len());
-        assert!(count >= methods.len() / 40, "too few plans were {what}");
+        let is_possible = has_kernels || what != "with a kernel";
+        assert!(!is_possible || count >= methods.len() / 40, "too few plans were {what}");
     }
 }
 

@@ -1,5 +1,6 @@
 //! A server for one test, and connections that fail the test on any surprise.
 
+mod cluster;
 mod methods;
 mod postgres;
 mod program;
@@ -16,6 +17,7 @@ use tidewell::{Config, Server};
 use tokio_postgres::error::DbError;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage, SimpleQueryRow};
 
+pub(crate) use cluster::work_if_child;
 pub(crate) use methods::Methods;
 pub(crate) use postgres::Postgres;
 pub(crate) use program::{output, program};
@@ -28,13 +30,24 @@ pub(crate) const WORKER_COUNTS: [usize; 2] = [1, 3];
 /// Turns a hang into a failure. No test depends on how long anything takes.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-pub(crate) struct TestServer(Server);
+pub(crate) struct TestServer {
+    server: Server,
+    _workers: Vec<cluster::Worker>,
+}
 
 pub(crate) struct Connection(Client);
 
 impl TestServer {
     pub(crate) fn new(config: &Config) -> Self {
-        Self(Server::start(config).unwrap())
+        Self::on(1, config)
+    }
+
+    /// With more than one process, it is a cluster.
+    pub(crate) fn on(processes: usize, config: &Config) -> Self {
+        let (cluster, workers) =
+            (processes > 1).then(|| cluster::start(processes, config.workers)).unzip();
+        let server = Server::start(&Config { cluster, ..config.clone() }).unwrap();
+        Self { server, _workers: workers.unwrap_or_default() }
     }
 
     pub(crate) fn start(workers: usize) -> Self {
@@ -142,7 +155,7 @@ impl Deref for TestServer {
     type Target = Server;
 
     fn deref(&self) -> &Server {
-        &self.0
+        &self.server
     }
 }
 

@@ -74,8 +74,3 @@ impl Timed {
         count
     }
 }
-
-#[tokio::test]
-async fn the_manual_gives_the_results_shown() {
-    crate::manual::check_page("time.md").await;
-}

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use tidewell_data::sort::abbreviate;
 use tidewell_data::{BATCH_ROWS, Batch, Column, Compact, Datum, Diff, Stretch, interrupt};
 
-use super::Snapshot;
+use super::shelf::PAGE_ROWS;
+use super::{Run, Snapshot};
 
 /// Shorter runs share a batch, even where they need not be merged.
 const FEW_ROWS: usize = 64;
@@ -16,6 +17,8 @@ const FEW_ROWS: usize = 64;
 /// picks of several openings can be taken together.
 pub(crate) struct Cursor {
     snapshot: Snapshot,
+    /// Of shelved runs. They are numbered on from the snapshot's runs.
+    pages: Vec<Page>,
     /// What is left to read, none of it empty, ordered by first row with the least last.
     spans: Vec<Span>,
     pub(super) merges: bool,
@@ -23,6 +26,14 @@ pub(crate) struct Cursor {
     diffs: Vec<Diff>,
     /// Where each run was last sought, since keys often come in order.
     hints: Vec<usize>,
+}
+
+#[derive(Clone)]
+struct Page {
+    rows: Arc<Run>,
+    /// The shelved run, and its pages that are to be opened after this one.
+    of: usize,
+    next: Range<usize>,
 }
 
 struct Span {
@@ -36,6 +47,7 @@ impl Cursor {
     pub(super) fn new(snapshot: Snapshot) -> Self {
         Self {
             snapshot,
+            pages: Vec::new(),
             spans: Vec::new(),
             merges: true,
             picks: Vec::new(),
@@ -49,14 +61,12 @@ impl Cursor {
     }
 
     pub(super) fn open_all(&mut self) {
-        let whole = |run: usize| Span {
-            run,
-            rows: 0..self.snapshot.runs[run].len(),
-            head: head(self.leading(run), 0),
-        };
-        let mut spans: Vec<_> = (0..self.snapshot.runs.len()).map(whole).collect();
-        spans.sort_by(|span, other| self.compare(span.run, 0, span.head, other).reverse());
-        self.spans = spans;
+        for run in 0..self.snapshot.runs.len() {
+            match &self.snapshot.runs[run].shelf {
+                Some(shelf) => self.open_pages(run, shelf.pages()),
+                None => self.insert(run, 0..self.run(run).len()),
+            }
+        }
     }
 
     /// Opens the rows whose key starts with `prefix`.
@@ -72,6 +82,7 @@ impl Cursor {
         upper: Option<Datum<'_>>,
     ) {
         self.spans.clear();
+        self.drop_spent_pages();
         self.hints.resize(self.snapshot.runs.len(), 0);
         let shard = prefix.first().map(|&first| self.snapshot.shard_of(first));
         for run in 0..self.snapshot.runs.len() {
@@ -79,31 +90,89 @@ impl Cursor {
             if shard.is_some_and(|shard| shard != of.shard) {
                 continue;
             }
-            let column = |part: usize| &of.columns[order[part]];
-            let mut rows = match (&of.directory, prefix.first()) {
-                (Some(directory), Some(&first)) => directory.around(first),
-                _ => 0..of.len(),
-            };
-            if rows.is_empty() {
+            if of.shelf.is_some() {
+                self.seek_on_shelf(run, prefix, lower, upper);
                 continue;
             }
-            for (part, &wanted) in prefix.iter().enumerate() {
-                rows = equal_range(column(part), rows, wanted, self.hints[run]);
-                if part == 0 {
-                    self.hints[run] = rows.start;
-                }
-                if rows.is_empty() {
-                    break;
-                }
-            }
-            if let Some(lower) = lower {
-                rows.start = bisect(rows.clone(), |row| column(prefix.len()).get(row) < lower);
-            }
-            if let Some(upper) = upper {
-                rows.end = bisect(rows.clone(), |row| column(prefix.len()).get(row) <= upper);
-            }
+            let rows = narrow(of, order, prefix, (lower, upper), &mut self.hints[run]);
             self.insert(run, rows);
         }
+    }
+
+    /// The first and the last page are searched, and those between are read as they are reached.
+    #[cold]
+    fn seek_on_shelf(
+        &mut self,
+        run: usize,
+        prefix: &[Datum<'_>],
+        lower: Option<Datum<'_>>,
+        upper: Option<Datum<'_>>,
+    ) {
+        let of = Arc::clone(&self.snapshot.runs[run]);
+        let Some(shelf) = &of.shelf else { return };
+        let [low, high] = [lower, upper].map(|bound| [prefix, bound.as_slice()].concat());
+        let mut pages = shelf.pages_between(&low, &high);
+        // The shelf knows fewer parts of a key than may be sought.
+        let is_exact = low.len().max(high.len()) <= Run::key_of(&self.snapshot.layout).len();
+        let ends = [pages.next(), pages.next_back()].into_iter().flatten();
+        let searched: Vec<_> =
+            ends.chain(pages.by_ref().take(if is_exact { 0 } else { usize::MAX })).collect();
+        for number in searched {
+            let page = shelf.page(number, of.shard);
+            let rows = narrow(&page, self.snapshot.layout.order(), prefix, (lower, upper), &mut 0);
+            if !rows.is_empty() {
+                let at = self.add_page(Page { rows: page, of: run, next: 0..0 });
+                self.insert(at, rows);
+            }
+        }
+        self.open_pages(run, pages);
+    }
+
+    /// Opens the first of some whole pages of a shelved run. Each of the others follows in turn.
+    fn open_pages(&mut self, of: usize, mut next: Range<usize>) {
+        let run = &self.snapshot.runs[of];
+        if let Some((shelf, number)) = run.shelf.as_ref().zip(next.next()) {
+            let at = self.add_page(Page { rows: shelf.page(number, run.shard), of, next });
+            self.insert(at, 0..self.run(at).len());
+        }
+    }
+
+    /// Gives the page its number among the runs.
+    fn add_page(&mut self, page: Page) -> usize {
+        let is_again = |last: &Page| Arc::ptr_eq(&last.rows, &page.rows) && last.next == page.next;
+        if !self.pages.last().is_some_and(is_again) {
+            self.pages.push(page);
+        }
+        self.snapshot.runs.len() + self.pages.len() - 1
+    }
+
+    /// For a run whose open rows have all been picked.
+    #[inline]
+    fn turn_page(&mut self, run: usize) {
+        if let Some(page) = run.checked_sub(self.snapshot.runs.len()) {
+            let Page { of, next, .. } = &mut self.pages[page];
+            let (of, next) = (*of, std::mem::take(next));
+            self.open_pages(of, next);
+        }
+    }
+
+    /// Lets go of the pages that no pick and no span needs.
+    #[inline]
+    fn drop_spent_pages(&mut self) {
+        if self.pages.is_empty() || !self.picks.is_empty() {
+            return;
+        }
+        let (first, pages) = (self.snapshot.runs.len(), std::mem::take(&mut self.pages));
+        for span in self.spans.iter_mut().filter(|span| span.run >= first) {
+            self.pages.push(pages[span.run - first].clone());
+            span.run = first + self.pages.len() - 1;
+        }
+    }
+
+    #[inline]
+    fn run(&self, at: usize) -> &Run {
+        let runs = &self.snapshot.runs;
+        runs.get(at).unwrap_or_else(|| &self.pages[at - runs.len()].rows)
     }
 
     /// Whether open rows remain to be picked.
@@ -123,6 +192,7 @@ impl Cursor {
 
     /// Picks open rows until there are `limit` picks, leaving out those whose counts sum to zero.
     pub(crate) fn fill(&mut self, limit: usize) {
+        self.drop_spent_pages();
         while self.diffs.len() < limit
             && let Some(mut span) = self.spans.pop()
         {
@@ -147,7 +217,8 @@ impl Cursor {
 
     /// Picks all the open rows, which may be most of the snapshot's.
     pub(super) fn fill_all(&mut self) {
-        let most = self.spans.iter().map(|span| span.rows.len()).sum();
+        let unread = self.pages.iter().map(|page| page.next.len() * PAGE_ROWS);
+        let most = self.spans.iter().map(|span| span.rows.len()).chain(unread).sum();
         interrupt::reserve(most * size_of::<Diff>());
         self.diffs.reserve_exact(most);
         self.fill(self.diffs.len() + most);
@@ -173,16 +244,18 @@ impl Cursor {
         columns: impl Iterator<Item = usize>,
     ) -> (impl Iterator<Item = Arc<Column>>, Vec<Diff>) {
         let (picks, diffs) = (std::mem::take(&mut self.picks), std::mem::take(&mut self.diffs));
-        let (runs, count, mut sources) = (&self.snapshot.runs, diffs.len(), Vec::new());
+        let runs = self.snapshot.runs.iter().chain(self.pages.iter().map(|page| &page.rows));
+        let (count, mut sources) = (diffs.len(), Vec::new());
         let column = move |at: usize| {
             sources.clear();
-            sources.extend(runs.iter().map(|run| &run.columns[at]));
+            sources.extend(runs.clone().map(|run| &run.columns[at]));
             Arc::new(Compact::pick(&sources, &picks, count))
         };
         (columns.map(column), diffs)
     }
 
     pub(crate) fn next_batch(&mut self, columns: &[usize]) -> Option<Batch> {
+        self.drop_spent_pages();
         if self.picks.is_empty()
             && let is_last = self.spans.len() == 1
             && let Some(span) = self.spans.last_mut()
@@ -190,8 +263,11 @@ impl Cursor {
         {
             let rows = span.rows.start..span.rows.end.min(span.rows.start + BATCH_ROWS);
             span.rows.start = rows.end;
-            let batch = self.snapshot.runs[span.run].slice(rows, columns);
-            self.spans.pop_if(|span| span.rows.is_empty());
+            let run = span.run;
+            let batch = self.run(run).slice(rows, columns);
+            if self.spans.pop_if(|span| span.rows.is_empty()).is_some() {
+                self.turn_page(run);
+            }
             return Some(batch);
         }
         if self.merges {
@@ -202,15 +278,16 @@ impl Cursor {
             && let Some(span) = self.spans.pop_if(|span| span.rows.len() < FEW_ROWS)
         {
             self.pick(Stretch::new(span.run, span.rows));
+            self.turn_page(span.run);
         }
         (!self.picks.is_empty()).then(|| self.take(columns))
     }
 
     #[inline]
     fn pick(&mut self, stretch: Stretch) {
-        self.snapshot.runs[stretch.source as usize]
-            .diffs
-            .append_to(stretch.rows(), &mut self.diffs);
+        let mut diffs = std::mem::take(&mut self.diffs);
+        self.run(stretch.source as usize).diffs.append_to(stretch.rows(), &mut diffs);
+        self.diffs = diffs;
         self.picks.push(stretch);
     }
 
@@ -218,12 +295,12 @@ impl Cursor {
     fn pick_shared_row(&mut self, span: &mut Span) {
         let row = span.rows.start;
         span.rows.start += 1;
-        let mut sum = self.snapshot.runs[span.run].diffs.get(row);
+        let mut sum = self.run(span.run).diffs.get(row);
         while let Some(next) = self.spans.last()
             && self.compare(span.run, row, span.head, next).is_eq()
             && let Some(next) = self.spans.pop()
         {
-            sum += self.snapshot.runs[next.run].diffs.get(next.rows.start);
+            sum += self.run(next.run).diffs.get(next.rows.start);
             self.insert(next.run, next.rows.start + 1..next.rows.end);
         }
         if sum != 0 {
@@ -239,6 +316,8 @@ impl Cursor {
             let greater = |other: &Span| self.compare(run, rows.start, head, other).is_le();
             let at = self.spans.iter().rposition(greater).map_or(0, |at| at + 1);
             self.spans.insert(at, Span { run, rows, head });
+        } else {
+            self.turn_page(run);
         }
     }
 
@@ -249,15 +328,52 @@ impl Cursor {
     }
 
     fn compare_in_full(&self, run: usize, row: usize, span: &Span) -> Ordering {
-        let (runs, order) = (&self.snapshot.runs, self.snapshot.layout.order());
-        runs[run].compare(row, &runs[span.run], span.rows.start, order)
+        self.run(run).compare(
+            row,
+            self.run(span.run),
+            span.rows.start,
+            self.snapshot.layout.order(),
+        )
     }
 
     /// A relation may have no columns.
     #[inline]
     fn leading(&self, run: usize) -> Option<&Compact> {
-        Some(&self.snapshot.runs[run].columns[*self.snapshot.layout.order().first()?])
+        Some(&self.run(run).columns[*self.snapshot.layout.order().first()?])
     }
+}
+
+/// The rows whose key starts with `prefix`, and has its next part within the inclusive bounds. `hint`
+/// is where the run was last sought.
+#[inline]
+fn narrow(
+    run: &Run,
+    order: &[usize],
+    prefix: &[Datum<'_>],
+    (lower, upper): (Option<Datum<'_>>, Option<Datum<'_>>),
+    hint: &mut usize,
+) -> Range<usize> {
+    let column = |part: usize| &run.columns[order[part]];
+    let mut rows = match (&run.directory, prefix.first()) {
+        (Some(directory), Some(&first)) => directory.around(first),
+        _ => 0..run.len(),
+    };
+    for (part, &wanted) in prefix.iter().enumerate() {
+        if rows.is_empty() {
+            return rows;
+        }
+        rows = equal_range(column(part), rows, wanted, *hint);
+        if part == 0 {
+            *hint = rows.start;
+        }
+    }
+    if let Some(lower) = lower {
+        rows.start = bisect(rows.clone(), |row| column(prefix.len()).get(row) < lower);
+    }
+    if let Some(upper) = upper {
+        rows.end = bisect(rows.clone(), |row| column(prefix.len()).get(row) <= upper);
+    }
+    rows
 }
 
 #[inline(always)]
@@ -292,7 +408,10 @@ pub(super) fn equal_range(
 
 /// The end of the prefix of `rows` for which `holds`.
 #[inline]
-fn bisect(Range { mut start, mut end }: Range<usize>, holds: impl Fn(usize) -> bool) -> usize {
+pub(super) fn bisect(
+    Range { mut start, mut end }: Range<usize>,
+    holds: impl Fn(usize) -> bool,
+) -> usize {
     while start < end {
         let middle = start + (end - start) / 2;
         if holds(middle) { start = middle + 1 } else { end = middle }

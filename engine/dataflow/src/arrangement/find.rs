@@ -15,7 +15,7 @@ const PASS_ROWS: usize = 512;
 pub(crate) struct Hits {
     /// Rows that all count, each stretch with its key.
     pub(crate) sure: Vec<(u32, Stretch)>,
-    /// The keys that have a retraction, whose rows only a cursor can sum.
+    /// The keys that have a retraction or may be on a shelf, whose rows only a cursor can sum.
     pub(crate) doubtful: Vec<u32>,
 }
 
@@ -35,6 +35,14 @@ impl Snapshot {
         }
         let reach = firsts.dense_words().map(bounds);
         for (at, run) in self.runs.iter().enumerate() {
+            if let Some(shelf) = &run.shelf {
+                let may_be_there = |&&row: &&u32| {
+                    let first = [firsts.get(row as usize)];
+                    !shelf.pages_between(&first, &first).is_empty()
+                };
+                hits.doubtful.extend(by_shard[run.shard].iter().filter(may_be_there));
+                continue;
+            }
             let leading = run.columns[self.layout.order()[0]].dense_words();
             let is_apart = |(words, (least, most)): (&[i64], _)| {
                 words[0] > most || words[words.len() - 1] < least
@@ -48,6 +56,11 @@ impl Snapshot {
         hits.doubtful.sort_unstable();
         hits.doubtful.dedup();
         hits.sure.retain(|(key, _)| hits.doubtful.binary_search(key).is_err());
+        if self.runs.iter().any(|run| run.shelf.is_some()) {
+            // Then each page is read once.
+            let key = |&row: &u32| keys.iter().map(move |part| part.get(row as usize));
+            hits.doubtful.sort_by(|a, b| key(a).cmp(key(b)));
+        }
         hits
     }
 

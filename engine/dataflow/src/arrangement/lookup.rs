@@ -19,6 +19,9 @@ impl Snapshot {
     /// The rows that have `keys`, and whether each key has one. The keys ascend, have no NULL, and
     /// are whole keys of a unique arrangement.
     pub(crate) fn look_up(&self, keys: &Batch) -> (Batch, Vec<bool>) {
+        if self.runs.iter().any(|run| run.shelf.is_some()) {
+            return self.seek_each(keys);
+        }
         let (key, rest) = self.layout.order().split_at(keys.width());
         let shards: Vec<usize> = keys.columns[0].iter().map(|first| self.shard_of(first)).collect();
         // Commits add runs at the end, so a key's last hit is most likely the row that is left.
@@ -52,6 +55,17 @@ impl Snapshot {
             Compact::pick(&sources, &picks, picks.len())
         };
         (Batch::new((0..self.layout.width()).map(gather), vec![1; picks.len()]), found)
+    }
+
+    fn seek_each(&self, keys: &Batch) -> (Batch, Vec<bool>) {
+        let (mut cursor, columns) = (self.cursor(), Vec::from_iter(0..self.layout.width()));
+        let mut rows = Batch::empty(columns.len());
+        let seek = |at| {
+            cursor.seek(&keys.row(at).collect::<Vec<_>>());
+            cursor.next_batch(&columns).map(|row| rows.append(row)).is_some()
+        };
+        let found = (0..keys.len()).map(seek).collect();
+        (rows, found)
     }
 }
 

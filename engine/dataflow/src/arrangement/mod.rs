@@ -11,6 +11,7 @@ mod lookup;
 mod reshape;
 mod run;
 mod sample;
+mod shelf;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ pub(crate) use cursor::{Cursor, gallop};
 pub(crate) use directory::PREFETCHED_KEYS;
 pub(crate) use find::Hits;
 pub(crate) use run::Run;
+pub(crate) use shelf::Shelving;
 
 use crate::errors;
 
@@ -144,13 +146,15 @@ impl Snapshot {
         self.runs.iter().map(|run| run.bytes()).sum()
     }
 
+    /// About how much more memory merging its runs takes. Shelved ones must be read first.
+    pub(crate) fn bytes_to_merge(&self) -> usize {
+        let shelved = self.runs.iter().filter(|run| run.shelf.is_some());
+        self.bytes() + shelved.map(|run| 2 * run.plain_bytes()).sum::<usize>()
+    }
+
     /// About how much memory its rows would take in a batch.
     pub(crate) fn plain_bytes(&self) -> usize {
-        let bytes = |run: &Arc<Run>| {
-            let columns = run.columns.iter().map(|column| column.plain_bytes(run.len()));
-            columns.sum::<usize>() + run.len() * size_of::<Diff>()
-        };
-        self.runs.iter().map(bytes).sum()
+        self.runs.iter().map(|run| run.plain_bytes()).sum()
     }
 
     /// The rows of each run, without their computed keys.

@@ -25,7 +25,10 @@ impl Snapshot {
 
     fn reshaped(&self, width: usize, change: impl Fn(&mut Run)) -> Self {
         let reshape = |run: &Arc<Run>| {
-            let mut run = Run::clone(run);
+            let mut run = match run.shelf {
+                Some(_) => Run::plain(run.rows(run.columns.len()), run.shard),
+                None => Run::clone(run),
+            };
             change(&mut run);
             Arc::new(run)
         };

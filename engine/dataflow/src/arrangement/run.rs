@@ -4,10 +4,11 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
-use tidewell_data::{Batch, Column, Compact, Diff, Integers, sort};
+use tidewell_data::{BATCH_ROWS, Batch, Column, Compact, Diff, Integers, sort};
 use tidewell_plan::Layout;
 
 use super::directory::Directory;
+use super::shelf::Shelf;
 
 /// A shorter run is soon merged, so making its columns compact would not pay.
 const COMPACT_ROWS: usize = 256;
@@ -16,10 +17,13 @@ const COMPACT_ROWS: usize = 256;
 pub(crate) struct Run {
     pub(crate) columns: Vec<Compact>,
     pub(crate) diffs: Integers,
-    pub(super) shard: usize,
+    pub(super) len: usize,
+    pub(crate) shard: usize,
     pub(super) net: Diff,
     pub(super) retractions: usize,
     pub(super) directory: Option<Directory>,
+    /// If it has one, the rows are there, and the columns are empty.
+    pub(super) shelf: Option<Arc<Shelf>>,
 }
 
 impl Run {
@@ -32,7 +36,7 @@ impl Run {
     }
 
     /// Each column is made compact before the next is asked for. The key's stay plain, for seeks.
-    pub(super) fn sorted(
+    pub(crate) fn sorted(
         columns: impl Iterator<Item = Arc<Column>>,
         diffs: Vec<Diff>,
         layout: &Layout,
@@ -41,10 +45,8 @@ impl Run {
         if diffs.is_empty() {
             return None;
         }
-        let net = diffs.iter().fold(0, |sum: Diff, &diff| sum.saturating_add(diff));
-        let retractions = diffs.iter().filter(|&&diff| diff < 0).count();
         let (is_short, mut directory) = (diffs.len() < COMPACT_ROWS, None);
-        let key = &layout.order()[..layout.key().len().max(1).min(layout.order().len())];
+        let key = Self::key_of(layout);
         let store = |(at, mut column): (usize, Arc<Column>)| {
             if key.first() == Some(&at) {
                 directory = Directory::new(&column);
@@ -59,20 +61,56 @@ impl Run {
             Compact::plain(column)
         };
         let columns = columns.enumerate().map(store).collect();
-        let diffs = if is_short { Integers::wide(diffs) } else { Integers::narrow(&diffs) };
-        Some(Arc::new(Self { columns, diffs, shard, net, retractions, directory }))
+        Some(Arc::new(Self { directory, ..Self::of(columns, diffs, shard) }))
+    }
+
+    /// Of sorted rows that will not be kept for long.
+    pub(super) fn plain(rows: Batch, shard: usize) -> Self {
+        Self::of(rows.columns.into_iter().map(Compact::plain).collect(), rows.diffs, shard)
+    }
+
+    fn of(columns: Vec<Compact>, diffs: Vec<Diff>, shard: usize) -> Self {
+        let net = diffs.iter().fold(0, |sum: Diff, &diff| sum.saturating_add(diff));
+        let (len, retractions) = (diffs.len(), diffs.iter().filter(|&&diff| diff < 0).count());
+        let diffs =
+            if len < COMPACT_ROWS { Integers::wide(diffs) } else { Integers::narrow(&diffs) };
+        Self { columns, diffs, len, shard, net, retractions, directory: None, shelf: None }
+    }
+
+    /// The columns by which rows are sought.
+    pub(super) fn key_of(layout: &Layout) -> &[usize] {
+        &layout.order()[..layout.key().len().max(1).min(layout.order().len())]
     }
 
     #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.diffs.len()
+        self.len
     }
 
     pub(super) fn bytes(&self) -> usize {
         let columns: usize = self.columns.iter().map(Compact::bytes).sum();
-        columns + self.diffs.bytes() + self.directory.as_ref().map_or(0, Directory::bytes)
+        let shelf = self.shelf.as_deref().map_or(0, Shelf::held_bytes);
+        columns + self.diffs.bytes() + self.directory.as_ref().map_or(0, Directory::bytes) + shelf
     }
 
+    pub(super) fn plain_bytes(&self) -> usize {
+        if let Some(shelf) = &self.shelf {
+            return shelf.plain_bytes;
+        }
+        let columns = self.columns.iter().map(|column| column.plain_bytes(self.len));
+        columns.sum::<usize>() + self.len * size_of::<Diff>()
+    }
+
+    /// Its rows in order, some at a time, as [`tidewell_store::to_bytes`] gives them.
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = Vec<u8>> {
+        let pages = self.shelf.iter().flat_map(|shelf| shelf.pages().map(|page| shelf.bytes(page)));
+        let columns = Vec::from_iter(0..self.columns.len());
+        let slice = move |start| self.slice(start..self.len.min(start + BATCH_ROWS), &columns);
+        let slices = (0..self.diffs.len()).step_by(BATCH_ROWS).map(slice);
+        pages.chain(slices.map(|rows| tidewell_store::to_bytes(&rows)))
+    }
+
+    /// It is not shelved.
     pub(crate) fn slice(&self, rows: Range<usize>, columns: &[usize]) -> Batch {
         let columns = columns.iter().map(|&at| self.columns[at].slice(rows.clone())).collect();
         Batch { columns, diffs: self.diffs.to_vec(rows) }
@@ -80,7 +118,13 @@ impl Run {
 
     /// All the rows, with their first `width` columns.
     pub(super) fn rows(&self, width: usize) -> Batch {
-        self.slice(0..self.len(), &(0..width).collect::<Vec<_>>())
+        let columns = Vec::from_iter(0..width);
+        match &self.shelf {
+            Some(shelf) => {
+                Batch::concat(width, shelf.pages().map(|it| shelf.rows(it).project(&columns)))
+            }
+            None => self.slice(0..self.len, &columns),
+        }
     }
 
     /// Compares a row with a row of `other`, by the columns `order` of both.

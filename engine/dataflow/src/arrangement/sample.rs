@@ -8,14 +8,17 @@ use tidewell_plan::Sample;
 use super::Snapshot;
 
 impl Snapshot {
-    /// Nothing is read until a column is asked for. Rows that have been deleted may be among them.
+    /// Nothing is read until a column is asked for. Rows that have been deleted may be among them,
+    /// and shelved ones are not.
     pub(crate) fn sample(&self) -> Option<Sample> {
-        let (snapshot, rows) = (self.clone(), self.entries().min(Sample::ROWS));
+        let mut snapshot = self.clone();
+        snapshot.runs.retain(|run| run.shelf.is_none());
+        let (rows, has_any) = (snapshot.entries().min(Sample::ROWS), snapshot.count() > 0);
         let read = move |at: usize| {
             let sources: Vec<_> = snapshot.runs.iter().map(|run| &run.columns[at]).collect();
             Compact::pick(&sources, &snapshot.spread(), rows)
         };
-        (self.count() > 0).then(|| Sample::new(rows, Arc::new(read)))
+        has_any.then(|| Sample::new(rows, Arc::new(read)))
     }
 
     fn spread(&self) -> Vec<Stretch> {

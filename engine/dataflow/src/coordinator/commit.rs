@@ -122,8 +122,12 @@ impl Engine {
             }
         };
         for view in overdue {
-            let hold = (self.0.state.lock().entries.get_mut(&view))
-                .and_then(|entry| Some(entry.hold_at(entry.view()?.overdue()?)));
+            let hold = {
+                let State { entries, instance, .. } = &mut *self.0.state.lock();
+                entries
+                    .get_mut(&view)
+                    .and_then(|entry| Some(entry.hold_at(entry.view()?.overdue(instance)?)))
+            };
             // The commit stands, whatever ends the wait.
             drop(hold.map(|hold| hold.wait(cancel)));
         }
@@ -349,7 +353,7 @@ impl State {
         let mut views = self.affected(inputs.iter().map(|(id, _)| id).chain(replaced).copied());
         views.extend(replaced);
         self.begin_steps(time, views.clone(), &inputs);
-        let is_overdue = |id: &ArrangementId| self.entries.get(id)?.view()?.overdue();
+        let is_overdue = |id: &ArrangementId| self.entries.get(id)?.view()?.overdue(&self.instance);
         views.into_iter().filter(|id| is_overdue(id).is_some()).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! Merges long runs on a thread of its own, so that no commit waits for one.
+//! Merges long runs, and shelves those of other processes, on a thread of its own, so that no commit waits for one.
 
 use std::sync::{Arc, Weak};
 
@@ -31,14 +31,23 @@ fn merge_once(shared: &Shared, id: ArrangementId) -> Option<()> {
         let due = due.or_else(|| entry.version.errors.due(RunClass::Long));
         // Without room, it merges only where that may free memory. The next commit asks again.
         let fits = |bytes| interrupt::used() + bytes <= Budget::get().limit;
-        let due = due.filter(|due| fits(due.bytes()) || entry.version.rows.has_retractions());
+        let due =
+            due.filter(|due| fits(due.bytes_to_merge()) || entry.version.rows.has_retractions());
+        let due = due.or_else(|| shared.shelving.as_ref()?.due(&entry.version.rows));
         entry.awaits_compactor = due.is_some();
         due?
     };
-    let merged = parts.merge();
+    let mut merged = if let [only] = parts.runs() { Some(Arc::clone(only)) } else { parts.merge() };
+    let mut goes_on = true;
+    if let Some((shelving, run)) = shared.shelving.as_ref().zip(merged.as_mut()) {
+        // What cannot be written stays in memory, until the next commit asks again.
+        goes_on = shelving.shelve(Arc::clone(run), &parts.layout).map(|it| *run = it).is_ok();
+    }
     let mut state = shared.state.lock();
-    let version = Arc::make_mut(&mut state.entries.get_mut(&id)?.version);
+    let entry = state.entries.get_mut(&id)?;
+    entry.awaits_compactor = goes_on;
+    let version = Arc::make_mut(&mut entry.version);
     version.rows.replace(&parts, merged.clone());
     version.errors.replace(&parts, merged);
-    Some(())
+    goes_on.then_some(())
 }

@@ -1,6 +1,7 @@
 //! The memory and the time that views take. Workers are asked on demand, so commits pay nothing for it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tidewell_plan::ArrangementId;
@@ -9,7 +10,7 @@ use tidewell_plan::explain::NodeKey;
 use super::Engine;
 use super::state::Entry;
 use crate::render::Readings;
-use crate::worker::Command;
+use crate::worker::{Command, Reply};
 
 /// A worker that is stuck in one operator for longer than this is left out.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -68,6 +69,8 @@ impl Engine {
     /// Those of one view, or else of all.
     fn readings(&self, view: Option<ArrangementId>) -> impl Iterator<Item = Readings> {
         let (reply, replies) = crossbeam_channel::unbounded();
+        // The asker may have given up.
+        let reply: Reply = Arc::new(move |readings| drop(reply.send(readings)));
         let state = self.0.state.lock();
         let ask = |entry: &Entry| {
             if let Some(id) = entry.view().and_then(|view| view.dataflow) {

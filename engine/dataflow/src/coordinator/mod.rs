@@ -33,11 +33,13 @@ mod view;
 mod write;
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tidewell_data::{Env, Result};
 use tidewell_plan::physical::Plan;
 use tidewell_plan::{ArrangementId, Contents, Layout};
@@ -50,7 +52,7 @@ pub use measure::{OperatorUsage, WorkerUsage};
 pub use merge::Merging;
 pub use pinned::{Matches, Pinned};
 pub use rehearsal::{Cue, Rehearsal};
-pub(crate) use reporter::Reporter;
+pub(crate) use reporter::{Coordinator, Reporter, WeakEngine};
 use state::{Entry, Kind, State};
 pub use status::{Health, SubscriberStatus, ViewStatus};
 pub use subscription::{Event, OnError, Request, Start, Subscription};
@@ -60,12 +62,13 @@ pub(crate) use timed::Grain;
 pub(crate) use view::{DataflowId, Sealed};
 pub use write::{Uniqueness, WriteError, Writes, conflict};
 
-use crate::arrangement::Version;
+use crate::arrangement::{Shelving, Snapshot, Version};
+use crate::cluster::{self, Peers};
 use crate::worker::Instance;
 use crate::{Cancel, Clock, render};
 
 /// What a dataflow computes, and how the result is arranged.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ViewSpec {
     /// For error messages.
     pub name: String,
@@ -93,7 +96,10 @@ struct Shared {
     committer: Mutex<()>,
     line: Mutex<commit::Line>,
     journal: OnceLock<Arc<dyn Journal>>,
+    /// Of all processes.
     workers: usize,
+    /// Set in a cluster.
+    shelving: Option<Arc<Shelving>>,
     clock: Clock,
     on_rest: fn(),
     next_id: AtomicU64,
@@ -104,14 +110,33 @@ impl Engine {
     /// Each of its threads calls `on_rest` when it runs out of work, since an allocator may keep
     /// freed memory where only the thread that allocated it can release it.
     pub fn start(workers: usize, clock: Clock, on_rest: fn()) -> Result<Self> {
+        let engine = Self::idle(workers, None, clock, on_rest)?;
+        engine.rebuild().map(|()| engine)
+    }
+
+    /// Like [`Self::start`], as process 0 of a cluster. Views wait until that has formed. The other
+    /// processes' shards are shelved in `folder`.
+    pub fn lead(peers: Peers, folder: PathBuf, clock: Clock, on_rest: fn()) -> Result<Self> {
+        let shelving = Arc::new(Shelving { folder, own_shards: peers.workers });
+        let engine = Self::idle(peers.shards(), Some(shelving), clock, on_rest)?;
+        cluster::leader::start(peers, engine.weak()).map(|()| engine)
+    }
+
+    fn idle(
+        workers: usize,
+        shelving: Option<Arc<Shelving>>,
+        clock: Clock,
+        on_rest: fn(),
+    ) -> Result<Self> {
         let (long_runs, to_compact) = crossbeam_channel::unbounded();
         let (bell, rung) = crossbeam_channel::bounded(1);
         let engine = Self(Arc::new(Shared {
-            state: Mutex::new(State::new(clock.clone(), long_runs, bell)),
+            state: Mutex::new(State::new(clock.clone(), shelving.clone(), long_runs, bell)),
             committer: Mutex::new(()),
             line: Mutex::default(),
             journal: OnceLock::new(),
             workers: workers.max(1),
+            shelving,
             clock,
             on_rest,
             next_id: AtomicU64::new(1),
@@ -119,8 +144,20 @@ impl Engine {
         }));
         compactor::start(Arc::downgrade(&engine.0), to_compact)?;
         timed::start(Arc::downgrade(&engine.0), rung)?;
-        engine.rebuild()?;
         Ok(engine)
+    }
+
+    fn weak(&self) -> WeakEngine {
+        WeakEngine(Arc::downgrade(&self.0))
+    }
+
+    /// For rows that become an arrangement's with no commit, which would bring the compactor.
+    fn shelve(&self, rows: &mut Snapshot) {
+        self.0.shelving.iter().for_each(|shelving| shelving.shelve_all(rows));
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.0.shelving.is_some()
     }
 
     pub fn clock(&self) -> &Clock {
@@ -130,12 +167,24 @@ impl Engine {
     /// Replaces the timely instance, and computes every view again from its inputs. Reads wait, and
     /// subscribers miss nothing and see nothing twice.
     pub fn rebuild(&self) -> Result<()> {
-        let instance = Instance::start(self.0.workers, &Reporter(Arc::downgrade(&self.0)))?;
-        let standstill = self.standstill(&[])?;
+        match self.is_cluster() {
+            // That ends the epoch, and the next one brings a new instance.
+            true => self.stop_workers(),
+            false => self.run_on(Instance::start(self.0.workers, &self.weak().reporter())?),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn run_on(&self, instance: Instance) {
+        let standstill = self.0.committer.lock();
         self.0.state.lock().replace_instance(instance);
         // The views must go on even if the journal fails.
         let _ = self.close_time(&standstill);
-        Ok(())
+    }
+
+    /// Steps wait until there are workers again. A view that has none can still be read.
+    pub(crate) fn stop_workers(&self) {
+        self.0.state.lock().instance = Instance::default();
     }
 
     pub fn new_id(&self) -> ArrangementId {

@@ -69,7 +69,9 @@ impl Engine {
     fn reshape(&self, id: ArrangementId, change: impl Fn(&Snapshot) -> Snapshot) {
         let before = self.0.state.lock().entries.get(&id).map(|entry| Arc::clone(&entry.version));
         let Some(before) = before else { return };
-        let after = before.with_rows(change(&before.rows));
+        let mut rows = change(&before.rows);
+        self.shelve(&mut rows);
+        let after = before.with_rows(rows);
         if let Some(entry) = self.0.state.lock().entries.get_mut(&id) {
             entry.version = after;
             entry.history.reshape(change);

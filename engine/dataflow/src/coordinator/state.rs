@@ -16,7 +16,7 @@ use super::timed::Timers;
 use super::view::View;
 use super::{Time, Uniqueness};
 use crate::Clock;
-use crate::arrangement::{RunClass, Version};
+use crate::arrangement::{RunClass, Shelving, Version};
 use crate::kernel::Input;
 use crate::worker::Instance;
 
@@ -37,6 +37,7 @@ pub(super) struct State {
     /// The view that each successor's dataflow has gone over to.
     pub(super) adopted: HashMap<ArrangementId, ArrangementId>,
     pub(super) wall: Clock,
+    shelving: Option<Arc<Shelving>>,
     /// Tells the compactor which arrangements have long runs to merge.
     long_runs: Sender<ArrangementId>,
 }
@@ -121,7 +122,12 @@ impl Entry {
 }
 
 impl State {
-    pub(super) fn new(wall: Clock, long_runs: Sender<ArrangementId>, bell: Sender<()>) -> Self {
+    pub(super) fn new(
+        wall: Clock,
+        shelving: Option<Arc<Shelving>>,
+        long_runs: Sender<ArrangementId>,
+        bell: Sender<()>,
+    ) -> Self {
         let (clock, closed, entries, instance, dataflows_made, backlog, adopted) =
             Default::default();
         let timers = Timers::new(bell);
@@ -135,6 +141,7 @@ impl State {
             timers,
             adopted,
             wall,
+            shelving,
             long_runs,
         }
     }
@@ -218,7 +225,10 @@ impl State {
                 after.compact(RunClass::Short);
             }
             for part in [&after.rows, &after.errors] {
-                if !entry.awaits_compactor && part.due(RunClass::Long).is_some() {
+                let is_unshelved = || self.shelving.as_ref().and_then(|it| it.due(part));
+                if !entry.awaits_compactor
+                    && part.due(RunClass::Long).or_else(is_unshelved).is_some()
+                {
                     entry.awaits_compactor = self.long_runs.send(id).is_ok();
                 }
             }

@@ -46,7 +46,7 @@ impl Engine {
     }
 
     /// Why a view has left the plan that it was made with, if it has.
-    pub fn fallback_cause(&self, view: ArrangementId) -> Option<&'static str> {
+    pub(crate) fn fallback_cause(&self, view: ArrangementId) -> Option<&'static str> {
         match self.0.state.lock().view_mut(view)?.tier {
             Tier::Lattice => None,
             Tier::Kernels => Some("an assumption of its plan has ended"),

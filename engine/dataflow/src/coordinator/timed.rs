@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::MutexGuard;
+use serde::{Deserialize, Serialize};
 use tidewell_data::{Error, Result};
 use tidewell_plan::ArrangementId;
 
@@ -22,7 +23,7 @@ use super::{Engine, Shared, Time};
 const TICK: Duration = Duration::from_millis(5);
 
 /// When a step shows the changes that fell due since the one before it.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Grain {
     /// Each at its own time.
     Exact,

@@ -101,11 +101,12 @@ impl Engine {
                 let rows = || rows.collect(layout.width());
                 interrupt::catch(|| Snapshot::arrange(&layout, self.0.workers, rows()))
             };
-            let rows = arrange(&state.parts[0].version.rows)?;
+            let mut rows = arrange(&state.parts[0].version.rows)?;
             let own = writes.overlay(table).map(arrange).transpose()?;
             let empty = Version::empty(Arc::clone(&layout), self.0.workers);
             let part = Part { id, uniqueness, version: Arc::new(empty) };
             state.check(&part, None, &own.iter().fold(rows.clone(), |all, own| all.plus(own)))?;
+            self.shelve(&mut rows);
             let (standstill, now) = newest()?;
             if now.changed == state.changed {
                 break (standstill, rows, own);

@@ -35,7 +35,6 @@ pub(crate) struct Context {
     pub(crate) name: String,
     pub(crate) env: Arc<Env>,
     pub(crate) worker: usize,
-    pub(super) workers: usize,
     pub(crate) reporter: Reporter,
     /// Shared by all the workers.
     pub(super) task: Arc<Task>,

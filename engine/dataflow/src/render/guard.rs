@@ -62,7 +62,7 @@ impl Context {
             return Ok(());
         }
         unmeasured.set(0);
-        let bytes = self.state_bytes() * self.workers + self.reporter.published_bytes(self.id);
+        let bytes = self.reporter.held_bytes(self.id, self.state_bytes());
         let has_grown = measured.replace(Some(bytes)).is_some_and(|before| before < bytes);
         let is_to_blame = has_grown
             && bytes > budget.limit / LARGE_SHARE

@@ -1,7 +1,11 @@
 //! What travels between operators.
 
+use serde::{Deserialize, Serialize};
+
 /// The time of a commit, in microseconds since 1970. Each commit has a later one than the last.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Time(pub u64);
 
 /// The times at which a delta counts: from one, and up to but not at another.

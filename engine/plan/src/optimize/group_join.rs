@@ -122,7 +122,7 @@ fn fuse(
 }
 
 /// A `bigint` or a `numeric`, times a count.
-static TIMES: LazyLock<ScalarFunction> = LazyLock::new(|| ScalarFunction {
+pub(crate) static TIMES: LazyLock<ScalarFunction> = LazyLock::new(|| ScalarFunction {
     id: "times(any, bigint)".to_owned(),
     name: "times",
     strict: true,

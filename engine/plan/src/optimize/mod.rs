@@ -4,9 +4,9 @@
 
 mod aggregate_early;
 mod common;
-mod decorrelate;
+pub(crate) mod decorrelate;
 pub(crate) mod estimate;
-mod group_join;
+pub(crate) mod group_join;
 mod hoist;
 pub(crate) mod improving;
 mod inherit_order;

@@ -23,6 +23,21 @@ pub use self::catalog::vector;
 pub use self::lsn::Lsn;
 use crate::errors::invalid_syntax;
 
+/// A pattern for the types that `plain` reads and writes.
+macro_rules! plain_type {
+    () => {
+        Type::Float4
+            | Type::Varchar
+            | Type::Bpchar
+            | Type::Name
+            | Type::Oid
+            | Type::RegType
+            | Type::Bytea
+            | Type::Lsn
+            | Type::Uuid
+    };
+}
+
 /// Checks the encoding too, so `bytes` may come straight from the client.
 #[inline]
 pub fn read_text(bytes: &[u8], ty: &Type, env: &Env, column: &mut Column) -> Result<()> {
@@ -58,15 +73,7 @@ pub fn write_text(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
         Type::Int2 | Type::Int4 | Type::Int8 => integer::write(datum.word(), out),
         Type::Float8 => float::write(datum.float(), env, out),
         Type::Numeric => append(out, format_args!("{}", Numeric::read(datum))),
-        Type::Float4
-        | Type::Varchar
-        | Type::Bpchar
-        | Type::Name
-        | Type::Oid
-        | Type::RegType
-        | Type::Bytea
-        | Type::Lsn
-        | Type::Uuid => plain::write_text(datum, ty, env, out),
+        plain_type!() => plain::write_text(datum, ty, env, out),
         Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => {
             datetime::write_text(datum, ty, env, out)
         }
@@ -89,15 +96,7 @@ pub fn read_binary(bytes: &[u8], ty: &Type, env: &Env, column: &mut Column) -> R
             column.push_word(read_word(bytes, ty)?);
         }
         Type::Numeric => numeric::receive(bytes)?.store(column),
-        Type::Float4
-        | Type::Varchar
-        | Type::Bpchar
-        | Type::Name
-        | Type::Oid
-        | Type::RegType
-        | Type::Bytea
-        | Type::Lsn
-        | Type::Uuid => plain::read_binary(bytes, ty, env, column)?,
+        plain_type!() => plain::read_binary(bytes, ty, env, column)?,
         Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => {
             datetime::read_binary(bytes, ty, env, column)?
         }
@@ -120,15 +119,7 @@ pub fn write_binary(datum: Datum<'_>, ty: &Type, env: &Env, out: &mut Vec<u8>) {
             out.extend_from_slice(&datum.word().to_be_bytes()[8 - word_size(ty)..]);
         }
         Type::Numeric => numeric::send(&Numeric::read(datum), out),
-        Type::Float4
-        | Type::Varchar
-        | Type::Bpchar
-        | Type::Name
-        | Type::Oid
-        | Type::RegType
-        | Type::Bytea
-        | Type::Lsn
-        | Type::Uuid => plain::write_binary(datum, ty, env, out),
+        plain_type!() => plain::write_binary(datum, ty, env, out),
         Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => {
             datetime::write_binary(datum, ty, env, out)
         }
@@ -165,15 +156,7 @@ pub(crate) fn read_str(text: &str, ty: &Type, env: &Env, column: &mut Column) ->
         Type::Int2 | Type::Int4 | Type::Int8 => column.push_word(integer::parse(text, ty)?),
         Type::Float8 => column.push(float::parse(text)?.into()),
         Type::Numeric => numeric::parse(text)?.store(column),
-        Type::Float4
-        | Type::Varchar
-        | Type::Bpchar
-        | Type::Name
-        | Type::Oid
-        | Type::RegType
-        | Type::Bytea
-        | Type::Lsn
-        | Type::Uuid => plain::read_text(text, ty, env, column)?,
+        plain_type!() => plain::read_text(text, ty, env, column)?,
         Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => {
             datetime::read_text(text, ty, env, column)?
         }

@@ -114,6 +114,14 @@ impl Library {
         &self.internals[name]
     }
 
+    /// The functions that no call can name.
+    pub(crate) fn unnamed(&self) -> impl Iterator<Item = &ScalarFunction> {
+        let casts =
+            self.casts.values().chain([&self.text_casts.to_text, &self.text_casts.from_text]);
+        let casts = casts.filter_map(|cast| cast.function.as_ref());
+        casts.chain(self.modifiers.values()).chain(self.internals.values())
+    }
+
     fn define_internal(&mut self, name: &'static str, definition: Definition) {
         let id = definition.signature.id(name);
         self.internals.insert(name, definition.build(name, id));

@@ -159,7 +159,7 @@ impl Cluster {
         self.databases.values()
     }
 
-    pub fn database_named(&self, name: &str) -> Result<&Arc<DatabaseEntry>> {
+    pub(crate) fn database_named(&self, name: &str) -> Result<&Arc<DatabaseEntry>> {
         let found = self.databases().find(|database| database.name == name);
         found.ok_or_else(|| error!(INVALID_CATALOG_NAME, "database \"{name}\" does not exist"))
     }

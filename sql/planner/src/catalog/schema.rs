@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Source;
 use crate::access::{Privileges, Rights, RoleId};
 
-pub const DEFAULT_SCHEMA: &str = "public";
+pub(crate) const DEFAULT_SCHEMA: &str = "public";
 
 #[derive(Clone, Debug, Default)]
 pub struct SchemaInfo {

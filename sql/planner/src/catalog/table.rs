@@ -206,7 +206,7 @@ impl Table {
     }
 
     /// Refuses a `command` that removes rows, if the table is append-only.
-    pub fn check_removable(&self, command: &str) -> Result<()> {
+    pub(crate) fn check_removable(&self, command: &str) -> Result<()> {
         if !self.append_only {
             return Ok(());
         }

@@ -85,6 +85,7 @@ impl Engine {
             rows = rows.plus(&change);
             rows.compact(RunClass::Short);
             rows.compact(RunClass::Long);
+            self.shelve(&mut rows);
             if time > since {
                 history.shrunk = if shrinks { time } else { history.shrunk };
                 history.push((time, Some(Arc::new(Version::of(change)))));

@@ -312,7 +312,7 @@ fn has_one_row(rel: &Rel) -> bool {
 }
 
 /// Given a subquery's number of rows and one of its values, gives that value or fails.
-static ONLY_VALUE: LazyLock<ScalarFunction> = LazyLock::new(|| ScalarFunction {
+pub(crate) static ONLY_VALUE: LazyLock<ScalarFunction> = LazyLock::new(|| ScalarFunction {
     id: "only_value(bigint, any)".to_owned(),
     name: "only_value",
     strict: false,

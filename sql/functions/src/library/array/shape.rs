@@ -9,7 +9,7 @@ use crate::lift::Row;
 pub(crate) const MAX_DIMENSIONS: usize = 6;
 
 /// A decoded element takes at least a word, so this keeps it within the size of a value.
-const MAX_ELEMENTS: i64 = (crate::MAX_VALUE_BYTES / 8) as i64;
+const MAX_ELEMENTS: i64 = (crate::errors::MAX_VALUE_BYTES / 8) as i64;
 
 pub(crate) fn too_many_dimensions(count: usize) -> Error {
     let message = format!(

@@ -1,111 +1,15 @@
-//! The physical plan: every decision is made, so running it is mechanical.
-//!
-//! Expressions here read columns by position. Each operator that groups rows finds its key in the
-//! first columns of its input, and keys are canonical, so operators know nothing of types.
+//! What each kind of operator is told.
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tidewell_data::sort::{Direction, SortKey};
-use tidewell_data::{TableFunction, Type, interrupt};
+use tidewell_data::{TableFunction, Type};
 
-use crate::fixpoint::Fixpoint;
-use crate::monotone::{Fact, Point};
-use crate::{
-    Arrangement, ColumnId, Columns, Comparison, Expr, Growth, LocalId, Passage, RecursionLimit,
-};
+use super::Node;
+use crate::{Comparison, Expr, LocalId, Passage, RecursionLimit};
 
-#[derive(Debug)]
-pub struct Plan {
-    pub root: Node,
-    /// If the root has a [`Fixpoint`], the same query without any: for data that breaks a condition
-    /// of the kernel.
-    pub plain: Option<Node>,
-    /// If the analysis has added reductions to the root, the root as it was. They rely on unique
-    /// keys, which are assumed only along with the marks.
-    pub unmerged: Option<Node>,
-    /// Why a loop got no kernel, and what would give it one.
-    pub(crate) missed_kernels: Vec<(LocalId, Miss)>,
-    /// The arrangements that it reads, each once.
-    pub inputs: Vec<Arrangement>,
-    pub(crate) names: Columns,
-}
-
-#[derive(Clone, Debug)]
-pub struct Node {
-    pub operator: Operator,
-    /// What each output column was in the relational plan.
-    pub(crate) columns: Vec<ColumnId>,
-    /// What the monotonicity analysis has proved of its output.
-    pub growth: Growth,
-    pub path: Path,
-    /// Only for a reduction on the lattice path.
-    pub top: Option<Arc<Top>>,
-    /// All that was proved, of which the marks above have what is worth relying on.
-    pub(crate) fact: Fact,
-    pub(crate) point: Option<Point>,
-}
-
-/// What an operator reads and sends.
-///
-/// Where a node on the lattice path is the root, or has a consumer that is not on it, its output is
-/// *sealed*: turned into ordinary updates. Unless it only appends, such a node keeps the cumulative
-/// value itself: it is a scan, reduction, top-k or fixed point, or a name for one of them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Path {
-    /// Ordinary updates, with retractions.
-    #[default]
-    Differential,
-    /// Deltas, in any order. All its inputs are on this path too, except that a fixed point may
-    /// read updates that only append.
-    Lattice,
-}
-
-/// The consumer of a reduction keeps a group only once these predicates hold, and they then hold for
-/// good. They read the reduction's output, and cannot fail. From then on nothing reads the `unread`
-/// aggregates but these predicates, so they need not grow any further.
-#[derive(Debug)]
-pub struct Top {
-    pub predicates: Vec<Expr>,
-    /// Indexes into [`Reduce::aggregates`].
-    pub unread: Vec<usize>,
-}
-
-/// Why something is not on a faster path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Miss {
-    pub(crate) cause: &'static str,
-    pub(crate) remedy: &'static str,
-}
-
-#[derive(Clone, Debug)]
-pub enum Operator {
-    Values(Arc<Vec<Vec<Expr>>>),
-    Scan(Arc<Scan>),
-    Get(LocalId),
-    Let {
-        id: LocalId,
-        value: Box<Node>,
-        body: Box<Node>,
-    },
-    Loop(Arc<Loop>),
-    Stage(Box<Node>, Arc<Stage>),
-    FlatMap(Box<Node>, Arc<FlatMap>),
-    Join(Box<[Node; 2]>, Arc<Join>),
-    Threshold(Box<[Node; 2]>, Threshold),
-    /// Only a view has it.
-    Timed(Box<Node>, Arc<Timed>),
-    Reduce(Box<Node>, Arc<Reduce>),
-    TopK(Box<Node>, Arc<TopK>),
-    /// Orders rows, and keeps a range of them. Only a plan that runs once has it, outside loops.
-    Sort(Box<Node>, Arc<Sort>),
-    Window(Box<Node>, Arc<Window>),
-    Union(Vec<Node>),
-    Stagger(Box<Node>, Stagger),
-    /// Reads seeds and edges. It is not used in loops.
-    Fixpoint(Box<[Node; 2]>, Arc<Fixpoint>),
-}
-
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Scan {
     /// An index into [`Plan::inputs`].
     pub input: usize,
@@ -116,7 +20,7 @@ pub struct Scan {
 
 /// The rows whose key starts with one of `prefixes`, and whose next part lies within the bounds.
 /// The expressions read no column, and a NULL among them matches nothing.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Seek {
     /// All of one length, which may be zero.
     pub prefixes: Vec<Vec<Expr>>,
@@ -125,7 +29,7 @@ pub struct Seek {
     pub upper: Option<Expr>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Loop {
     pub bindings: Vec<(LocalId, Node)>,
     pub limit: RecursionLimit,
@@ -133,14 +37,14 @@ pub struct Loop {
 }
 
 /// Row-by-row work, fused into one operator.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Stage {
     pub steps: Vec<Step>,
     /// Positions among the input's columns followed by the computed ones.
     pub output: Vec<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Step {
     Compute(Expr),
     /// Each predicate sees only the rows that passed those before it.
@@ -149,8 +53,9 @@ pub enum Step {
 }
 
 /// Outputs the first `kept` columns of its input, and the function's `width` columns.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct FlatMap {
+    #[serde(with = "crate::registry::table")]
     pub function: &'static TableFunction,
     pub args: Vec<Expr>,
     pub kept: usize,
@@ -160,7 +65,7 @@ pub struct FlatMap {
 }
 
 /// Pairs the rows of two inputs whose first `keys` columns are equal.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Join {
     pub keys: usize,
     /// The key columns in which NULL matches nothing.
@@ -175,7 +80,7 @@ pub struct Join {
 }
 
 /// A join input that is a scan and a stage, over an arrangement whose key starts with the join's.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Shared {
     pub scan: Arc<Scan>,
     pub stage: Arc<Stage>,
@@ -183,7 +88,7 @@ pub struct Shared {
 
 /// Keeps the left's rows whose first column is less, or greater, than the right's one value. The
 /// right has one row at most. It is not used in loops.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Threshold {
     pub keeps_greater: bool,
     pub keeps_equal: bool,
@@ -192,7 +97,7 @@ pub struct Threshold {
 
 /// Compares its input's first column with the clock, and outputs the other columns for as long as
 /// that holds.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Timed {
     /// An inequality, with the clock on its right.
     pub comparison: Comparison,
@@ -203,14 +108,14 @@ pub struct Timed {
 }
 
 /// Groups by the first `keys` columns, and outputs those and one column for each aggregate.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Reduce {
     pub keys: usize,
     pub aggregates: Vec<Aggregation>,
 }
 
 /// Skips the rows whose `value` is NULL.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Aggregation {
     pub function: Accumulate,
     pub value: usize,
@@ -218,7 +123,7 @@ pub struct Aggregation {
     pub distinct: Option<usize>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Accumulate {
     Count,
     SumInt,
@@ -243,7 +148,7 @@ pub enum Accumulate {
 }
 
 /// The payload of the row with the best rank. On a tie the best payload wins, and NULL is the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FirstBy {
     pub greatest: bool,
     pub payload_key: usize,
@@ -251,7 +156,7 @@ pub struct FirstBy {
 }
 
 /// An array of the values.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Collect {
     pub order: Vec<SortKey>,
     /// Keeps one of the values that tie in the order.
@@ -261,7 +166,7 @@ pub struct Collect {
 }
 
 /// Outputs its input's `width` columns, and one for each call. The first `keys` are the partition.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Window {
     pub keys: usize,
     /// For the columns after the keys. Any further ones ascend.
@@ -280,7 +185,7 @@ pub struct Window {
 pub type WindowCall = crate::WindowCall<usize, Expr, Aggregation>;
 
 /// The first rows of each group of the first `keys` columns, in the order of the other columns.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct TopK {
     pub keys: usize,
     /// For the columns after the keys. Any further ones ascend.
@@ -291,14 +196,14 @@ pub struct TopK {
     pub range: RowRange,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Sort {
     pub order: Vec<SortKey>,
     pub range: RowRange,
 }
 
 /// `LIMIT` and `OFFSET`, as in [`crate::Top`].
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct RowRange {
     pub limit: Expr,
     pub offset: Expr,
@@ -306,7 +211,7 @@ pub struct RowRange {
 
 /// Delays each row by a number of rounds that grows as its value gets worse. The input has `keys`
 /// columns and then the value.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Stagger {
     pub keys: usize,
     pub best: Direction,
@@ -317,100 +222,9 @@ impl Stagger {
     pub const PHASE_ROUNDS: u32 = 1 << 24;
 }
 
-impl Plan {
-    /// Whether its rows can change with no change to its inputs.
-    pub fn is_timed(&self) -> bool {
-        self.root.any(&|operator| matches!(operator, Operator::Timed(..)))
-    }
-
-    /// The type of each of a node's columns.
-    pub fn types(&self, node: &Node) -> Vec<Type> {
-        node.columns.iter().map(|&id| self.names.ty(id).clone()).collect()
-    }
-}
-
-impl Node {
-    pub(crate) fn new(operator: Operator, columns: Vec<ColumnId>) -> Self {
-        Self {
-            operator,
-            columns,
-            growth: Growth::Changes,
-            path: Path::Differential,
-            top: None,
-            fact: Fact::default(),
-            point: None,
-        }
-    }
-
-    pub fn width(&self) -> usize {
-        self.columns.len()
-    }
-
-    pub fn children(&self) -> Vec<&Self> {
-        interrupt::poll();
-        match &self.operator {
-            Operator::Values(_) | Operator::Scan(_) | Operator::Get(_) => Vec::new(),
-            Operator::Let { value, body, .. } => vec![value, body],
-            Operator::Loop(of) => of.bindings.iter().map(|(_, v)| v).chain([&of.body]).collect(),
-            Operator::Stage(input, _)
-            | Operator::FlatMap(input, _)
-            | Operator::Reduce(input, _)
-            | Operator::TopK(input, _)
-            | Operator::Sort(input, _)
-            | Operator::Window(input, _)
-            | Operator::Timed(input, _)
-            | Operator::Stagger(input, _) => vec![input],
-            Operator::Join(sides, _)
-            | Operator::Threshold(sides, _)
-            | Operator::Fixpoint(sides, _) => sides.iter().collect(),
-            Operator::Union(inputs) => inputs.iter().collect(),
-        }
-    }
-
-    pub(crate) fn children_mut(&mut self) -> Vec<&mut Self> {
-        match &mut self.operator {
-            Operator::Values(_) | Operator::Scan(_) | Operator::Get(_) => Vec::new(),
-            Operator::Let { value, body, .. } => vec![value, body],
-            Operator::Loop(of) => {
-                let Loop { bindings, body, .. } = Arc::make_mut(of);
-                bindings.iter_mut().map(|(_, value)| value).chain([body]).collect()
-            }
-            Operator::Stage(input, _)
-            | Operator::FlatMap(input, _)
-            | Operator::Reduce(input, _)
-            | Operator::TopK(input, _)
-            | Operator::Sort(input, _)
-            | Operator::Window(input, _)
-            | Operator::Timed(input, _)
-            | Operator::Stagger(input, _) => vec![input],
-            Operator::Join(sides, _)
-            | Operator::Threshold(sides, _)
-            | Operator::Fixpoint(sides, _) => sides.iter_mut().collect(),
-            Operator::Union(inputs) => inputs.iter_mut().collect(),
-        }
-    }
-
-    pub fn any(&self, test: &impl Fn(&Operator) -> bool) -> bool {
-        test(&self.operator) || self.children().into_iter().any(|child| child.any(test))
-    }
-
-    /// Whether it staggers seeds for the loop around it.
-    pub fn has_own_stagger(&self) -> bool {
-        match &self.operator {
-            Operator::Stagger(..) => true,
-            Operator::Loop(_) => false,
-            _ => self.children().into_iter().any(Self::has_own_stagger),
-        }
-    }
-
-    pub fn reads(&self, local: LocalId) -> bool {
-        self.any(&|operator| matches!(operator, Operator::Get(id) if *id == local))
-    }
-}
-
 impl Reduce {
     /// Whether it keeps values only in case a better one is retracted.
-    pub fn has_losers(&self) -> bool {
+    pub(crate) fn has_losers(&self) -> bool {
         use Accumulate::{First, FirstBy, SetIntersect, SetUnion, Sketch};
         let chooses = |of: &Aggregation| {
             matches!(of.function, First(_) | FirstBy(_) | SetUnion(_) | SetIntersect(_) | Sketch)
