@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, ensure};
 use tidewell_dataflow::Peers;
 
+use crate::memory::{Trimmer, release_thread_cache};
 use crate::server::worded;
 
 const MOST_PROCESSES: usize = 256;
@@ -36,8 +37,14 @@ impl Cluster {
             "--process must be from 1 to {last}; process 0 is `tidewell serve`"
         );
         crate::memory::set_limit(memory_limit);
-        tidewell_dataflow::follow(peers, process, crate::memory::release_thread_cache)
-            .map_err(worded)
+        static TRIMMER: OnceLock<Trimmer> = OnceLock::new();
+        let trimmer = Trimmer::start()?;
+        TRIMMER.get_or_init(|| trimmer);
+        let on_rest = || {
+            release_thread_cache();
+            TRIMMER.get().into_iter().for_each(Trimmer::note_activity);
+        };
+        tidewell_dataflow::follow(peers, process, on_rest).map_err(worded)
     }
 
     pub(crate) fn peers(&self, workers: usize) -> anyhow::Result<Peers> {

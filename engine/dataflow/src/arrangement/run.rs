@@ -35,6 +35,21 @@ impl Run {
         Self::sorted(columns.into_iter(), diffs, layout, shard)
     }
 
+    /// Of rows that have only these of the layout's columns. The others are all zero.
+    pub(crate) fn padded(
+        rows: Batch,
+        columns: &[usize],
+        layout: &Layout,
+        shard: usize,
+    ) -> Option<Arc<Self>> {
+        let place = |at: usize| columns.iter().position(|&it| it == at);
+        let order: Vec<_> = layout.order().iter().filter_map(|&at| place(at)).collect();
+        let Batch { columns: own, diffs } = rows.consolidate(&order);
+        let zeros = Arc::new(Column::from_words(vec![0; diffs.len()]));
+        let column = |at| Arc::clone(place(at).map_or(&zeros, |place| &own[place]));
+        Self::sorted((0..layout.stored_width()).map(column), diffs, layout, shard)
+    }
+
     /// Each column is made compact before the next is asked for. The key's stay plain, for seeks.
     pub(crate) fn sorted(
         columns: impl Iterator<Item = Arc<Column>>,
@@ -78,7 +93,7 @@ impl Run {
     }
 
     /// The columns by which rows are sought.
-    pub(super) fn key_of(layout: &Layout) -> &[usize] {
+    pub(crate) fn key_of(layout: &Layout) -> &[usize] {
         &layout.order()[..layout.key().len().max(1).min(layout.order().len())]
     }
 
@@ -101,13 +116,15 @@ impl Run {
         columns.sum::<usize>() + self.len * size_of::<Diff>()
     }
 
-    /// Its rows in order, some at a time, as [`tidewell_store::to_bytes`] gives them.
-    pub(crate) fn pieces(&self) -> impl Iterator<Item = Vec<u8>> {
-        let pages = self.shelf.iter().flat_map(|shelf| shelf.pages().map(|page| shelf.bytes(page)));
-        let columns = Vec::from_iter(0..self.columns.len());
-        let slice = move |start| self.slice(start..self.len.min(start + BATCH_ROWS), &columns);
+    /// Some columns of its rows in order, a few rows at a time, as [`tidewell_store::to_bytes`] gives them.
+    pub(crate) fn pieces(&self, columns: &[usize]) -> impl Iterator<Item = Vec<u8>> {
+        let pages = self
+            .shelf
+            .iter()
+            .flat_map(|shelf| shelf.pages().map(|it| shelf.rows(it).project(columns)));
+        let slice = |start| self.slice(start..self.len.min(start + BATCH_ROWS), columns);
         let slices = (0..self.diffs.len()).step_by(BATCH_ROWS).map(slice);
-        pages.chain(slices.map(|rows| tidewell_store::to_bytes(&rows)))
+        pages.chain(slices).map(|rows| tidewell_store::to_bytes(&rows))
     }
 
     /// It is not shelved.

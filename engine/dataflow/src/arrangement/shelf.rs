@@ -129,7 +129,7 @@ impl Shelf {
     }
 
     /// A failure of the disk fails the statement or the view in hand.
-    pub(super) fn bytes(&self, page: usize) -> Vec<u8> {
+    fn bytes(&self, page: usize) -> Vec<u8> {
         let (place, checksum) = &self.pages[page];
         let mut bytes = vec![0; (place.end - place.start) as usize];
         self.file.read_exact_at(&mut bytes, place.start).expect("cannot read a shelved page");

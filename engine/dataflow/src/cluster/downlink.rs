@@ -1,32 +1,26 @@
 //! The leader's end of a link.
-//!
-//! A command names runs, and each run is sent before the first command that names it. The follower keeps
-//! the runs that a join seeks in for as long as the leader has them and that join runs, and forgets the others at once.
 
-use std::collections::{HashMap, HashSet};
-use std::io::{self, BufReader, BufWriter, ErrorKind, Write};
+use std::collections::HashMap;
+use std::io::{self, BufReader, ErrorKind, Write};
 use std::net::TcpStream;
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
-use std::time::Instant;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::Mutex;
 use tidewell_data::{Error, interrupt};
 use tidewell_plan::explain::NodeKey;
-use tidewell_plan::physical::Operator;
 
 use super::epoch::Epoch;
-use super::message::{self, InputShare, Measures, Order, Pieces, Report, RunId, Share};
-use super::{BEAT, Peers, RETRY};
+use super::message::{self, Measures, Order, Pieces, Report};
+use super::shipper::{Demand, Shipper};
+use super::{BEAT, Peers};
 use crate::ViewSpec;
-use crate::arrangement::{Run, Snapshot, Version};
+use crate::arrangement::Version;
 use crate::coordinator::{DataflowId, Reporter, Sealed, Tier};
-use crate::kernel::Input;
 use crate::render::Readings;
-use crate::worker::{Command, Reply, STACK_BYTES};
+use crate::worker::{Command, Install, Reply, STACK_BYTES};
 
 /// What the coordinator has of a follower. Dropping it ends the epoch.
 pub(crate) struct Downlink(Sender<Outgoing>);
@@ -47,29 +41,15 @@ struct Known {
 struct Dataflow {
     spec: Arc<ViewSpec>,
     tier: Tier,
-    /// For each input, whether a join seeks in it.
-    is_sought: Vec<bool>,
+    demands: Vec<Demand>,
     listeners: Arc<AtomicBool>,
 }
 
 struct Writer {
-    out: BufWriter<TcpStream>,
-    shards: Range<usize>,
+    shipper: Shipper,
     known: Arc<Mutex<Known>>,
     reporter: Reporter,
-    /// The runs that the follower keeps, by their addresses, which no other run gets meanwhile.
-    kept: HashMap<usize, Kept>,
-    /// The dataflow that the order in hand is for.
-    user: Option<DataflowId>,
-    /// Those that only the order in hand needs.
-    passing: Vec<RunId>,
-    last_number: u64,
-}
-
-struct Kept {
-    id: RunId,
-    run: Weak<Run>,
-    users: HashSet<DataflowId>,
+    last_ticket: u64,
 }
 
 pub(super) fn start(
@@ -82,14 +62,13 @@ pub(super) fn start(
     let ((outbox, outgoing), known) =
         (crossbeam_channel::unbounded(), Arc::<Mutex<Known>>::default());
     let mut writer = Writer {
-        out: BufWriter::with_capacity(1 << 16, socket.try_clone()?),
-        shards: process * peers.workers..(process + 1) * peers.workers,
+        shipper: Shipper::new(
+            socket.try_clone()?,
+            process * peers.workers..(process + 1) * peers.workers,
+        ),
         known: Arc::clone(&known),
         reporter: Arc::clone(reporter),
-        kept: HashMap::new(),
-        user: None,
-        passing: Vec::new(),
-        last_number: 0,
+        last_ticket: 0,
     };
     let (answers, reporter) = (outbox.clone(), Arc::clone(reporter));
     let write = Box::new(move || writer.run(&outgoing));
@@ -121,22 +100,27 @@ impl Drop for Downlink {
 
 impl Writer {
     fn run(&mut self, outgoing: &Receiver<Outgoing>) -> io::Result<()> {
-        let mut swept = Instant::now();
         loop {
             if outgoing.is_empty() {
-                self.out.flush()?;
+                self.shipper.out.flush()?;
             }
             let order = match outgoing.recv_timeout(BEAT) {
                 Ok(Outgoing::Command(command)) => self.order(command)?,
                 Ok(Outgoing::Answer { id, input, ticket, version }) => {
-                    self.user = Some(id);
-                    let version = version.map(|it| self.share(&it, true)).transpose()?;
+                    let dataflow = self.known.lock().dataflows.get(&id).cloned();
+                    let share = |(it, of): (Arc<Version>, Arc<Dataflow>)| {
+                        self.shipper.share(&it, &of.demands[input])
+                    };
+                    let version = version.zip(dataflow).map(share).transpose()?;
                     Some(Order::Answer { id, input, ticket, version })
                 }
                 Err(RecvTimeoutError::Timeout) => Some(Order::Beat),
                 Ok(Outgoing::Close) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
             };
-            match (message::send(&mut self.out, order.as_ref().unwrap_or(&Order::Beat)), order) {
+            match (
+                message::send(&mut self.shipper.out, order.as_ref().unwrap_or(&Order::Beat)),
+                order,
+            ) {
                 (Err(error), Some(Order::Install { id, .. }))
                     if error.kind() == ErrorKind::InvalidInput =>
                 {
@@ -144,15 +128,7 @@ impl Writer {
                 }
                 (outcome, _) => outcome?,
             }
-            let mut forgotten = std::mem::take(&mut self.passing);
-            if swept.elapsed() > RETRY {
-                swept = Instant::now();
-                let is_unused = |it: &Kept| it.run.strong_count() == 0 || it.users.is_empty();
-                forgotten.extend(self.kept.extract_if(|_, it| is_unused(it)).map(|it| it.1.id));
-            }
-            if !forgotten.is_empty() {
-                message::send(&mut self.out, &Order::Forget(forgotten))?;
-            }
+            self.shipper.tidy()?;
         }
     }
 
@@ -165,114 +141,63 @@ impl Writer {
 
     /// Sends the runs that the order needs.
     fn order(&mut self, command: Command) -> io::Result<Option<Order>> {
-        self.user = Some(command.dataflow());
         if let Command::Install(install) = &command {
-            let dataflow = Dataflow::new(&install.spec, install.tier, &install.listeners);
-            self.known.lock().dataflows.insert(install.id, Arc::new(dataflow));
+            self.known.lock().dataflows.insert(install.id, Arc::new(Dataflow::of(install)));
         }
         let Some(dataflow) = self.known.lock().dataflows.get(&command.dataflow()).cloned() else {
             return Ok(None);
         };
-        let (is_sought, is_heard) =
-            (&dataflow.is_sought, dataflow.listeners.load(Ordering::Acquire));
+        let (shipper, demands) = (&mut self.shipper, &dataflow.demands);
+        let is_heard = dataflow.listeners.load(Ordering::Acquire);
         Ok(Some(match command {
             Command::Install(install) => {
-                let inputs = install.inputs.iter().zip(is_sought);
+                let inputs = install.inputs.iter().zip(demands);
                 Order::Install {
                     id: install.id,
                     spec: Arc::clone(&install.spec),
                     is_on_lattices: install.tier == Tier::Lattice,
                     time: install.time,
                     inputs: inputs
-                        .map(|(it, &keeps)| self.share(it, keeps))
+                        .map(|(it, demand)| shipper.share(it, demand))
                         .collect::<Result<_, _>>()?,
-                    already: self.share(&install.already, false)?,
+                    already: shipper
+                        .share(&install.already, &Demand::of_all(&install.already.rows))?,
                     is_heard,
                 }
             }
             Command::Feed { id, time, grain, inputs } => {
-                let inputs = inputs.iter().zip(is_sought).map(|(it, &keeps)| self.input(it, keeps));
+                let inputs =
+                    inputs.iter().zip(demands).map(|(it, demand)| shipper.input(it, demand));
                 Order::Feed { id, time, grain, inputs: inputs.collect::<Result<_, _>>()?, is_heard }
             }
             Command::FeedAhead { id, time, at, input } => Order::FeedAhead {
                 id,
                 time,
                 at,
-                input: self.input(&input, is_sought[at])?,
+                input: shipper.input(&input, &demands[at])?,
                 is_heard,
             },
             Command::Measure { id, reply } => {
-                self.last_number += 1;
+                self.last_ticket += 1;
                 self.known
                     .lock()
                     .measuring
-                    .insert(self.last_number, (Arc::clone(&dataflow), reply));
-                Order::Measure { id, ticket: self.last_number }
+                    .insert(self.last_ticket, (Arc::clone(&dataflow), reply));
+                Order::Measure { id, ticket: self.last_ticket }
             }
             Command::Drop(id) => {
                 self.known.lock().dataflows.remove(&id);
-                self.kept.values_mut().for_each(|kept| kept.users.retain(|&user| user != id));
+                shipper.release(id);
                 Order::Drop(id)
             }
         }))
     }
-
-    fn input(&mut self, input: &Input, is_sought: bool) -> io::Result<InputShare> {
-        let mut whole = |version: &Version| match is_sought {
-            true => self.share(version, true),
-            false => Ok(Share { width: version.rows.layout.width(), ..Share::default() }),
-        };
-        let (before, after) = (whole(&input.before)?, whole(&input.after)?);
-        let change = input.change.as_ref().map(|it| self.share(it, false)).transpose()?;
-        Ok(InputShare { before, change, after })
-    }
-
-    fn share(&mut self, version: &Version, keeps: bool) -> io::Result<Share> {
-        let (rows, errors) = (self.runs(&version.rows, keeps)?, self.runs(&version.errors, keeps)?);
-        Ok(Share { width: version.rows.layout.width(), rows, errors })
-    }
-
-    fn runs(&mut self, rows: &Snapshot, keeps: bool) -> io::Result<Vec<RunId>> {
-        let shards = self.shards.clone();
-        let own = rows.runs().iter().filter(|run| shards.contains(&run.shard));
-        own.map(|run| self.run_id(run, keeps)).collect()
-    }
-
-    fn run_id(&mut self, run: &Arc<Run>, keeps: bool) -> io::Result<RunId> {
-        let address = Arc::as_ptr(run).addr();
-        if let Some(kept) = self.kept.get_mut(&address) {
-            kept.users.extend(self.user.filter(|_| keeps));
-            return Ok(kept.id);
-        }
-        self.last_number += 1;
-        let id = self.last_number;
-        for rows in run.pieces() {
-            message::send(
-                &mut self.out,
-                &Order::Piece { run: id, shard: run.shard, rows: rows.into() },
-            )?;
-        }
-        if keeps {
-            self.kept.insert(
-                address,
-                Kept { id, run: Arc::downgrade(run), users: self.user.into_iter().collect() },
-            );
-        } else {
-            self.passing.push(id);
-        }
-        Ok(id)
-    }
 }
 
 impl Dataflow {
-    fn new(spec: &Arc<ViewSpec>, tier: Tier, listeners: &Arc<AtomicBool>) -> Self {
-        let mut is_sought = vec![false; spec.plan.inputs.len()];
-        for node in tier.root(&spec.plan).descendants() {
-            if let Operator::Join(_, join) = &node.operator {
-                join.shared.iter().flatten().for_each(|side| is_sought[side.scan.input] = true);
-            }
-        }
-        Self { spec: Arc::clone(spec), tier, is_sought, listeners: Arc::clone(listeners) }
+    fn of(Install { id, spec, tier, listeners, .. }: &Install) -> Self {
+        let demands = Demand::of_each_input(*id, tier.root(&spec.plan), spec.plan.inputs.len());
+        Self { spec: Arc::clone(spec), tier: *tier, demands, listeners: Arc::clone(listeners) }
     }
 
     fn readings(&self, Measures { worker, busy, sizes, times }: Measures) -> Readings {

@@ -42,9 +42,16 @@ struct Dataflow {
 
 struct Runs {
     shards: usize,
-    /// With their shards. The first order that names one gives its layout.
-    arriving: HashMap<RunId, (usize, Batch)>,
-    whole: HashMap<RunId, Arc<Run>>,
+    /// The first order that names one gives its layout.
+    arriving: HashMap<RunId, Arrival>,
+    /// `None` if its rows cancel, for lack of the columns that told them apart.
+    whole: HashMap<RunId, Option<Arc<Run>>>,
+}
+
+struct Arrival {
+    shard: usize,
+    columns: Vec<usize>,
+    rows: Batch,
 }
 
 /// Reports the workers' readings once each has answered, or has let the question go.
@@ -117,9 +124,16 @@ fn join(
     tell(format!("joined the cluster as process {process} of {}", peers.processes()));
     let runs = Runs { shards: peers.shards(), arriving: HashMap::new(), whole: HashMap::new() };
     let mut member = Member { instance, uplink, runs, dataflows: HashMap::new() };
+    let mut is_rested = true;
     loop {
+        let order = message::receive(&mut orders).inspect(|order| {
+            let is_idle = matches!(order, Order::Beat);
+            if !std::mem::replace(&mut is_rested, is_idle) && is_idle {
+                on_rest();
+            }
+        });
         // The epoch must end before the dataflows do, so that none reports that it was stopped.
-        let order = message::receive(&mut orders).and_then(|order| member.command(order));
+        let order = order.and_then(|order| member.command(order));
         order.inspect_err(|error| epoch.lose(0, error))?.inspect(|it| member.instance.send(it));
     }
 }
@@ -131,11 +145,15 @@ impl Member {
             |id| dataflows.get(&id).ok_or_else(|| io::Error::other("an order names no dataflow"));
         let command = match order {
             Order::Beat | Order::Form(_) => return Ok(None),
-            Order::Piece { run, shard, rows } => {
+            Order::Run { id, shard, columns } => {
+                runs.arriving.insert(id, Arrival { shard, columns, rows: Batch::default() });
+                return Ok(None);
+            }
+            Order::Piece { run, rows } => {
                 runs.arriving
-                    .entry(run)
-                    .or_insert((shard, Batch::default()))
-                    .1
+                    .get_mut(&run)
+                    .ok_or_else(no_such_run)?
+                    .rows
                     .append(message::rows(&rows)?);
                 return Ok(None);
             }
@@ -251,15 +269,17 @@ impl Runs {
     fn snapshot(&mut self, ids: Vec<RunId>, layout: Arc<Layout>) -> io::Result<Snapshot> {
         let mut snapshot = Snapshot::empty(layout, self.shards);
         for id in ids {
-            if let Some((shard, rows)) = self.arriving.remove(&id) {
-                self.whole.insert(id, message::run(rows, &snapshot.layout, shard)?);
+            if let Some(Arrival { shard, columns, rows }) = self.arriving.remove(&id) {
+                self.whole.insert(id, Run::padded(rows, &columns, &snapshot.layout, shard));
             }
-            let run =
-                self.whole.get(&id).ok_or_else(|| io::Error::other("an order names no run"))?;
-            snapshot.extend([Arc::clone(run)]);
+            snapshot.extend(self.whole.get(&id).ok_or_else(no_such_run)?.clone());
         }
         Ok(snapshot)
     }
+}
+
+fn no_such_run() -> io::Error {
+    io::Error::other("an order names no run")
 }
 
 impl Survey {

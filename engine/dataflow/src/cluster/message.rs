@@ -22,10 +22,15 @@ pub(super) enum Order {
     Beat,
     /// Every process has called, and the epoch has this number.
     Form(u64),
+    /// A run will come, with only these of its columns.
+    Run {
+        id: RunId,
+        shard: usize,
+        columns: Vec<usize>,
+    },
     /// The next rows of a run.
     Piece {
         run: RunId,
-        shard: usize,
         rows: ByteBuf,
     },
     Forget(Vec<RunId>),
@@ -140,23 +145,19 @@ pub(super) struct Measures {
 
 impl Pieces {
     pub(super) fn of(run: &Run) -> Self {
-        Self(run.pieces().map(ByteBuf::from).collect())
+        Self(run.pieces(&Vec::from_iter(0..run.columns.len())).map(ByteBuf::from).collect())
     }
 
     pub(super) fn into_run(self, layout: &Layout, shard: usize) -> io::Result<Arc<Run>> {
         let mut all = Batch::default();
         self.0.into_iter().try_for_each(|piece| rows(&piece).map(|rows| all.append(rows)))?;
-        run(all, layout, shard)
+        let run = Run::sorted(all.columns.into_iter(), all.diffs, layout, shard);
+        run.ok_or_else(|| io::Error::other("a run has no rows"))
     }
 }
 
 pub(super) fn rows(bytes: &[u8]) -> io::Result<Batch> {
     tidewell_store::from_bytes(bytes).ok_or_else(|| io::Error::other("some rows were garbled"))
-}
-
-pub(super) fn run(rows: Batch, layout: &Layout, shard: usize) -> io::Result<Arc<Run>> {
-    let run = Run::sorted(rows.columns.into_iter(), rows.diffs, layout, shard);
-    run.ok_or_else(|| io::Error::other("a run has no rows"))
 }
 
 /// It writes nothing of a message that cannot be encoded.

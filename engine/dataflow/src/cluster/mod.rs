@@ -13,7 +13,8 @@
 //! | `epoch` | The connections of one epoch, and timely on top of them |
 //! | `message` | What goes over a link |
 //! | `leader`, `downlink` | Forms the cluster; turns commands into orders, and reports into calls |
-//! | `follower`, `uplink` | Joins it; does the reverse |
+//! | `shipper` | Sends a follower the rows that an order needs |
+//! | `follower`, `uplink` | Joins it; turns orders into commands, and calls into reports |
 
 mod door;
 mod downlink;
@@ -21,6 +22,7 @@ mod epoch;
 mod follower;
 pub(crate) mod leader;
 mod message;
+mod shipper;
 mod uplink;
 
 use std::time::Duration;
