@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tidewell_data::{Batch, Column, Volatility, interrupt};
 
 pub(crate) use self::access::sort_parts;
@@ -26,6 +26,8 @@ const LARGEST_SAMPLED: usize = 200;
 pub(crate) struct Estimator {
     stored: HashMap<ArrangementId, StoredRelation>,
     locals: HashMap<LocalId, f64>,
+    /// The columns of loops' bindings, by position, that are keys by themselves.
+    loop_keys: HashSet<(LocalId, usize)>,
     origins: HashMap<ColumnId, Origin>,
     least_rows: f64,
     pub(crate) mode: Mode,
@@ -48,10 +50,11 @@ struct Origin {
 impl Estimator {
     pub(super) fn new(rel: &Rel, storage: &dyn Storage, mode: Mode) -> Self {
         let least_rows = if mode == Mode::Maintained { LEAST_MAINTAINED_ROWS } else { 1.0 };
-        let (stored, locals, origins, values, shares) = Default::default();
+        let (stored, locals, loop_keys, origins, values, shares) = Default::default();
         let mut estimator = Self {
             stored,
             locals,
+            loop_keys,
             origins,
             least_rows,
             mode,
@@ -226,6 +229,18 @@ impl Estimator {
         }
     }
 
+    /// Like [`Self::is_unique`], and it looks into loops. It is only for estimates.
+    pub(crate) fn seems_unique(&self, rel: &Rel, column: ColumnId) -> bool {
+        match rel {
+            Rel::Filter { input, .. } | Rel::Map { input, .. } => self.seems_unique(input, column),
+            Rel::Loop { body, .. } | Rel::Let { body, .. } => self.seems_unique(body, column),
+            Rel::Get { source: Source::Local(local), columns } => columns
+                .iter()
+                .any(|&(at, id)| id == column && self.loop_keys.contains(&(*local, at))),
+            _ => self.is_unique(rel, &[column]),
+        }
+    }
+
     fn is_key(&self, relation: ArrangementId, has: impl Fn(usize) -> bool) -> bool {
         let is_given = |part: &Expr| key_column(part).is_some_and(|at| has(at.0));
         let mut unique = self.stored(relation).arrangements.iter().filter(|of| of.unique);
@@ -265,6 +280,16 @@ impl Estimator {
             if let (Rel::Let { binding, .. }, 0) = (rel, at) {
                 self.locals.insert(binding.id, self.rows(child));
                 bound.insert(binding.id, binding.value.columns.clone());
+            }
+            if let Rel::Loop { bindings, .. } = rel
+                && let Some(binding) = bindings.get(at)
+            {
+                self.loop_keys.retain(|key| key.0 != binding.id);
+                for (position, &column) in binding.value.columns.iter().enumerate() {
+                    if self.seems_unique(child, column) {
+                        self.loop_keys.insert((binding.id, position));
+                    }
+                }
             }
         }
         let copies: Vec<(ColumnId, ColumnId)> = match rel {

@@ -149,7 +149,10 @@ impl<'a> Graph<'a> {
     /// Without a key or a sample, little is known.
     fn values(&self, member: &Member) -> f64 {
         let Input { rel, unfiltered, .. } = &self.inputs[member.input];
-        let is_unique = || self.estimator.is_unique(rel, key_column(&member.key).as_slice());
+        let is_unique = || match key_column(&member.key) {
+            Some(column) => self.estimator.seems_unique(rel, column),
+            None => self.estimator.is_unique(rel, &[]),
+        };
         let guess = || if is_unique() { *unfiltered } else { unfiltered.sqrt() };
         self.estimator.values_of_key(&member.key).unwrap_or_else(guess)
     }
