@@ -106,3 +106,26 @@ fn persist(stop: &Cancel, attempt: impl Fn() -> Result<()>, report: impl Fn(&Err
         pause = LONGEST_PAUSE.min(2 * pause);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::{Cell, RefCell};
+
+    use super::*;
+
+    /// A pause may run long, so only its least length is checked.
+    #[test]
+    fn failures_are_reported_and_tried_again_after_pauses_that_double() {
+        let (starts, reports) = (RefCell::new(Vec::new()), Cell::new(0));
+        let attempt = || {
+            starts.borrow_mut().push(Instant::now());
+            if starts.borrow().len() > 3 { Ok(()) } else { Err(Error::internal("cut off")) }
+        };
+        persist(&Cancel::new(), attempt, |_| reports.set(reports.get() + 1));
+        let starts = starts.into_inner();
+        assert_eq!((starts.len(), reports.get()), (4, 3));
+        for (pair, factor) in starts.windows(2).zip([1, 2, 4]) {
+            assert!(pair[1] - pair[0] >= factor * SHORTEST_PAUSE);
+        }
+    }
+}
