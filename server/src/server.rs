@@ -176,7 +176,7 @@ impl Server {
         });
         let (rebuilding, slack) =
             (rebuilding.transpose()?.unwrap_or_default(), config.checkpoint_slack);
-        server.background.push(keep(engine.clone(), storage.clone(), slack, rebuilding)?);
+        server.background.extend(keep(engine.clone(), storage.clone(), slack, rebuilding)?);
         server.background.push(session::expire_rows(Arc::clone(&server.shared))?);
         server.http = http_port.map(|port| port.serve(address)).transpose()?;
         Ok(server)

@@ -1,15 +1,18 @@
 //! Real processes that start in any order, are refused, killed and paused, and return.
 
+#[path = "../../tests/server/support/ports.rs"]
+mod ports;
+
 use std::cell::Cell;
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use ports::free_address;
 use tempfile::TempDir;
 use tokio_postgres::{Client, NoTls};
 
@@ -105,15 +108,6 @@ impl Drop for Process {
         eprint!("{log}");
         assert!(std::thread::panicking() || !log.contains("panicked"));
     }
-}
-
-/// Below the ports that the system gives out, so that no connection takes it meanwhile.
-fn free_address() -> String {
-    static TAKEN: AtomicU32 = AtomicU32::new(0);
-    let next =
-        || 10_000 + (std::process::id() * 101 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 10_000;
-    let mut addresses = std::iter::repeat_with(|| format!("127.0.0.1:{}", next()));
-    addresses.find(|address| TcpListener::bind(address).is_ok()).unwrap()
 }
 
 async fn patiently<T>(work: impl Future<Output = T>) -> T {
@@ -239,6 +233,33 @@ async fn the_data_outlives_the_serving_process_and_a_change_in_the_number_of_pro
         assert_eq!(moves(&client).await, earlier + 1);
         drop((server, workers));
     }
+}
+
+#[tokio::test]
+async fn writers_wait_once_a_view_is_far_behind_a_cluster_that_is_down() {
+    let cluster = Cluster::new(2);
+    let (server, worker) = (cluster.start(0), cluster.start(1));
+    let [writer, watcher] = [cluster.connect().await, cluster.connect().await];
+    patiently(writer.batch_execute(SCHEMA)).await.unwrap();
+    drop(worker);
+    server.await_log("the cluster is down", 1).await;
+    let stored = async || -> i64 {
+        watcher.query_one("SELECT count(*) FROM moves", &[]).await.unwrap().get(0)
+    };
+    let writing = async {
+        for number in 0..400 {
+            transfer(&writer, number).await;
+        }
+    };
+    let returning = async {
+        eventually(async || (stored().await >= 250).then_some(())).await;
+        for _ in 0..200 {
+            assert!(stored().await <= 257);
+        }
+        cluster.start(1)
+    };
+    let ((), _worker) = tokio::join!(writing, returning);
+    assert_eq!(moves(&writer).await, 400);
 }
 
 #[tokio::test]

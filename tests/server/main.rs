@@ -25,6 +25,7 @@ mod kernels;
 mod lattice_path;
 mod limits;
 mod manual;
+mod mark;
 mod merge;
 mod pagila;
 mod partitions;

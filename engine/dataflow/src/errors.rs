@@ -5,6 +5,8 @@ use std::sync::{Arc, LazyLock};
 use tidewell_data::{Batch, Column, Datum, Diff, Error, Fault, SqlState};
 use tidewell_plan::Layout;
 
+use crate::arrangement::{Run, Snapshot};
+
 /// The most copies of one row. It leaves room to sum counts without overflow.
 pub(crate) const MAX_COPIES: Diff = 1 << 48;
 
@@ -146,4 +148,13 @@ pub(crate) fn too_many_copies() -> Error {
         .with_hint(
             "A recursive UNION ALL over a cycle never ends. Use UNION, or stop at the cycle.",
         )
+}
+
+/// One error that arose in the view `origin`, or none.
+pub(crate) fn arranged(error: Option<Error>, origin: &str, shards: usize) -> Snapshot {
+    let mut raised = Errors::default();
+    error.into_iter().for_each(|error| raised.add(error, 1));
+    let mut errors = Snapshot::empty(Arc::clone(&LAYOUT), shards);
+    errors.extend(Run::sort(raised.take_rows(origin), &LAYOUT, 0));
+    errors
 }

@@ -35,7 +35,7 @@ const POLL: Duration = Duration::from_micros(300);
 /// After this long without work, a worker gives back the memory that it has freed.
 const REST: Duration = Duration::from_millis(300);
 
-/// Commands are plain data: plans, times and batches.
+/// Every worker gets every command, in one order.
 #[derive(Clone)]
 pub(crate) enum Command {
     Install(Arc<Install>),
@@ -174,7 +174,11 @@ fn run(allocator: Allocator, commands: &Receiver<Command>, reporter: &Reporter) 
     let mut culprit = None;
     let serve = AssertUnwindSafe(|| serve(&mut worker, commands, reporter, &mut culprit));
     if let Err(panic) = catch_unwind(serve) {
-        reporter.crash(culprit, interrupt::cause(panic));
+        // If this instance has been replaced already, the report would end its healthy successor.
+        let mut outcomes = std::iter::repeat_with(|| commands.try_recv());
+        if outcomes.find_map(Result::err) == Some(TryRecvError::Empty) {
+            reporter.crash(culprit, interrupt::cause(panic));
+        }
     }
 }
 

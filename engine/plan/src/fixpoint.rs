@@ -3,10 +3,9 @@
 //! The key of `x` is a *group*, which the step carries along, and a *node*, which it moves along an
 //! edge. Reachability from given roots has no group, and a transitive closure has the start as one.
 
-use tidewell_data::Type;
+use tidewell_data::{Datum, Numeric, Type};
 
 use crate::Expr;
-pub use crate::optimize::improving::sign_if_finite;
 
 /// The operator's first input has the seeds, and its output the fixed point: the group's columns,
 /// the node's, and the value if there is one. Its second input has the edges: the columns of the
@@ -87,5 +86,21 @@ impl Fixpoint {
 
     pub fn width(&self) -> usize {
         self.keys() + usize::from(self.value.is_some())
+    }
+}
+
+/// -1, 0 or 1 for a number, and 0 for NULL. `None` for NaN and the infinities.
+pub fn sign_if_finite(number: Datum<'_>, ty: &Type) -> Option<i64> {
+    match ty {
+        _ if number.is_null() => Some(0),
+        Type::Float4 | Type::Float8 => {
+            let float = number.float();
+            float.is_finite().then(|| i64::from(float > 0.0) - i64::from(float < 0.0))
+        }
+        Type::Numeric => match Numeric::read(number) {
+            Numeric::Finite(decimal) => Some(decimal.units.signum().into()),
+            _ => None,
+        },
+        _ => Some(number.word().signum()),
     }
 }

@@ -26,6 +26,7 @@ mod window;
 pub use build::SetOperation;
 pub use expr::{ColumnId, Comparison, Expr, Op};
 pub use growth::{Growth, Lattice, Role};
+pub use monotone::point_of_order_in_table;
 pub use optimize::{Mode, optimize, optimize_with_kernels, plan_plainly};
 pub use rel::{
     Aggregate, AggregateKind, Binding, Columns, LocalId, MAX_LOOP_DEPTH, OuterKind, Output,

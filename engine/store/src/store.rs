@@ -89,7 +89,10 @@ impl Store {
         state.resolve_doubt(&self.claim)?;
         let is_synced = std::mem::replace(&mut state.is_mark_synced, true);
         drop(state);
-        if is_synced { Ok(()) } else { self.claim.control_file.sync() }
+        if is_synced {
+            return Ok(());
+        }
+        self.claim.control_file.sync().inspect_err(|_| self.state.lock().is_in_doubt = true)
     }
 
     /// Leaves the files at their exact lengths, so that any later loss of bytes is seen as damage.

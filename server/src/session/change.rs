@@ -8,10 +8,9 @@ use std::sync::Arc;
 use tidewell_data::Result;
 use tidewell_dataflow::Uniqueness;
 use tidewell_plan::{ArrangementId, Growth};
-use tidewell_planner::{Catalog, Edit, Table};
+use tidewell_planner::{Catalog, Edit};
 
 use super::Session;
-use super::ddl::definition;
 use super::durable::{Unsaved, edits};
 use crate::database::Database;
 
@@ -163,5 +162,5 @@ pub(super) fn edited(catalog: &Catalog, edits: &[Edit]) -> Result<Arc<Catalog>> 
 
 /// `None` if the table has been dropped.
 fn growth(catalog: &Catalog, table: ArrangementId) -> Option<Growth> {
-    definition(catalog, table).map(Table::growth)
+    catalog.table(table).map(|table| table.growth())
 }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use tidewell_data::{Env, Error, Result, SqlState, interrupt};
 use tidewell_dataflow::{Uniqueness, ViewSpec};
-use tidewell_plan::{ArrangementId, Columns, Layout, Mode, Output, Query, Rel, Source};
-use tidewell_planner::{Action, Catalog, Command, Ddl, ObjectKind, Table, Work};
+use tidewell_plan::{ArrangementId, Columns, Mode, Output, Query, Rel, Source};
+use tidewell_planner::{Action, Catalog, Command, Ddl, Work};
 use tidewell_syntax::ast::Statement;
 
 use super::change::edited;
@@ -83,19 +83,6 @@ impl Session {
         }
     }
 
-    pub(super) fn create_view(
-        &self,
-        id: ArrangementId,
-        name: &str,
-        query: &Query,
-        layout: Arc<Layout>,
-        env: Env,
-    ) -> Result<()> {
-        let plan = Arc::new(self.optimize(query.clone(), Mode::Maintained));
-        let env = Env { session: None, ..env };
-        self.database.engine.create_view(id, ViewSpec { name: name.to_owned(), plan, layout, env })
-    }
-
     /// `edited` is the catalog as the statement leaves it.
     fn act(
         &mut self,
@@ -105,25 +92,26 @@ impl Session {
         tag: &mut Tag,
         linked: &mut Vec<TableChange>,
     ) -> Result<()> {
-        let uniqueness = |unique| if unique { Uniqueness::Unique } else { Uniqueness::Repeats };
         let engine = self.database.engine.clone();
         match action {
             Action::CreateTable { id, layout, unique } => {
                 self.spare_if_restoring(id);
                 self.change().unsaved.push(Unsaved::Table { id, width: layout.width() });
-                engine.create_table(id, layout, uniqueness(unique));
+                engine.create_table(id, layout, Uniqueness::of(unique));
                 self.change().adopt(id);
             }
             Action::CreateIndex { id, table, layout, unique } => {
                 // Its rows are copied, and then sorted.
                 interrupt::check_room(2 * engine.weigh(&[table]).0)?;
                 let writes = &mut self.transaction.writes;
-                let outcome = engine.create_index(id, table, layout, uniqueness(unique), writes);
+                let outcome =
+                    engine.create_index(id, table, layout, Uniqueness::of(unique), writes);
                 outcome.map_err(|error| self.word_for_new_index(error, edited))?;
                 self.change().adopt(id);
             }
             Action::CreateView { id, name, query, layout } => {
-                self.create_view(id, &name, &query, layout, env.clone())?;
+                let plan = self.optimize(query, Mode::Maintained);
+                engine.create_view(id, ViewSpec::new(name, plan, layout, env.clone()))?;
                 self.change().adopt(id);
             }
             Action::Replace { view, successor } => {
@@ -197,12 +185,5 @@ impl Session {
         let hint = "The view was created. Reading it fails until the cause is corrected.";
         self.notify(Severity::Warning, error.with_hint(hint).without_position());
         Ok(())
-    }
-}
-
-pub(super) fn definition(catalog: &Catalog, table: ArrangementId) -> Option<&Table> {
-    match &catalog.get(table)?.kind {
-        ObjectKind::Table(table) => Some(table),
-        _ => None,
     }
 }

@@ -6,8 +6,8 @@ use tidewell_data::{Env, Error, Result, SqlState, Value};
 use tidewell_planner::{CopyOut, RowSource, Select, Work};
 use tidewell_syntax::ast::{self, CopyDirection, Discard, Ident, SetValue, StatementKind};
 
+use super::compile::Compiled;
 use super::feed::Source;
-use super::prepared::Compiled;
 use super::settings::Scope;
 use super::{Prepared, Reply, Results, Session, Tag, Tell};
 use crate::copy::CopyFormat;

@@ -7,7 +7,7 @@ use tidewell_plan::explain::{Description, Format, Render, Running};
 use tidewell_plan::{Mode, Query};
 use tidewell_planner::{CatalogStorage, Explain, Explained, Field, Step, Write};
 
-use super::prepared::WithPassed;
+use super::optimize::WithPassed;
 use super::violation::render;
 use super::{Results, Session};
 
@@ -27,11 +27,11 @@ impl Session {
         };
         let plans = match subject {
             Explained::Once(query) => vec![once(query)],
-            Explained::Select { query, obstacle } => {
-                let view = match obstacle {
-                    Some(error) => Description::impossible(error.message.clone()),
-                    None if self.settings.planning().lattice_paths => maintained(query),
-                    None => Description::impossible(
+            Explained::Select { query, view } => {
+                let view = match view {
+                    Err(error) => Description::impossible(error.message.clone()),
+                    Ok(view) if self.settings.planning().lattice_paths => maintained(view),
+                    Ok(_) => Description::impossible(
                         "lattice_paths is off, so every operator would wait".to_owned(),
                     ),
                 };
@@ -77,7 +77,7 @@ impl Session {
         }
         parts.extend(write.answer.iter().map(|answer| ("Result".to_owned(), answer.query)));
         let plan = |query: usize| {
-            let plan = tidewell_plan::optimize(write.queries[query].clone(), Mode::Once, &storage);
+            let plan = self.optimize_over(write.queries[query].clone(), Mode::Once, &storage);
             plan.describe(Running::Once, render)
         };
         if let [(_, only)] = parts[..] {

@@ -5,6 +5,7 @@
 
 mod change;
 mod cluster;
+mod compile;
 mod cursor;
 mod ddl;
 mod durable;
@@ -18,6 +19,7 @@ mod freshness;
 mod identity;
 mod introspection;
 mod limits;
+mod optimize;
 mod past;
 mod prepared;
 mod reply;

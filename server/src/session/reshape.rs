@@ -9,7 +9,6 @@ use tidewell_planner::{Catalog, Filling};
 
 use super::Session;
 use super::change::Undo;
-use super::ddl::definition;
 use super::durable::Unsaved;
 use super::write::TableChange;
 use super::write::partition::own_rows;
@@ -70,7 +69,7 @@ impl Session {
         edited: &Catalog,
         env: &Env,
     ) -> Result<()> {
-        let merged = definition(edited, table).filter(|table| table.merges());
+        let merged = edited.table(table).filter(|table| table.merges());
         let shared = match filling {
             // It may be a set that has yet to be sorted.
             Filling::Value(value) if merged.is_some() && value.ty.element().is_some() => None,

@@ -13,9 +13,9 @@ use tidewell_dataflow::{
 use tidewell_plan::{ArrangementId, Layout, Mode, Query};
 use tidewell_planner::{Subscribe, SubscribeSource};
 
+use super::compile::Compiled;
 use super::feed::Source;
 use super::identity::Permit;
-use super::prepared::Compiled;
 use super::{Results, Session, past};
 use crate::database::TransientView;
 
@@ -96,13 +96,17 @@ impl Session {
         env: Env,
     ) -> Result<Option<Bookmark>> {
         let layout = Arc::new(Layout::new(query.output.columns.len(), Vec::new()));
-        let Some(time) = as_of else {
-            return self.create_view(id, TRANSIENT_NAME, query, layout, env).map(|()| None);
-        };
-        let plan = Arc::new(self.optimize_for_past(query.clone(), Mode::Maintained));
-        let (name, env) = (TRANSIENT_NAME.to_owned(), Env { session: None, ..env });
-        let spec = ViewSpec { name, plan, layout, env };
-        self.database.engine.create_view_as_of(id, spec, time, &self.cancel).map(Some)
+        let spec = |plan| ViewSpec::new(TRANSIENT_NAME.to_owned(), plan, layout, env);
+        let (engine, query) = (&self.database.engine, query.clone());
+        match as_of {
+            None => {
+                engine.create_view(id, spec(self.optimize(query, Mode::Maintained))).map(|()| None)
+            }
+            Some(time) => {
+                let spec = spec(self.optimize_for_past(query, Mode::Maintained));
+                engine.create_view_as_of(id, spec, time, &self.cancel).map(Some)
+            }
+        }
     }
 
     fn adopt_transient(&self, id: ArrangementId, reads: &[ArrangementId]) -> Result<TransientView> {
@@ -143,7 +147,7 @@ impl Timed {
         loop {
             match self.subscription.next(deadline, cancel)? {
                 None => return Ok(None),
-                Some(Event::Changes { time, batch }) if !batch.is_empty() => {
+                Some(Event::Changes { time, batch }) => {
                     return Ok(Some(self.change_rows(time, batch)));
                 }
                 Some(Event::Progress(time)) if self.progress => {

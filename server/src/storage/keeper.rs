@@ -1,4 +1,6 @@
-//! The thread that lets old history go, and takes checkpoints as they fall due.
+//! The thread that lets old history go and takes checkpoints, and the one that syncs the log's mark.
+//!
+//! They are two, so that the mark does not wait for a checkpoint that is slow or failing.
 
 use std::io;
 use std::sync::Arc;
@@ -17,34 +19,59 @@ const ROUND: Duration = Duration::from_millis(250);
 /// After a failure it waits twice as long each time, up to this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-/// `slack` is that of [`tidewell_store::Store::is_due`]. Stopping it gives up a checkpoint that is
+/// `slack` is that of [`tidewell_store::Store::is_due`]. Stopping them gives up a checkpoint that is
 /// under way.
 pub(crate) fn keep(
     engine: Engine,
     storage: Option<Arc<Storage>>,
     slack: usize,
     mut rebuilding: Rebuilding,
-) -> io::Result<Background> {
-    let (mut pause, mut next_try) = (ROUND, Instant::now());
-    Background::every(ROUND, "keeper", move |stop| {
+) -> io::Result<Vec<Background>> {
+    let sync = |storage: Arc<Storage>| {
+        let mut backoff = Backoff::new();
+        Background::every(ROUND, "syncer", move |stop| {
+            backoff.attempt(stop, || storage.store()?.rest());
+        })
+    };
+    let (syncer, mut backoff) = (storage.clone().map(sync).transpose()?, Backoff::new());
+    let keeper = Background::every(ROUND, "keeper", move |stop| {
         rebuilding.report(&engine);
         engine.expire_history();
-        let Some(storage) = storage.as_ref().filter(|_| next_try <= Instant::now()) else { return };
-        match storage.tend(&engine, slack, stop) {
-            Err(error) if stop.check().is_ok() => {
-                log!("{}; trying again in {pause:?}", error.message);
-                next_try = Instant::now() + pause;
-                pause = LONGEST_PAUSE.min(2 * pause);
-            }
-            _ => pause = ROUND,
+        if let Some(storage) = &storage {
+            backoff.attempt(stop, || storage.tend(&engine, slack, stop));
         }
-    })
+    })?;
+    Ok([keeper].into_iter().chain(syncer).collect())
+}
+
+struct Backoff {
+    pause: Duration,
+    next_try: Instant,
+}
+
+impl Backoff {
+    fn new() -> Self {
+        Self { pause: ROUND, next_try: Instant::now() }
+    }
+
+    fn attempt(&mut self, stop: &Cancel, work: impl FnOnce() -> Result<()>) {
+        if self.next_try > Instant::now() {
+            return;
+        }
+        match work() {
+            Err(error) if stop.check().is_ok() => {
+                log!("{}; trying again in {:?}", error.message, self.pause);
+                self.next_try = Instant::now() + self.pause;
+                self.pause = LONGEST_PAUSE.min(2 * self.pause);
+            }
+            _ => self.pause = ROUND,
+        }
+    }
 }
 
 impl Storage {
     fn tend(&self, engine: &Engine, slack: usize, stop: &Cancel) -> Result<()> {
         let store = self.store()?;
-        store.rest()?;
         let tables: Vec<_> = store.tables().into_iter().map(ArrangementId).collect();
         let (bytes, commits) = engine.weigh(&tables);
         if store.is_due(bytes, commits, slack) {

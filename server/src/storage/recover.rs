@@ -173,10 +173,9 @@ impl Recovery<'_> {
         catalog: &Catalog,
         wanted: &BTreeMap<ArrangementId, Time>,
     ) -> Result<()> {
-        let uniqueness = |unique| if unique { Uniqueness::Unique } else { Uniqueness::Repeats };
         match action {
             Action::CreateTable { id, layout, unique } => {
-                self.engine.create_table(id, layout, uniqueness(unique));
+                self.engine.create_table(id, layout, Uniqueness::of(unique));
                 let table = catalog.table(id).ok_or_else(|| inconsistent("a table is missing"))?;
                 self.load(table, wanted.get(&id).copied())
             }
@@ -184,7 +183,8 @@ impl Recovery<'_> {
                 self.since.insert(id, self.since[&table]);
                 self.sizes.insert(id, self.sizes[&table]);
                 let writes = &mut Writes::default();
-                let made = self.engine.create_index(id, table, layout, uniqueness(unique), writes);
+                let made =
+                    self.engine.create_index(id, table, layout, Uniqueness::of(unique), writes);
                 made.map_err(|error| match error {
                     WriteError::Failed(error) => error,
                     WriteError::Duplicate { .. } => inconsistent("a unique key is repeated"),

@@ -88,10 +88,14 @@ impl<'a> Connection<'a> {
             // The hang-up of a client that has gone stops the statement.
             let _ = self.outbox.flush();
         });
-        for notice in self.session.take_notices() {
-            self.outbox.report(notice.severity, &notice.report, &prepared.text);
-        }
+        self.send_notices(&prepared.text);
         reply
+    }
+
+    fn send_notices(&mut self, text: &str) {
+        for notice in self.session.take_notices() {
+            self.outbox.report(notice.severity, &notice.report, text);
+        }
     }
 
     /// Serves messages up to a `ReadyForQuery`. An error ends the connection.
@@ -160,7 +164,9 @@ impl<'a> Connection<'a> {
     /// As in PostgreSQL, the statement's timeout does not apply to the commit.
     pub(super) fn end_batch(&mut self) -> Result<()> {
         self.stop_time()?;
-        self.session.end_batch()
+        let outcome = self.session.end_batch();
+        self.send_notices("");
+        outcome
     }
 
     fn handle(&mut self, message: Message<'_>) -> Result<()> {

@@ -267,7 +267,7 @@ pub enum Explained {
     /// It is also explained as a materialized view, unless there is an obstacle to that.
     Select {
         query: Query,
-        obstacle: Option<tidewell_data::Error>,
+        view: tidewell_data::Result<Box<Query>>,
     },
     Write(Write),
     /// A materialized view yet to be made, or a subscription.

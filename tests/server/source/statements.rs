@@ -148,7 +148,11 @@ async fn no_slot_outlives_its_source() {
 
     here.run(&create).await;
     let slot = upstream.slots().await.concat();
+    here.run("CREATE DATABASE doomed").await;
+    server.log_in("postgres", "doomed").await.unwrap().run(&create).await;
     upstream.postgres.kill().await;
+    let said = notices(&server, "DROP DATABASE doomed WITH (FORCE)").await;
+    assert!(said.contains("pg_drop_replication_slot"), "{said}");
     let said = notices(&server, "DROP SOURCE s").await;
     assert!(said.contains(&format!("SELECT pg_drop_replication_slot('{slot}')")), "{said}");
     drop(server);

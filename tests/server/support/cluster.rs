@@ -1,10 +1,10 @@
 //! Worker processes for a server in this one. They must be the same build, so each is this program again.
 
-use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use tidewell::Cluster;
+
+use super::ports::free_address;
 
 /// The test that becomes a worker.
 const HOST_TEST: &str = "cluster::every_script_passes_on_three_processes";
@@ -44,15 +44,6 @@ pub(crate) fn work_if_child() {
     std::thread::spawn(|| std::process::exit(std::io::stdin().lines().count() as i32));
     let Err(error) = cluster.work(process, workers, None);
     panic!("{error:#}");
-}
-
-/// Below the ports that the system gives out, so that no connection takes it meanwhile.
-fn free_address() -> String {
-    static TAKEN: AtomicU32 = AtomicU32::new(0);
-    let next =
-        || 20_000 + (std::process::id() * 101 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 10_000;
-    let addresses = std::iter::repeat_with(|| format!("127.0.0.1:{}", next()));
-    addresses.into_iter().find(|address| TcpListener::bind(address).is_ok()).unwrap()
 }
 
 impl Drop for Worker {

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod methods;
+mod ports;
 mod postgres;
 mod program;
 mod script;

@@ -155,3 +155,16 @@ async fn the_filter_is_a_point_of_order() {
     let error = timed.sql.error("SUBSCRIBE due WITH (EAGER)").await;
     assert!(error.message().contains("temporal filter"), "{error}");
 }
+
+#[tokio::test]
+async fn explain_plans_a_query_as_its_view_would() {
+    let timed = with_schema(1).await;
+    for prefix in ["EXPLAIN", "EXPLAIN CREATE MATERIALIZED VIEW v AS"] {
+        for (clock, moves) in [("current_timestamp", true), ("'now'::timestamptz", false)] {
+            let sql = format!("{prefix} SELECT * FROM events WHERE at <= {clock}");
+            let plan = timed.sql.rows(&sql).await.join("\n");
+            assert!(plan.contains("point of order 1"), "{plan}");
+            assert_eq!(plan.contains("Temporal filter"), moves, "{plan}");
+        }
+    }
+}

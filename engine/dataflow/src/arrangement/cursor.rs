@@ -13,6 +13,9 @@ use super::{Run, Snapshot};
 /// Shorter runs share a batch, even where they need not be merged.
 const FEW_ROWS: usize = 64;
 
+/// After so many rows in turn have cancelled, those that follow are compared in bulk.
+const STREAK: usize = 16;
+
 /// Open some rows, [`fill`](Self::fill) to pick them, and [`take`](Self::take) their columns. The
 /// picks of several openings can be taken together.
 pub(crate) struct Cursor {
@@ -193,6 +196,7 @@ impl Cursor {
     /// Picks open rows until there are `limit` picks, leaving out those whose counts sum to zero.
     pub(crate) fn fill(&mut self, limit: usize) {
         self.drop_spent_pages();
+        let mut streak = 0;
         while self.diffs.len() < limit
             && let Some(mut span) = self.spans.pop()
         {
@@ -212,6 +216,22 @@ impl Cursor {
                 self.pick_shared_row(&mut span);
             }
             self.insert(span.run, span.rows);
+            streak = if room == limit - self.diffs.len() { streak + 1 } else { 0 };
+            if streak == STREAK {
+                self.skip_cancelling();
+                streak = 0;
+            }
+        }
+    }
+
+    /// Passes over the rows in which the first two spans cancel, as they do after a range is deleted.
+    #[cold]
+    fn skip_cancelling(&mut self) {
+        let Some(at) = self.spans.len().checked_sub(2) else { return };
+        let [a, b] = [at, at + 1].map(|at| &self.spans[at]);
+        let count = self.run(a.run).cancels(a.rows.clone(), self.run(b.run), b.rows.clone());
+        for span in self.spans.split_off(at) {
+            self.insert(span.run, span.rows.start + count..span.rows.end);
         }
     }
 

@@ -12,6 +12,8 @@ mod reshape;
 mod run;
 mod sample;
 mod shelf;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -90,6 +92,11 @@ impl Version {
     pub(crate) fn compact(&mut self, class: RunClass) {
         self.rows.compact(class);
         self.errors.compact(class);
+    }
+
+    pub(crate) fn compact_all(&mut self) {
+        self.rows.compact_all();
+        self.errors.compact_all();
     }
 
     /// The error, if any, that a read of this version of the view `name` gives.
@@ -232,6 +239,12 @@ impl Snapshot {
             let merged = due.merge();
             self.replace(&due, merged);
         }
+    }
+
+    /// For rows that the compactor does not see.
+    pub(crate) fn compact_all(&mut self) {
+        self.compact(RunClass::Short);
+        self.compact(RunClass::Long);
     }
 
     /// Some runs of one shard that ought to become one: a run, and all the shorter ones once they

@@ -158,6 +158,36 @@ impl Run {
         each.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
     }
 
+    /// How many of `rows`, from the first on, are those of `others` with the opposite counts.
+    pub(super) fn cancels(&self, rows: Range<usize>, other: &Self, others: Range<usize>) -> usize {
+        let (most, mut done) = (rows.len().min(others.len()), 0);
+        while done < most {
+            let step = (most - done).min(done.clamp(8, BATCH_ROWS));
+            let ahead = |of: &Range<usize>, count| of.start + done..of.start + done + count;
+            let diffs = self.diffs.to_vec(ahead(&rows, step)).into_iter();
+            let diffs = diffs.zip(other.diffs.to_vec(ahead(&others, step)));
+            let mut same = diffs.take_while(|(a, b)| a.checked_add(*b) == Some(0)).count();
+            for (mine, theirs) in self.columns.iter().zip(&other.columns) {
+                if same == 0 {
+                    break;
+                }
+                let (mine, theirs) =
+                    (mine.slice(ahead(&rows, same)), theirs.slice(ahead(&others, same)));
+                same = match mine.dense_words().zip(theirs.dense_words()) {
+                    Some((mine, theirs)) => {
+                        mine.iter().zip(theirs).take_while(|(a, b)| a == b).count()
+                    }
+                    None => mine.iter().zip(theirs.iter()).take_while(|(a, b)| a == b).count(),
+                };
+            }
+            done += same;
+            if same < step {
+                break;
+            }
+        }
+        done
+    }
+
     /// Its leading columns `key`, if it only adds rows and no two agree in those.
     pub(crate) fn distinct_additions(&self, key: &[usize]) -> Option<Batch> {
         let adds_once = self.retractions == 0 && self.net == self.len() as Diff;

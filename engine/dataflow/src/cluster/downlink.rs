@@ -1,7 +1,7 @@
 //! The leader's end of a link.
 
 use std::collections::HashMap;
-use std::io::{self, BufReader, ErrorKind, Write};
+use std::io::{self, BufReader, BufWriter, ErrorKind, Write};
 use std::net::TcpStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use tidewell_plan::explain::NodeKey;
 
 use super::epoch::Epoch;
 use super::message::{self, Measures, Order, Pieces, Report};
-use super::shipper::{Demand, Shipper};
+use super::shipper::{Demand, Doomed, Shipper};
 use super::{BEAT, Peers};
 use crate::ViewSpec;
 use crate::arrangement::Version;
@@ -23,7 +23,10 @@ use crate::render::Readings;
 use crate::worker::{Command, Install, Reply, STACK_BYTES};
 
 /// What the coordinator has of a follower. Dropping it ends the epoch.
-pub(crate) struct Downlink(Sender<Outgoing>);
+pub(crate) struct Downlink {
+    outbox: Sender<Outgoing>,
+    doomed: Doomed,
+}
 
 enum Outgoing {
     Command(Command),
@@ -46,7 +49,7 @@ struct Dataflow {
 }
 
 struct Writer {
-    shipper: Shipper,
+    shipper: Shipper<BufWriter<TcpStream>>,
     known: Arc<Mutex<Known>>,
     reporter: Reporter,
     last_ticket: u64,
@@ -61,10 +64,12 @@ pub(super) fn start(
 ) -> io::Result<Downlink> {
     let ((outbox, outgoing), known) =
         (crossbeam_channel::unbounded(), Arc::<Mutex<Known>>::default());
+    let doomed = Doomed::default();
     let mut writer = Writer {
         shipper: Shipper::new(
-            socket.try_clone()?,
+            BufWriter::with_capacity(1 << 16, socket.try_clone()?),
             process * peers.workers..(process + 1) * peers.workers,
+            Arc::clone(&doomed),
         ),
         known: Arc::clone(&known),
         reporter: Arc::clone(reporter),
@@ -82,19 +87,22 @@ pub(super) fn start(
         };
         std::thread::Builder::new().name("link".to_owned()).stack_size(STACK_BYTES).spawn(run)?;
     }
-    Ok(Downlink(outbox))
+    Ok(Downlink { outbox, doomed })
 }
 
 impl Downlink {
     pub(crate) fn send(&self, command: &Command) {
+        if let Command::Drop(id) = command {
+            self.doomed.lock().insert(*id);
+        }
         // If the link has ended, the next epoch gets the work again.
-        let _ = self.0.send(Outgoing::Command(command.clone()));
+        let _ = self.outbox.send(Outgoing::Command(command.clone()));
     }
 }
 
 impl Drop for Downlink {
     fn drop(&mut self) {
-        let _ = self.0.send(Outgoing::Close);
+        let _ = self.outbox.send(Outgoing::Close);
     }
 }
 
@@ -149,6 +157,10 @@ impl Writer {
         };
         let (shipper, demands) = (&mut self.shipper, &dataflow.demands);
         let is_heard = dataflow.listeners.load(Ordering::Acquire);
+        let is_step = matches!(command, Command::Feed { .. } | Command::FeedAhead { .. });
+        if is_step && shipper.is_doomed(command.dataflow()) {
+            return Ok(None);
+        }
         Ok(Some(match command {
             Command::Install(install) => {
                 let inputs = install.inputs.iter().zip(demands);
@@ -160,8 +172,10 @@ impl Writer {
                     inputs: inputs
                         .map(|(it, demand)| shipper.share(it, demand))
                         .collect::<Result<_, _>>()?,
-                    already: shipper
-                        .share(&install.already, &Demand::of_all(&install.already.rows))?,
+                    already: shipper.share(
+                        &install.already,
+                        &Demand::of_all(install.id, &install.already.rows),
+                    )?,
                     is_heard,
                 }
             }

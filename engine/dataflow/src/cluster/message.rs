@@ -10,7 +10,7 @@ use serde_bytes::ByteBuf;
 use tidewell_data::{Batch, Error};
 use tidewell_plan::Layout;
 
-use crate::arrangement::Run;
+use crate::arrangement::{Run, Version};
 use crate::coordinator::{DataflowId, Grain};
 use crate::{Time, ViewSpec};
 
@@ -114,7 +114,7 @@ pub(super) enum Report {
 }
 
 /// A follower's shards of a version.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Share {
     /// A table may have gained columns since the plan was made.
     pub(super) width: usize,
@@ -141,6 +141,12 @@ pub(super) struct Measures {
     pub(super) busy: Duration,
     pub(super) sizes: Vec<(Option<usize>, usize)>,
     pub(super) times: Vec<(Option<usize>, Duration)>,
+}
+
+impl Share {
+    pub(super) fn empty(of: &Version) -> Self {
+        Self { width: of.rows.layout.width(), rows: Vec::new(), errors: Vec::new() }
+    }
 }
 
 impl Pieces {

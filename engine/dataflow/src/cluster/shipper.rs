@@ -5,12 +5,12 @@
 //! runs, and forgets any other at once.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::io::{self, BufWriter};
-use std::net::TcpStream;
+use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use tidewell_plan::physical::{Node, Operator};
 
 use super::RETRY;
@@ -19,8 +19,12 @@ use crate::arrangement::{Run, Snapshot, Version};
 use crate::coordinator::DataflowId;
 use crate::kernel::Input;
 
-pub(super) struct Shipper {
-    pub(super) out: BufWriter<TcpStream>,
+/// The dataflows whose `Drop` is on its way. No more of their rows need to be sent.
+pub(super) type Doomed = Arc<Mutex<HashSet<DataflowId>>>;
+
+pub(super) struct Shipper<W> {
+    pub(super) out: W,
+    doomed: Doomed,
     shards: Range<usize>,
     /// By the run's address, which no other run gets meanwhile, and the columns that were sent.
     kept: HashMap<(usize, Arc<[usize]>), Kept>,
@@ -31,11 +35,12 @@ pub(super) struct Shipper {
 }
 
 /// What a dataflow needs of one of its inputs.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Demand {
+    dataflow: DataflowId,
     columns: BTreeSet<usize>,
-    /// Set if a join seeks in the input.
-    seeker: Option<DataflowId>,
+    /// Whether a join seeks in the input.
+    seeks: bool,
 }
 
 struct Kept {
@@ -46,14 +51,15 @@ struct Kept {
 
 impl Demand {
     pub(super) fn of_each_input(id: DataflowId, root: &Node, inputs: usize) -> Vec<Self> {
-        let mut demands = vec![Self::default(); inputs];
+        let mut demands =
+            vec![Self { dataflow: id, columns: BTreeSet::new(), seeks: false }; inputs];
         for node in root.descendants() {
             match &node.operator {
                 Operator::Scan(scan) => demands[scan.input].columns.extend(&scan.columns),
                 Operator::Join(_, join) => {
                     for scan in join.shared.iter().flatten().map(|side| &side.scan) {
                         demands[scan.input].columns.extend(&scan.columns);
-                        demands[scan.input].seeker = Some(id);
+                        demands[scan.input].seeks = true;
                     }
                 }
                 _ => {}
@@ -62,32 +68,44 @@ impl Demand {
         demands
     }
 
-    pub(super) fn of_all(rows: &Snapshot) -> Self {
-        Self { columns: (0..rows.layout.stored_width()).collect(), seeker: None }
+    pub(super) fn of_all(dataflow: DataflowId, rows: &Snapshot) -> Self {
+        Self { dataflow, columns: (0..rows.layout.stored_width()).collect(), seeks: false }
     }
 }
 
-impl Shipper {
-    pub(super) fn new(socket: TcpStream, shards: Range<usize>) -> Self {
-        let (out, swept) = (BufWriter::with_capacity(1 << 16, socket), Instant::now());
-        Self { out, shards, kept: HashMap::new(), passing: Vec::new(), last_id: 0, swept }
+impl<W: Write> Shipper<W> {
+    pub(super) fn new(out: W, shards: Range<usize>, doomed: Doomed) -> Self {
+        let (kept, passing, last_id) = Default::default();
+        Self { out, doomed, shards, kept, passing, last_id, swept: Instant::now() }
     }
 
     pub(super) fn input(&mut self, input: &Input, demand: &Demand) -> io::Result<InputShare> {
-        let mut whole = |version: &Version| match demand.seeker {
-            Some(_) => self.share(version, demand),
-            None => Ok(Share { width: version.rows.layout.width(), ..Share::default() }),
+        let mut whole = |version: &Version| match demand.seeks {
+            true => self.share(version, demand),
+            false => Ok(Share::empty(version)),
         };
         let (before, after) = (whole(&input.before)?, whole(&input.after)?);
-        let change = input.change.as_ref().map(|it| self.send(it, &demand.columns, None));
+        let passing = Demand { seeks: false, ..demand.clone() };
+        let change = input.change.as_ref().map(|it| self.share(it, &passing));
         Ok(InputShare { before, change: change.transpose()?, after })
     }
 
+    /// A doomed dataflow's share is empty.
     pub(super) fn share(&mut self, version: &Version, demand: &Demand) -> io::Result<Share> {
-        self.send(version, &demand.columns, demand.seeker)
+        let of_errors =
+            Demand { seeks: demand.seeks, ..Demand::of_all(demand.dataflow, &version.errors) };
+        let (rows, errors) =
+            (self.runs(&version.rows, demand)?, self.runs(&version.errors, &of_errors)?);
+        let (rows, errors) = rows.zip(errors).unwrap_or_default();
+        Ok(Share { rows, errors, ..Share::empty(version) })
+    }
+
+    pub(super) fn is_doomed(&self, dataflow: DataflowId) -> bool {
+        self.doomed.lock().contains(&dataflow)
     }
 
     pub(super) fn release(&mut self, dataflow: DataflowId) {
+        self.doomed.lock().remove(&dataflow);
         self.kept.values_mut().for_each(|kept| kept.seekers.retain(|&it| it != dataflow));
     }
 
@@ -105,43 +123,26 @@ impl Shipper {
         message::send(&mut self.out, &Order::Forget(forgotten))
     }
 
-    fn send(
-        &mut self,
-        version: &Version,
-        read: &BTreeSet<usize>,
-        seeker: Option<DataflowId>,
-    ) -> io::Result<Share> {
-        let Version { rows, errors } = version;
-        Ok(Share {
-            width: rows.layout.width(),
-            rows: self.runs(rows, read, seeker)?,
-            errors: self.runs(errors, &Demand::of_all(errors).columns, seeker)?,
-        })
-    }
-
-    fn runs(
-        &mut self,
-        rows: &Snapshot,
-        read: &BTreeSet<usize>,
-        seeker: Option<DataflowId>,
-    ) -> io::Result<Vec<RunId>> {
-        let is_needed = |at: &usize| read.contains(at) || Run::key_of(&rows.layout).contains(at);
+    fn runs(&mut self, rows: &Snapshot, demand: &Demand) -> io::Result<Option<Vec<RunId>>> {
+        let is_needed =
+            |at: &usize| demand.columns.contains(at) || Run::key_of(&rows.layout).contains(at);
         let columns = (0..rows.layout.stored_width()).filter(is_needed).collect();
         let shards = self.shards.clone();
         let own = rows.runs().iter().filter(|run| shards.contains(&run.shard));
-        own.map(|run| self.run(run, &columns, seeker)).collect()
+        own.map(|run| self.run(run, &columns, demand)).collect()
     }
 
+    /// `None` if it is given up, since the dataflow is doomed.
     fn run(
         &mut self,
         run: &Arc<Run>,
         columns: &Arc<[usize]>,
-        seeker: Option<DataflowId>,
-    ) -> io::Result<RunId> {
+        demand: &Demand,
+    ) -> io::Result<Option<RunId>> {
         let key = (Arc::as_ptr(run).addr(), Arc::clone(columns));
         if let Some(kept) = self.kept.get_mut(&key) {
-            kept.seekers.extend(seeker);
-            return Ok(kept.id);
+            kept.seekers.extend(demand.seeks.then_some(demand.dataflow));
+            return Ok(Some(kept.id));
         }
         self.last_id += 1;
         let id = self.last_id;
@@ -150,17 +151,73 @@ impl Shipper {
             &Order::Run { id, shard: run.shard, columns: columns.to_vec() },
         )?;
         for rows in run.pieces(columns) {
+            if self.is_doomed(demand.dataflow) {
+                self.passing.push(id);
+                return Ok(None);
+            }
             message::send(&mut self.out, &Order::Piece { run: id, rows: rows.into() })?;
         }
-        match seeker {
-            Some(seeker) => {
-                self.kept.insert(
-                    key,
-                    Kept { id, run: Arc::downgrade(run), seekers: HashSet::from([seeker]) },
-                );
-            }
-            None => self.passing.push(id),
+        if demand.seeks {
+            let seekers = HashSet::from([demand.dataflow]);
+            self.kept.insert(key, Kept { id, run: Arc::downgrade(run), seekers });
+        } else {
+            self.passing.push(id);
         }
-        Ok(id)
+        Ok(Some(id))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tidewell_data::{Batch, Column};
+    use tidewell_plan::{ArrangementId, Layout};
+
+    use super::*;
+
+    fn setup() -> (Shipper<Vec<u8>>, Version, [Demand; 2]) {
+        let rows = Batch::new([Column::from_words((0..100).collect())], vec![1; 100]);
+        let rows = Snapshot::arrange(&Arc::new(Layout::new(1, Vec::new())), 1, rows).unwrap();
+        let demands = [1, 2].map(|id| Demand {
+            seeks: true,
+            ..Demand::of_all(DataflowId::new(ArrangementId(1), id), &rows)
+        });
+        (Shipper::new(Vec::new(), 0..1, Doomed::default()), Version::of(rows), demands)
+    }
+
+    /// How many pieces have been sent since the last call, and which runs are to be forgotten.
+    fn sent(shipper: &mut Shipper<Vec<u8>>) -> (usize, Vec<RunId>) {
+        shipper.swept -= 2 * RETRY;
+        shipper.tidy().unwrap();
+        let (bytes, mut pieces, mut forgotten) = (std::mem::take(&mut shipper.out), 0, Vec::new());
+        let mut unread = &bytes[..];
+        while !unread.is_empty() {
+            match message::receive(&mut unread).unwrap() {
+                Order::Piece { .. } => pieces += 1,
+                Order::Forget(ids) => forgotten.extend(ids),
+                _ => {}
+            }
+        }
+        (pieces, forgotten)
+    }
+
+    #[test]
+    fn a_run_is_sent_once_and_kept_until_its_last_seeker_is_dropped() {
+        let (mut shipper, version, demands) = setup();
+        let ids = demands.each_ref().map(|demand| shipper.share(&version, demand).unwrap().rows);
+        assert_eq!((&ids[0], sent(&mut shipper)), (&ids[1], (1, vec![])));
+        shipper.release(demands[0].dataflow);
+        assert_eq!(sent(&mut shipper), (0, vec![]));
+        shipper.release(demands[1].dataflow);
+        assert_eq!(sent(&mut shipper), (0, ids[0].clone()));
+    }
+
+    #[test]
+    fn a_doomed_dataflow_gets_no_rows_and_leaves_no_part_of_a_run_to_others() {
+        let (mut shipper, version, [doomed, other]) = setup();
+        shipper.doomed.lock().insert(doomed.dataflow);
+        assert!(shipper.share(&version, &doomed).unwrap().rows.is_empty());
+        assert_eq!(sent(&mut shipper), (0, vec![1]));
+        assert_eq!(shipper.share(&version, &other).unwrap().rows, [2]);
+        assert_eq!(sent(&mut shipper), (1, vec![]));
     }
 }

@@ -16,10 +16,10 @@ use tidewell_store::{Effect, Entry, Record};
 use super::fault::Faults;
 use super::merge::Operands;
 use super::replace::Handover;
-use super::state::{Kind, State};
+use super::state::State;
 use super::{Engine, Time, WriteError, Writes};
 use crate::Cancel;
-use crate::arrangement::{Snapshot, Version};
+use crate::arrangement::Snapshot;
 
 /// Where commits are made durable.
 pub trait Journal: Send + Sync {
@@ -252,7 +252,7 @@ impl Engine {
             let overdue = match work {
                 Work::Apply { changes, shrunk, faults } => {
                     let changes = state.with_faults(changes, faults);
-                    state.apply_versions(time, changes, &shrunk, &replaced)
+                    state.apply(time, changes, &shrunk, &replaced)
                 }
                 Work::Enqueue(table, operands) => {
                     full.extend(state.backlog.enqueue(table, time, operands).then_some(table));
@@ -311,50 +311,6 @@ impl Work {
                 .map(|rows| Entry::Rows { table: table.0, effect: Effect::Merge, rows })
                 .collect(),
         }
-    }
-}
-
-impl State {
-    /// Returns the views that have fallen too far behind.
-    pub(super) fn apply(
-        &mut self,
-        time: Time,
-        changes: Vec<(ArrangementId, Snapshot)>,
-        shrunk: &[ArrangementId],
-        replaced: &[ArrangementId],
-    ) -> Vec<ArrangementId> {
-        self.apply_versions(time, self.with_faults(changes, Faults::new()), shrunk, replaced)
-    }
-
-    fn apply_versions(
-        &mut self,
-        time: Time,
-        changes: Vec<(ArrangementId, Version)>,
-        shrunk: &[ArrangementId],
-        replaced: &[ArrangementId],
-    ) -> Vec<ArrangementId> {
-        let (mut inputs, mut stopped) = (Vec::new(), BTreeSet::new());
-        for &table in shrunk {
-            stopped.append(&mut self.end_growth(table));
-            self.entries.entry(table).and_modify(|entry| entry.history.shrunk = time);
-        }
-        self.advance(stopped);
-        for (id, change) in changes {
-            if let Some(Kind::Table { changed, .. }) =
-                self.entries.get_mut(&id).map(|it| &mut it.kind)
-            {
-                *changed = time.max(changed.next());
-            }
-            let change = Some(change).filter(|change| !change.is_empty()).map(Arc::new);
-            inputs.extend(
-                self.publish(id, time, change, &mut BTreeSet::new()).map(|input| (id, input)),
-            );
-        }
-        let mut views = self.affected(inputs.iter().map(|(id, _)| id).chain(replaced).copied());
-        views.extend(replaced);
-        self.begin_steps(time, views.clone(), &inputs);
-        let is_overdue = |id: &ArrangementId| self.entries.get(id)?.view()?.overdue(&self.instance);
-        views.into_iter().filter(|id| is_overdue(id).is_some()).collect()
     }
 }
 

@@ -262,10 +262,7 @@ fn not_coordination_free(entry: &Entry, name: &str) -> Error {
         Some(view) => view.spec.plan.point_of_order().unwrap_or_else(|| {
             "its plan relied on something that no longer holds; create it again".to_owned()
         }),
-        None => format!(
-            "UPDATE and DELETE can retract rows of {name}; \
-             create {name} WITH (append_only = true), or give it MERGE columns"
-        ),
+        None => tidewell_plan::point_of_order_in_table(name),
     };
     let message = format!(
         "EAGER needs a coordination-free relation, but {name} has a point of order: {cause}"

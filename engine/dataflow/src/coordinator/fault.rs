@@ -11,8 +11,8 @@ use tidewell_plan::ArrangementId;
 
 use super::state::State;
 use super::{Engine, Writes};
-use crate::arrangement::{Run, Snapshot, Version};
-use crate::errors::{self, Errors};
+use crate::arrangement::{Snapshot, Version};
+use crate::errors::{NO_VIEW, arranged};
 
 /// The error that each of some tables is to have, or none.
 pub(super) type Faults = BTreeMap<ArrangementId, Option<Error>>;
@@ -28,7 +28,7 @@ impl Writes {
 impl Engine {
     /// Puts a table that has just been loaded in error, for all the times that it holds.
     pub fn restore_fault(&self, table: ArrangementId, error: Error) {
-        self.0.state.lock().put_errors(table, &arranged(Some(error), self.0.workers));
+        self.0.state.lock().put_errors(table, &arranged(Some(error), NO_VIEW, self.0.workers));
     }
 }
 
@@ -43,8 +43,8 @@ impl State {
         for (table, error) in faults {
             for id in self.table(table).iter().flat_map(|table| table.arrangements()) {
                 let Some(now) = self.entries.get(&id).map(|entry| &entry.version) else { continue };
-                let errors =
-                    arranged(error.clone(), now.rows.shards).minus([&now.errors].into_iter());
+                let errors = arranged(error.clone(), NO_VIEW, now.rows.shards)
+                    .minus([&now.errors].into_iter());
                 let rows = Snapshot::empty(Arc::clone(&now.rows.layout), now.rows.shards);
                 match changes.iter_mut().find(|(changed, _)| *changed == id) {
                     Some((_, change)) => change.errors = errors,
@@ -66,12 +66,4 @@ impl State {
             self.entries.entry(id).and_modify(put);
         }
     }
-}
-
-fn arranged(error: Option<Error>, shards: usize) -> Snapshot {
-    let mut raised = Errors::default();
-    error.into_iter().for_each(|error| raised.add(error, 1));
-    let mut errors = Snapshot::empty(Arc::clone(&errors::LAYOUT), shards);
-    errors.extend(Run::sort(raised.take_rows(errors::NO_VIEW), &errors::LAYOUT, 0));
-    errors
 }

@@ -7,7 +7,8 @@ use tidewell_data::{Datum, Result};
 use tidewell_plan::ArrangementId;
 
 use super::read::Hold;
-use super::write::{TableState, conflict};
+use super::table::TableState;
+use super::write::conflict;
 use super::{Engine, Time, ViewSpec, Writes};
 use crate::arrangement::{Snapshot, Version};
 

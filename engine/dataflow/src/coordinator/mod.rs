@@ -1,8 +1,8 @@
 //! The coordinator gives commits their times, feeds dataflows, and publishes what they report.
 //!
-//! All that is published lives in one [`State`], under a lock that is held only to move pointers.
-//! So a read gets all its relations at one time, and waits only for the last commit that affects
-//! them. Sorting, checking and long merges happen outside the lock.
+//! All that is published lives in one [`State`], under a lock that is held only to move pointers,
+//! or to sort or merge a few rows. So a read gets all its relations at one time, and waits only for
+//! the last commit that affects them.
 
 mod commit;
 mod compactor;
@@ -21,12 +21,12 @@ mod rehearsal;
 mod replace;
 mod reporter;
 mod reshape;
-mod scan;
 mod shortcut;
 mod state;
 mod status;
 mod step;
 mod subscription;
+mod table;
 mod tier;
 mod timed;
 mod view;
@@ -78,10 +78,16 @@ pub struct ViewSpec {
 }
 
 impl ViewSpec {
+    /// A view outlives the session that makes it, so it keeps nothing of that.
+    pub fn new(name: String, plan: Plan, layout: Arc<Layout>, env: Env) -> Self {
+        Self { name, plan: Arc::new(plan), layout, env: Env { session: None, ..env } }
+    }
+
     /// Fails if it cannot be rendered, and otherwise gives its inputs.
     fn check(&self, now: Time) -> Result<Vec<ArrangementId>> {
-        render::check(&self.plan.root, &self.env, now)?;
-        self.plan.plain.iter().try_for_each(|plain| render::check(plain, &self.env, now))?;
+        let Plan { root, unmerged, plain, .. } = &*self.plan;
+        let mut roots = [root].into_iter().chain(unmerged).chain(plain);
+        roots.try_for_each(|root| render::check(root, &self.env, now))?;
         Ok(self.plan.inputs.iter().map(|input| input.id).collect())
     }
 }

@@ -74,6 +74,13 @@ impl Pinned {
         Ok(Matches { rows: cursor.take(&columns), keys: found })
     }
 
+    /// Its rows, a bounded batch at a time.
+    pub fn batches(&self, id: ArrangementId) -> Result<impl Iterator<Item = Batch> + use<>> {
+        let rows = &self.version(id)?.rows;
+        let (mut cursor, columns) = (rows.scan(), (0..rows.layout.width()).collect::<Vec<_>>());
+        Ok(std::iter::from_fn(move || cursor.next_batch(&columns)))
+    }
+
     fn version(&self, id: ArrangementId) -> Result<&Arc<Version>> {
         self.versions.get(&id).ok_or_else(dropped)
     }

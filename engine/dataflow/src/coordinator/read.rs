@@ -9,7 +9,8 @@ use tidewell_plan::physical::{Node, Plan};
 use tidewell_plan::{Arrangement, ArrangementId};
 
 use super::state::{Entry, State, Waiter};
-use super::write::{TableState, conflict};
+use super::table::TableState;
+use super::write::conflict;
 use super::{Engine, Pinned, Time, ViewSpec, Writes};
 use crate::arrangement::{Snapshot, Version};
 use crate::kernel::Input;

@@ -31,7 +31,7 @@ pub(super) struct State {
     pub(super) closed: Time,
     pub(super) entries: HashMap<ArrangementId, Entry>,
     pub(super) instance: Instance,
-    pub(super) dataflows_made: u64,
+    pub(super) last_dataflow_number: u64,
     pub(super) backlog: Backlog,
     pub(super) timers: Timers,
     /// The view that each successor's dataflow has gone over to.
@@ -128,7 +128,7 @@ impl State {
         long_runs: Sender<ArrangementId>,
         bell: Sender<()>,
     ) -> Self {
-        let (clock, closed, entries, instance, dataflows_made, backlog, adopted) =
+        let (clock, closed, entries, instance, last_dataflow_number, backlog, adopted) =
             Default::default();
         let timers = Timers::new(bell);
         Self {
@@ -136,7 +136,7 @@ impl State {
             closed,
             entries,
             instance,
-            dataflows_made,
+            last_dataflow_number,
             backlog,
             timers,
             adopted,
@@ -182,7 +182,39 @@ impl State {
         })
     }
 
-    /// The views that read any of `changed`, directly or not, each after those that it reads.
+    /// Publishes a commit. Returns the views that have fallen too far behind.
+    pub(super) fn apply(
+        &mut self,
+        time: Time,
+        changes: Vec<(ArrangementId, Version)>,
+        shrunk: &[ArrangementId],
+        replaced: &[ArrangementId],
+    ) -> Vec<ArrangementId> {
+        let (mut inputs, mut stopped) = (Vec::new(), BTreeSet::new());
+        for &table in shrunk {
+            stopped.append(&mut self.end_growth(table));
+            self.entries.entry(table).and_modify(|entry| entry.history.shrunk = time);
+        }
+        self.advance(stopped);
+        for (id, change) in changes {
+            if let Some(Kind::Table { changed, .. }) =
+                self.entries.get_mut(&id).map(|it| &mut it.kind)
+            {
+                *changed = time.max(changed.next());
+            }
+            let change = Some(change).filter(|change| !change.is_empty()).map(Arc::new);
+            inputs.extend(
+                self.publish(id, time, change, &mut BTreeSet::new()).map(|input| (id, input)),
+            );
+        }
+        let mut views = self.affected(inputs.iter().map(|(id, _)| id).chain(replaced).copied());
+        views.extend(replaced);
+        self.begin_steps(time, views.clone(), &inputs);
+        let is_overdue = |id: &ArrangementId| self.entries.get(id)?.view()?.overdue(&self.instance);
+        views.into_iter().filter(|id| is_overdue(id).is_some()).collect()
+    }
+
+    /// The views that read any of `changed`, directly or not.
     pub(super) fn affected(
         &self,
         changed: impl Iterator<Item = ArrangementId>,

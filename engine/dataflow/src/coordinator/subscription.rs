@@ -12,7 +12,7 @@ use super::inbox::{Inbox, Letter};
 use super::state::dropped;
 use super::{Bookmark, Engine, Time};
 use crate::Cancel;
-use crate::arrangement::{Cursor, RunClass, Snapshot, Version};
+use crate::arrangement::{Cursor, Snapshot, Version};
 
 const IDLE_PROGRESS: Duration = Duration::from_secs(1);
 
@@ -44,7 +44,7 @@ pub enum OnError {
 
 #[derive(Debug)]
 pub enum Event {
-    /// Consolidated within the time, with all retractions first. A time may take several events.
+    /// Never empty, and consolidated within the time, with all retractions first. A time may take several events.
     Changes { time: Time, batch: Batch },
     /// Nothing before this time will follow.
     Progress(Time),
@@ -190,8 +190,7 @@ impl Subscription {
             match (self.held.error(&self.name), self.on_error) {
                 (Some(error), OnError::End) => return Err(error),
                 (Some(_), OnError::Skip) => {
-                    self.held.compact(RunClass::Short);
-                    self.held.compact(RunClass::Long);
+                    self.held.compact_all();
                     return Ok(());
                 }
                 (None, _) => {

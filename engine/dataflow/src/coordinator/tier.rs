@@ -27,6 +27,11 @@ impl Tier {
         let plain = plan.plain.as_ref().filter(|_| matches!(self, Self::Plain(_)));
         plain.or(plan.unmerged.as_ref().filter(|_| self != Self::Lattice)).unwrap_or(&plan.root)
     }
+
+    /// Whether the plan is coordination-free at this tier.
+    pub(crate) fn is_free(self, plan: &Plan) -> bool {
+        self == Self::Lattice && plan.root.growth.is_monotone()
+    }
 }
 
 impl Engine {

@@ -58,7 +58,7 @@ impl Dataflow {
     /// It only builds operators. They do all the work, where the guard can catch a failure.
     fn render(scope: Scope<'_, LoopTime>, install: &Install, reporter: Reporter) -> Self {
         let root = install.tier.root(&install.spec.plan);
-        let is_free = install.tier == Tier::Lattice && root.growth.is_monotone();
+        let is_free = install.tier.is_free(&install.spec.plan);
         let context = Rc::new(Context {
             id: install.id,
             name: install.spec.name.clone(),

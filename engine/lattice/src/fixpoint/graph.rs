@@ -32,12 +32,14 @@ pub(super) struct Graph<W> {
     copies: HashMap<Edge<W>, Diff>,
     dead_ends: HashSet<u32>,
     pub(super) edges: usize,
+    /// The most that it had before a removal, since it last gave memory back.
+    pub(super) most_edges: usize,
 }
 
 impl<W: Clone + Ord + Hash> Graph<W> {
     pub(super) fn new(inbound: Inbound) -> Self {
         let (out, into, copies, dead_ends) = Default::default();
-        Self { inbound, out, into, copies, dead_ends, edges: 0 }
+        Self { inbound, out, into, copies, dead_ends, edges: 0, most_edges: 0 }
     }
 
     pub(super) fn nodes(&self) -> usize {
@@ -124,6 +126,7 @@ impl<W: Clone + Ord + Hash> Graph<W> {
             }
             cuts.extend(std::iter::repeat_n(edge.clone(), self.edges.min(count as usize)));
         }
+        self.most_edges = self.most_edges.max(self.edges);
         self.edges = self.edges.saturating_sub(cuts.len());
         cut(&mut self.out, &mut cuts);
         cuts.iter_mut().for_each(|(from, to, _)| std::mem::swap(from, to));
@@ -134,6 +137,7 @@ impl<W: Clone + Ord + Hash> Graph<W> {
     }
 
     pub(super) fn renumber(&mut self, nodes: &Renumbering) {
+        self.most_edges = self.edges;
         for lists in [&mut self.out, &mut self.into] {
             nodes.retain(lists);
             for links in lists {

@@ -76,7 +76,7 @@ pub trait Solver<V, W> {
 
     fn next_change(&mut self) -> Option<Change<V>>;
 
-    /// Between commits, if much has been deleted: forgets the nodes and groups that are not in use.
+    /// Between commits, if half of what it holds is no longer in use: forgets those nodes and groups.
     fn tidy(&mut self) -> Option<Kept> {
         None
     }
@@ -138,7 +138,7 @@ impl Renumbering {
     fn retain<T>(&self, items: &mut Vec<T>) {
         let mut old = 0..;
         items.retain(|_| old.next().is_some_and(|old| self.get(old).is_some()));
-        items.shrink_to_fit();
+        items.shrink_to(2 * items.len());
     }
 }
 

@@ -228,3 +228,22 @@ fn tidying_forgets_what_is_gone_and_keeps_the_rest() {
         assert_eq!(values, [(0, Some(4)), (1, Some(3))]);
     }
 }
+
+#[test]
+fn a_sliding_window_is_tidied_only_once_half_of_it_is_dead() {
+    const WINDOW: u32 = 4000;
+    for renews_nodes in [false, true] {
+        let mut solver = Worklist::<i64, i64>::new(Shape::default(), Deletes::Repair);
+        let ends = |edge: u32| if renews_nodes { 2 * edge } else { 2 * (edge % WINDOW) };
+        let tidied = (0..5 * WINDOW).find(|&edge| {
+            solver.edge(ends(edge), ends(edge) + 1, 1, 1);
+            if let Some(old) = edge.checked_sub(WINDOW) {
+                solver.edge(ends(old), ends(old) + 1, 1, -1);
+            }
+            solver.solve(&mut |_, value: &i64, _: &i64| Ok(Some(*value)), usize::MAX).unwrap();
+            solver.tidy().is_some()
+        });
+        assert_eq!(tidied.is_some(), renews_nodes);
+        assert!(tidied.is_none_or(|edge| edge > 2 * WINDOW));
+    }
+}

@@ -52,7 +52,7 @@ pub struct Worklist<V, W> {
     pub(super) order: Order,
     /// How many more facts may be worked on, once the order is broken, before a cycle is sought.
     pub(super) patience: usize,
-    /// How much has been deleted since the last tidying.
+    /// How much has been deleted since it was last asked whether tidying would pay.
     pub(super) deleted: usize,
 }
 
@@ -294,14 +294,18 @@ impl<V: Clone + Default + Ord, W: Clone + Ord + Hash> Solver<V, W> for Worklist<
     }
 
     fn tidy(&mut self) -> Option<Kept> {
-        let size = self.graph.edges + self.graph.nodes() + self.facts.ids().len();
-        if self.deleted < SCRATCH / 4 + size / 2 || self.order == Order::Endless {
+        let size = self.graph.most_edges + self.graph.nodes() + self.facts.ids().len();
+        if self.deleted < SCRATCH / 4 + size / 8 || self.order == Order::Endless {
             return None;
         }
         self.deleted = 0;
+        // Readers wait for a tidying, and where insertions take the place of deletions it frees little.
+        let linked = (0..self.graph.nodes() as u32).filter(|&node| self.graph.is_linked(node));
+        if 2 * (self.graph.edges + linked.clone().count() + self.facts.reached) > size {
+            return None;
+        }
         let ids: Vec<_> =
             self.facts.ids().filter(|&id| self.facts[id].reached().is_some()).collect();
-        let linked = (0..self.graph.nodes() as u32).filter(|&node| self.graph.is_linked(node));
         let keys = || ids.iter().map(|&id| self.facts.key(id));
         let kept = Kept {
             groups: in_order(keys().map(|key| key.group)),

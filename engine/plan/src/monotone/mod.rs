@@ -92,6 +92,11 @@ impl Plan {
     }
 }
 
+/// Like [`physical::Plan::point_of_order`], for a table whose rows may change.
+pub fn point_of_order_in_table(name: &str) -> String {
+    Point::changing_table(name).to_string()
+}
+
 fn first_point(node: &Node) -> Option<&Point> {
     node.children().into_iter().find_map(first_point).or(node.point.as_ref())
 }

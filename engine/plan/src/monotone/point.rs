@@ -39,7 +39,7 @@ impl Point {
     pub(super) fn changing_table(name: &str) -> Self {
         Self::new(
             format!("UPDATE and DELETE can retract rows of {name}"),
-            format!("create {name} WITH (append_only = true), or give it MERGE columns"),
+            format!("create {name} WITH (append_only = true), or give it MERGE columns and no ttl"),
         )
     }
 

@@ -3,8 +3,9 @@
 //! NULL is the worst value. Some expressions are monotone only for some data, such as a product for
 //! factors that are not negative. What they need is collected, for the kernel to check as it runs.
 
-use tidewell_data::{Datum, Numeric, Type};
+use tidewell_data::Type;
 
+use crate::fixpoint::sign_if_finite;
 use crate::{ColumnId, Comparison, Expr, Op};
 
 pub(super) struct Improving<'a> {
@@ -133,22 +134,6 @@ fn is_factor(expr: &Expr, needs: &mut Needs) -> bool {
         }
         Op::Literal(value) => sign_if_finite(value.datum(), &expr.ty).is_some_and(|sign| sign >= 0),
         _ => false,
-    }
-}
-
-/// -1, 0 or 1 for a number, and 0 for NULL. `None` for NaN and the infinities.
-pub fn sign_if_finite(number: Datum<'_>, ty: &Type) -> Option<i64> {
-    match ty {
-        _ if number.is_null() => Some(0),
-        Type::Float4 | Type::Float8 => {
-            let float = number.float();
-            float.is_finite().then(|| i64::from(float > 0.0) - i64::from(float < 0.0))
-        }
-        Type::Numeric => match Numeric::read(number) {
-            Numeric::Finite(decimal) => Some(decimal.units.signum().into()),
-            _ => None,
-        },
-        _ => Some(number.word().signum()),
     }
 }
 

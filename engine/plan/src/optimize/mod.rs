@@ -1,4 +1,4 @@
-//! The optimizer: a fixed sequence of passes, each run a fixed number of times.
+//! The optimizer: a fixed sequence of passes, each run a bounded number of times.
 //!
 //! If the thread's task is stopped, planning unwinds (see [`interrupt`]).
 
@@ -8,7 +8,7 @@ pub(crate) mod decorrelate;
 pub(crate) mod estimate;
 pub(crate) mod group_join;
 mod hoist;
-pub(crate) mod improving;
+mod improving;
 mod inherit_order;
 mod join_order;
 mod kernels;

@@ -14,8 +14,7 @@ use tidewell_syntax::ast::{LockTable, LockWait};
 
 use super::outside_block;
 use crate::lock::{Key, Mode, Scope};
-use crate::session::ddl::definition;
-use crate::session::prepared::write_of;
+use crate::session::compile::write_of;
 use crate::session::write::rows::ascending;
 use crate::session::{Prepared, Session};
 
@@ -171,7 +170,7 @@ impl Session {
         }
         for table in tables {
             let catalog = self.catalog();
-            let Some(Table { layout, .. }) = definition(&catalog, table) else { continue };
+            let Some(Table { layout, .. }) = catalog.table(table).map(|it| &**it) else { continue };
             let keys = self.transaction.writes.operands(table).iter().map(|rows| layout.keys(rows));
             let keys = keys.collect::<Result<Vec<_>>>()?;
             self.lock_sorted(
@@ -257,7 +256,7 @@ impl<'a> Needs<'a> {
     /// Whether `id` is a table whose writers must know of an object that depends on it.
     fn constrains(&self, object: &Object, id: ArrangementId) -> bool {
         let is_view = matches!(object.kind, ObjectKind::View(_) | ObjectKind::MaterializedView(_));
-        !is_view && definition(self.catalog, id).is_some()
+        !is_view && self.catalog.table(id).is_some()
     }
 
     /// No one else can name an object that is new.

@@ -27,8 +27,8 @@ use tidewell_planner::{Change, Field, Step, Table, Write, WriteKind};
 pub(crate) use self::load::Load;
 use self::rows::{KeySet, check_size, expand, identities};
 pub(super) use self::store::TableChange;
+use super::compile::Compiled;
 use super::feed::Source;
-use super::prepared::Compiled;
 use super::{Reply, Results, Session, Tag};
 
 /// What a statement that writes has to tell.

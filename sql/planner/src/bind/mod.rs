@@ -184,7 +184,10 @@ impl<'a> Binder<'a> {
     }
 }
 
-fn settle_all_literals(rel: &mut tidewell_plan::Rel, env: &tidewell_data::Env) -> Result<()> {
+pub(crate) fn settle_all_literals(
+    rel: &mut tidewell_plan::Rel,
+    env: &tidewell_data::Env,
+) -> Result<()> {
     rel.exprs_mut()
         .into_iter()
         .try_for_each(|expr| tidewell_functions::settle_literals(expr, env))?;

@@ -7,7 +7,7 @@ use tidewell_functions::{CastContext, cast};
 use tidewell_plan::{ArrangementId, Expr};
 use tidewell_syntax::ast::{ReferentialAction, Timing};
 
-use super::{Catalog, ObjectKind, Table};
+use super::{Catalog, Table};
 
 #[derive(Clone, Debug)]
 pub struct ForeignKey {
@@ -30,13 +30,6 @@ pub struct ForeignKey {
 }
 
 impl Catalog {
-    pub fn table(&self, id: ArrangementId) -> Option<&Arc<Table>> {
-        match &self.get(id)?.kind {
-            ObjectKind::Table(table) => Some(table),
-            _ => None,
-        }
-    }
-
     /// Whether the table has a foreign key, or is the parent of one.
     pub fn has_foreign_keys(&self, table: ArrangementId) -> bool {
         !self.children.0.is_empty()

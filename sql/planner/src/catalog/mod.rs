@@ -108,6 +108,13 @@ impl Catalog {
         self.objects.get(&id)
     }
 
+    pub fn table(&self, id: ArrangementId) -> Option<&Arc<Table>> {
+        match &self.get(id)?.kind {
+            ObjectKind::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
     pub fn find(&self, schema: &str, name: &str) -> Option<&Arc<Object>> {
         self.get(*self.schemas.get(schema)?.get(name)?)
     }

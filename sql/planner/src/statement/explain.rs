@@ -6,7 +6,7 @@ use tidewell_syntax::ast::{self, ExplainSubject, NamedOption, StatementKind, Sub
 
 use super::maintainable::check_maintainable;
 use super::options;
-use crate::bind::Binder;
+use crate::bind::{Binder, settle_all_literals};
 use crate::{Explain, Explained, Work, refuse};
 
 impl<'a> Binder<'a> {
@@ -32,7 +32,12 @@ impl<'a> Binder<'a> {
         };
         let relation = match &statement.kind {
             StatementKind::Refresh { view, .. } => return self.explain_existing(view),
-            StatementKind::CreateView(view) => self.query(&view.query)?,
+            StatementKind::CreateView(create) => {
+                self.defining = true;
+                let query = self.view_definition(create)?.query;
+                let query = check_maintainable(self.expand(query)?, "a materialized view")?;
+                return Ok(Explained::Maintained(query));
+            }
             StatementKind::Subscribe(subscribe) => match &subscribe.subject {
                 SubscribeSubject::Query(query) => self.query(query)?,
                 SubscribeSubject::Relation(name) => {
@@ -48,8 +53,10 @@ impl<'a> Binder<'a> {
             _ => {
                 return match self.statement(statement)? {
                     Work::Select(select) => {
-                        let view = check_maintainable(select.query.clone(), "a materialized view");
-                        Ok(Explained::Select { query: select.query, obstacle: view.err() })
+                        let mut view = select.query.clone();
+                        let view = settle_all_literals(&mut view.output.rel, &(self.context.env)())
+                            .and_then(|()| check_maintainable(view, "a materialized view"));
+                        Ok(Explained::Select { query: select.query, view: view.map(Box::new) })
                     }
                     Work::Write(write) => Ok(Explained::Write(write)),
                     _ => Err(Error::unsupported("EXPLAIN of this statement")),

@@ -11,7 +11,7 @@ use tidewell_plan::ArrangementId;
 
 use super::{Bookmark, Past};
 use crate::Cancel;
-use crate::arrangement::{RunClass, Version};
+use crate::arrangement::Version;
 use crate::coordinator::{Engine, Tier, Time, ViewSpec};
 use crate::kernel::Input;
 
@@ -110,8 +110,7 @@ impl Past {
         let change = self.changes.pop_front_if(|(at, _)| *at == time).and_then(|(_, it)| it);
         if let Some(change) = &change {
             let mut after = Version::plus(&before, change);
-            after.compact(RunClass::Short);
-            after.compact(RunClass::Long);
+            after.compact_all();
             self.start = Arc::new(after);
         }
         Input { before, change, after: Arc::clone(&self.start) }

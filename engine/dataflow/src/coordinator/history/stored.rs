@@ -8,7 +8,7 @@ use tidewell_plan::ArrangementId;
 use tidewell_store::{Effect, Part};
 
 use super::{Bookmark, Change, History, rewind};
-use crate::arrangement::{RunClass, Snapshot, Version};
+use crate::arrangement::{Snapshot, Version};
 use crate::coordinator::state::dropped;
 use crate::coordinator::{Engine, Merging, Time};
 
@@ -83,8 +83,7 @@ impl Engine {
             }
             let change = Snapshot::arrange(&rows.layout, rows.shards, change)?;
             rows = rows.plus(&change);
-            rows.compact(RunClass::Short);
-            rows.compact(RunClass::Long);
+            rows.compact_all();
             self.shelve(&mut rows);
             if time > since {
                 history.shrunk = if shrinks { time } else { history.shrunk };

@@ -12,6 +12,7 @@ use tidewell_data::{Batch, Result};
 use tidewell_plan::ArrangementId;
 
 use super::Operands;
+use crate::arrangement::Version;
 use crate::coordinator::state::{Entry, Kind, State};
 use crate::coordinator::{Engine, Time, Writes};
 
@@ -78,7 +79,10 @@ impl Engine {
             let mut state = self.0.state.lock();
             state.backlog.settling.clear();
             match changes {
-                Ok(changes) => drop(state.apply(queue.time, changes, &[], &[])),
+                Ok(changes) => {
+                    let changes = changes.into_iter().map(|(id, rows)| (id, Version::of(rows)));
+                    state.apply(queue.time, changes.collect(), &[], &[]);
+                }
                 Err(error) => {
                     // No read may go on without these commits.
                     state.backlog.queues.insert(id, queue);
@@ -125,7 +129,6 @@ impl State {
             return false;
         };
         let mut entries = indexes.iter().chain([&table]).filter_map(|id| self.entries.get(id));
-        entries
-            .any(|it| !it.readers.is_empty() || !it.subscribers.is_empty() || it.history.is_kept())
+        entries.any(Entry::is_followed)
     }
 }

@@ -18,7 +18,8 @@ use tidewell_plan::ArrangementId;
 pub(super) use backlog::Backlog;
 pub use resolve::Merging;
 
-use super::write::{TableState, overlay_with};
+use super::table::TableState;
+use super::write::overlay_with;
 use super::{Time, Writes};
 use crate::arrangement::Snapshot;
 

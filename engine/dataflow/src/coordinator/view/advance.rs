@@ -209,8 +209,8 @@ impl State {
                 && let window = entry.sum_unseen_steps()
                 && let Entry { kind: Kind::View(view), version, .. } = entry
             {
-                self.dataflows_made += 1;
-                let next = DataflowId { view: id, number: self.dataflows_made };
+                self.last_dataflow_number += 1;
+                let next = DataflowId::new(id, self.last_dataflow_number);
                 view.send(window, version, &self.instance, next);
                 let inherits = view.inherited.is_some();
                 let Some((time, change)) = view.complete(version, &self.instance) else { break };

@@ -24,7 +24,7 @@ use super::step::{MOST_COMMITS, MOST_ROWS, Outcome, Step};
 use super::timed::Timing;
 use super::{Tier, Time, ViewSpec, shortcut};
 use crate::arrangement::{Run, Version};
-use crate::errors::{self, Errors};
+use crate::errors;
 use crate::kernel::Input;
 use crate::worker::{Command, Install, Instance};
 
@@ -37,6 +37,12 @@ pub(crate) struct DataflowId {
     /// The one for which it was made.
     view: ArrangementId,
     number: u64,
+}
+
+impl DataflowId {
+    pub(crate) fn new(view: ArrangementId, number: u64) -> Self {
+        Self { view, number }
+    }
 }
 
 /// A worker's changes at the times before `upper` that it had not reported yet.
@@ -292,8 +298,7 @@ impl View {
 
     /// A coordination-free view gets each input's changes as they come, though another is behind.
     fn send_ahead(&mut self, instance: &Instance) {
-        let is_free = self.tier == Tier::Lattice && self.spec.plan.root.growth.is_monotone();
-        let Some(id) = self.dataflow.filter(|_| is_free) else { return };
+        let Some(id) = self.dataflow.filter(|_| self.tier.is_free(&self.spec.plan)) else { return };
         for (at, last) in self.ahead.iter_mut().enumerate() {
             let first = self.steps.partition_point(|step| step.time <= *last).max(self.sent);
             for step in self.steps.range(first..) {
@@ -352,9 +357,6 @@ impl View {
 
 /// No rows, and an error that arose in the view `origin`.
 pub(super) fn in_error(spec: &ViewSpec, shards: usize, error: Error, origin: &str) -> Version {
-    let mut errors = Errors::default();
-    errors.add(error, 1);
-    let mut version = Version::empty(Arc::clone(&spec.layout), shards);
-    version.errors.extend(Run::sort(errors.take_rows(origin), &errors::LAYOUT, 0));
-    version
+    let errors = errors::arranged(Some(error), origin, shards);
+    Version { errors, ..Version::empty(Arc::clone(&spec.layout), shards) }
 }

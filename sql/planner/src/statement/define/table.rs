@@ -99,6 +99,8 @@ impl<'a> Draft<'a> {
         create: &'a ast::CreateTableAs,
         binder: &mut Binder<'a>,
     ) -> Result<()> {
+        // The query is not stored. With data it runs once, as a `SELECT` would.
+        binder.defining = !create.with_data;
         let relation = binder.query(&create.query)?;
         let Some(place) = self.place_table(&create.table)? else { return Ok(()) };
         if create.columns.len() > relation.items.len() {

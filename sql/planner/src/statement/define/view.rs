@@ -1,9 +1,8 @@
-//! `CREATE [MATERIALIZED] VIEW` and `REFRESH`.
+//! `CREATE VIEW`, and the definition that a materialized view shares with it.
 
 use std::sync::Arc;
 
 use tidewell_data::{Error, Result};
-use tidewell_plan::ArrangementId;
 use tidewell_syntax::ast::{self, Persistence, ViewKind};
 
 use super::draft::Draft;
@@ -17,7 +16,7 @@ use crate::bind::query::rename_fields;
 use crate::statement::maintainable::{check_maintainable, check_no_parameters};
 use crate::stored::form::Source;
 use crate::stored::source::{Named, add_types};
-use crate::{Action, Field, Object, ObjectKind, View, refuse};
+use crate::{Field, Object, ObjectKind, View, refuse};
 
 impl<'a> Draft<'a> {
     pub(super) fn create_view(
@@ -51,18 +50,9 @@ impl<'a> Draft<'a> {
                 }
                 let query = check_maintainable(query, "a materialized view")?;
                 view.source = Some(self.view_source(&view, looked_up)?);
-                let id = if let Some(old) = old {
-                    self.replace_materialized(old, view, query, named)?
-                } else {
-                    let (id, name) = (self.new_id(), place.name.clone());
-                    self.actions.push(Action::CreateView {
-                        id,
-                        name,
-                        query,
-                        layout: view.layout(),
-                    });
-                    self.create(id, place, named, ObjectKind::MaterializedView(view))
-                        .map(|()| id)?
+                let id = match old {
+                    Some(old) => self.replace_materialized(old, view, query, named)?,
+                    None => self.create_materialized(place, view, query, named)?,
                 };
                 self.withhold(id, !with_data)?;
                 return self.set_parameters(id, parameters);
@@ -99,24 +89,6 @@ impl<'a> Draft<'a> {
         self.set_parameters(old.id, parameters)
     }
 
-    pub(super) fn refresh(
-        &mut self,
-        name: &ast::Name,
-        with_data: bool,
-        binder: &Binder<'a>,
-    ) -> Result<()> {
-        let id = binder.materialized_view(name)?.0;
-        self.actions.extend(with_data.then_some(Action::Refresh(id)));
-        self.withhold(id, !with_data)
-    }
-
-    fn withhold(&mut self, id: ArrangementId, is_withheld: bool) -> Result<()> {
-        if self.object(id)?.is_withheld == is_withheld {
-            return Ok(());
-        }
-        self.change(id, |object| object.is_withheld = is_withheld)
-    }
-
     /// What is stored of a view. It is bound again now, so that nothing is stored that would not
     /// come back.
     fn view_source(&self, view: &View, mut named: Named) -> Result<Arc<Source>> {
@@ -132,17 +104,6 @@ impl<'a> Draft<'a> {
 }
 
 impl<'a> Binder<'a> {
-    pub(in crate::statement) fn materialized_view(
-        &self,
-        name: &ast::Name,
-    ) -> Result<(ArrangementId, &'a View)> {
-        let object = self.context.relation(name)?;
-        match &object.kind {
-            ObjectKind::MaterializedView(view) => Ok((object.id, view)),
-            _ => fail!(WRONG_OBJECT_TYPE, "\"{}\" is not a materialized view", object.name),
-        }
-    }
-
     pub(crate) fn view_definition(&mut self, create: &'a ast::CreateView) -> Result<View> {
         let mut relation = match create.kind {
             ViewKind::Plain { .. } => self.subquery(&create.query)?,
