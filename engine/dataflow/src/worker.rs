@@ -7,7 +7,7 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -117,10 +117,10 @@ impl Instance {
         let workers = builders.len();
         let (senders, receivers): (Vec<_>, Vec<_>) =
             (0..workers).map(|_| crossbeam_channel::unbounded()).unzip();
-        let reporter = reporter.clone();
+        let (reporter, has_crashed) = (reporter.clone(), AtomicBool::new(false));
         let work = move |allocator: Allocator| {
             let commands = &receivers[allocator.index() % workers];
-            stacker::grow(STACK_BYTES, || run(allocator, commands, &reporter));
+            stacker::grow(STACK_BYTES, || run(allocator, commands, &reporter, &has_crashed));
         };
         let guards = initialize_from(builders, others, work).map_err(not_started)?;
         let threads = guards.guards().iter().map(|guard| guard.thread().clone());
@@ -165,7 +165,12 @@ fn not_started(cause: String) -> Error {
     Error::internal(format!("could not start the workers: {cause}"))
 }
 
-fn run(allocator: Allocator, commands: &Receiver<Command>, reporter: &Reporter) {
+fn run(
+    allocator: Allocator,
+    commands: &Receiver<Command>,
+    reporter: &Reporter,
+    has_crashed: &AtomicBool,
+) {
     let mut config = WorkerConfig::default().idle_spin(Duration::ZERO);
     config.set("differential/default_exert_logic".to_owned(), recursion::exertion_logic());
     // A worker with no clock never parks.
@@ -174,10 +179,13 @@ fn run(allocator: Allocator, commands: &Receiver<Command>, reporter: &Reporter) 
     let mut culprit = None;
     let serve = AssertUnwindSafe(|| serve(&mut worker, commands, reporter, &mut culprit));
     if let Err(panic) = catch_unwind(serve) {
-        // If this instance has been replaced already, the report would end its healthy successor.
+        // A second report, or one from an instance that has been replaced, would end its healthy successor.
         let mut outcomes = std::iter::repeat_with(|| commands.try_recv());
-        if outcomes.find_map(Result::err) == Some(TryRecvError::Empty) {
+        let is_current = outcomes.find_map(Result::err) == Some(TryRecvError::Empty);
+        if is_current && !has_crashed.swap(true, Ordering::Relaxed) {
             reporter.crash(culprit, interrupt::cause(panic));
+        } else if let Some(culprit) = culprit {
+            reporter.fail(culprit, interrupt::cause(panic));
         }
     }
 }

@@ -16,6 +16,8 @@ use crate::{Access, Contents, Disk, Point, Store};
 pub struct Claim {
     pub(crate) folder: Folder,
     pub(crate) control_file: Handle,
+    /// Held around a sync of the control file. Only one of two at once would be told of a failure.
+    pub(crate) syncing: parking_lot::Mutex<()>,
     control: Control,
     _lock: std::fs::File,
 }
@@ -45,7 +47,7 @@ impl Claim {
         let control_file = folder.open(Name::Control, Access::Write)?;
         let control = Control::read(&control_file)?;
         folder.disk.reach(Point::FolderClaimed);
-        Ok(Self { folder, control_file, control, _lock: lock })
+        Ok(Self { folder, control_file, syncing: Default::default(), control, _lock: lock })
     }
 
     /// Reads and checks every file, and only then drops a torn tail. `progress` is told how many

@@ -92,7 +92,10 @@ impl Store {
         if is_synced {
             return Ok(());
         }
-        self.claim.control_file.sync().inspect_err(|_| self.state.lock().is_in_doubt = true)
+        let syncing = self.claim.syncing.lock();
+        let outcome = self.claim.control_file.sync();
+        drop(syncing);
+        outcome.inspect_err(|_| self.state.lock().is_in_doubt = true)
     }
 
     /// Leaves the files at their exact lengths, so that any later loss of bytes is seen as damage.
@@ -131,6 +134,7 @@ impl State {
             self.log.set_size(self.control.log_bytes)?;
             self.log_size = self.control.log_bytes;
             self.log.sync()?;
+            let _syncing = claim.syncing.lock();
             self.control.write(&claim.control_file)?;
             claim.control_file.sync()?;
             self.is_in_doubt = false;

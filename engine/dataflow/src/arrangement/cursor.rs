@@ -233,6 +233,7 @@ impl Cursor {
         for span in self.spans.split_off(at) {
             self.insert(span.run, span.rows.start + count..span.rows.end);
         }
+        self.drop_spent_pages();
     }
 
     /// Picks all the open rows, which may be most of the snapshot's.

@@ -184,7 +184,7 @@ impl<V: Clone + Default + Ord, W: Clone + Ord + Hash> Worklist<V, W> {
 
     fn start_afresh(&mut self) {
         self.queue.clear(&mut self.facts);
-        self.deleted += self.facts.reached / MOST_LOST;
+        self.deleted += self.facts.reached;
         for id in self.facts.ids() {
             if self.facts[id].reached().is_some() {
                 self.facts.reset(id);

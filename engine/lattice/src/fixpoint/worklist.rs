@@ -294,7 +294,8 @@ impl<V: Clone + Default + Ord, W: Clone + Ord + Hash> Solver<V, W> for Worklist<
     }
 
     fn tidy(&mut self) -> Option<Kept> {
-        let size = self.graph.most_edges + self.graph.nodes() + self.facts.ids().len();
+        let edges = self.graph.most_edges.max(self.graph.edges);
+        let size = edges + self.graph.nodes() + self.facts.ids().len();
         if self.deleted < SCRATCH / 4 + size / 8 || self.order == Order::Endless {
             return None;
         }

@@ -45,6 +45,7 @@ impl<'a> Binder<'a> {
                 }
             },
             StatementKind::CreateTableAs(table) => {
+                self.defining = !table.with_data;
                 let relation = self.query(&table.query)?;
                 return self.finish(relation).map(Explained::Once);
             }

@@ -99,10 +99,11 @@ impl<'a> Draft<'a> {
         create: &'a ast::CreateTableAs,
         binder: &mut Binder<'a>,
     ) -> Result<()> {
-        // The query is not stored. With data it runs once, as a `SELECT` would.
-        binder.defining = !create.with_data;
+        let place = self.place_table(&create.table);
+        // The query is not stored. If it runs, it runs as a `SELECT` would.
+        binder.defining = !(create.with_data && matches!(place, Ok(Some(_))));
         let relation = binder.query(&create.query)?;
-        let Some(place) = self.place_table(&create.table)? else { return Ok(()) };
+        let Some(place) = place? else { return Ok(()) };
         if create.columns.len() > relation.items.len() {
             fail!(SYNTAX_ERROR, "too many column names were specified");
         }
