@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::sync::Arc;
 
-use tidewell_data::{Column, Stretch, bounds};
+use tidewell_data::{Column, Datum, Stretch, bounds};
 
 use super::cursor::equal_range;
 use super::{Run, Snapshot};
@@ -36,6 +36,12 @@ impl Snapshot {
         let reach = firsts.dense_words().map(bounds);
         for (at, run) in self.runs.iter().enumerate() {
             if let Some(shelf) = &run.shelf {
+                let is_apart = |(least, most)| {
+                    shelf.pages_between(&[Datum::Word(least)], &[Datum::Word(most)]).is_empty()
+                };
+                if reach.is_some_and(is_apart) {
+                    continue;
+                }
                 let may_be_there = |&&row: &&u32| {
                     let first = [firsts.get(row as usize)];
                     !shelf.pages_between(&first, &first).is_empty()

@@ -24,6 +24,10 @@ pub(super) const PAGE_ROWS: usize = 512;
 /// A shorter run stays in memory.
 const SHELVED_ROWS: usize = 8 * PAGE_ROWS;
 
+/// So does one that is a small part of its shard, up to this many rows over all shards. It will soon
+/// be merged, which costs three times as much from a shelf.
+const YOUNG_ROWS: usize = 1 << 18;
+
 /// For each run, so that a hot key costs no read.
 const CACHED_PAGES: usize = 8;
 
@@ -48,16 +52,22 @@ pub(super) struct Shelf {
 impl Shelving {
     /// Some run of the snapshot that ought to be shelved.
     pub(crate) fn due(&self, rows: &Snapshot) -> Option<Snapshot> {
-        let run = rows.runs.iter().find(|run| self.wants(run))?;
+        let least = rows.least_shelved();
+        let run = rows.runs.iter().find(|run| self.wants(run, least))?;
         Some(Snapshot {
             runs: vec![Arc::clone(run)],
             ..Snapshot::empty(Arc::clone(&rows.layout), rows.shards)
         })
     }
 
-    /// The run on a shelf, if it belongs there.
-    pub(crate) fn shelve(&self, run: Arc<Run>, layout: &Layout) -> io::Result<Arc<Run>> {
-        if !self.wants(&run) {
+    /// The run on a shelf, if it belongs there. `least` is from [`Snapshot::least_shelved`].
+    pub(crate) fn shelve(
+        &self,
+        run: Arc<Run>,
+        layout: &Layout,
+        least: usize,
+    ) -> io::Result<Arc<Run>> {
+        if !self.wants(&run, least) {
             return Ok(run);
         }
         let file = tempfile::tempfile_in(&self.folder)?;
@@ -88,13 +98,21 @@ impl Shelving {
 
     /// Shelves all that is due. What cannot be written stays in memory.
     pub(crate) fn shelve_all(&self, rows: &mut Snapshot) {
+        let least = rows.least_shelved();
         for run in &mut rows.runs {
-            self.shelve(Arc::clone(run), &rows.layout).into_iter().for_each(|it| *run = it);
+            self.shelve(Arc::clone(run), &rows.layout, least).into_iter().for_each(|it| *run = it);
         }
     }
 
-    fn wants(&self, run: &Run) -> bool {
-        run.shard >= self.own_shards && run.len() >= SHELVED_ROWS && run.shelf.is_none()
+    fn wants(&self, run: &Run, least: usize) -> bool {
+        run.shard >= self.own_shards && run.len() >= least && run.shelf.is_none()
+    }
+}
+
+impl Snapshot {
+    /// The length from which its runs are shelved.
+    pub(crate) fn least_shelved(&self) -> usize {
+        SHELVED_ROWS.max(YOUNG_ROWS.min(self.entries() / 8) / self.shards)
     }
 }
 

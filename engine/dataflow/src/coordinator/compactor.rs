@@ -24,7 +24,7 @@ pub(super) fn start(shared: Weak<Shared>, due: Receiver<ArrangementId>) -> Resul
 fn merge_once(shared: &Shared, id: ArrangementId) -> Option<()> {
     // It comes first, so that it lasts until the old runs are freed.
     let _loan = Loan::begin();
-    let parts = {
+    let (parts, least) = {
         let mut state = shared.state.lock();
         let entry = state.entries.get_mut(&id)?;
         let due = entry.version.rows.due(RunClass::Long);
@@ -35,13 +35,14 @@ fn merge_once(shared: &Shared, id: ArrangementId) -> Option<()> {
             due.filter(|due| fits(due.bytes_to_merge()) || entry.version.rows.has_retractions());
         let due = due.or_else(|| shared.shelving.as_ref()?.due(&entry.version.rows));
         entry.awaits_compactor = due.is_some();
-        due?
+        (due?, entry.version.rows.least_shelved())
     };
     let mut merged = if let [only] = parts.runs() { Some(Arc::clone(only)) } else { parts.merge() };
     let mut goes_on = true;
     if let Some((shelving, run)) = shared.shelving.as_ref().zip(merged.as_mut()) {
         // What cannot be written stays in memory, until the next commit asks again.
-        goes_on = shelving.shelve(Arc::clone(run), &parts.layout).map(|it| *run = it).is_ok();
+        goes_on =
+            shelving.shelve(Arc::clone(run), &parts.layout, least).map(|it| *run = it).is_ok();
     }
     let mut state = shared.state.lock();
     let entry = state.entries.get_mut(&id)?;
